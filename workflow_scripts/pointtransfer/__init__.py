@@ -1,0 +1,1 @@
+"""Which pre-training helps which 3D point-cloud backbone, and why."""

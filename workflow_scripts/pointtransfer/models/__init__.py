@@ -1,0 +1,1 @@
+"""Backbones, their decoders and their heads."""

@@ -1,0 +1,1 @@
+"""Differentiable operators: compiled kernels on a CPU, plain PyTorch elsewhere."""

@@ -1,0 +1,1 @@
+"""Pre-training strategies, one to a file."""

@@ -1,0 +1,1 @@
+"""Protocols that score an encoder on a target dataset."""
