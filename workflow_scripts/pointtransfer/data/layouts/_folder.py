@@ -1,0 +1,32 @@
+"""A folder that is listed at most once, and without its clutter."""
+
+import os
+import re
+from functools import cached_property
+from pathlib import Path
+
+CLUTTER = re.compile(
+    r"\..*|~\$.*|__MACOSX|@eaDir|Icon\r?|(?i:(readme|licen[cs]e)(\.(txt|md))?)", re.DOTALL
+)
+
+
+class Folder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    @cached_property
+    def _entries(self) -> list[tuple[str, bool]]:
+        with os.scandir(self.path) as entries:
+            return sorted((e.name, e.is_dir()) for e in entries if not CLUTTER.fullmatch(e.name))
+
+    @cached_property
+    def files(self) -> list[str]:
+        return [name for name, is_folder in self._entries if not is_folder]
+
+    @cached_property
+    def folders(self) -> dict[str, "Folder"]:
+        return {name: Folder(self.path / name) for name, is_folder in self._entries if is_folder}
+
+    def matching(self, pattern: str) -> list[str]:
+        """The files whose whole name matches the regular expression."""
+        return list(filter(re.compile(pattern).fullmatch, self.files))

@@ -1,0 +1,91 @@
+"""HDF5 files that hold `data` (N, P, 3), `label` (N,) or (N, 1), and perhaps `id` (N,)."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pointtransfer.data.formats import Shape, cloud_from_array
+from pointtransfer.data.layouts._folder import Folder
+from pointtransfer.data.layouts._listing import SPLIT_NAMES, Block, some
+
+ROWS_AT_ONCE = 128
+
+
+def split_files(folder: Folder, prefix: str = "") -> dict[Path, str]:
+    """The files named <prefix><split>*.h5, each with its split."""
+    pattern = re.compile(rf"{prefix}(train|val|test).*\.(h5|hdf5)", re.IGNORECASE)
+    matches = filter(None, map(pattern.fullmatch, folder.files))
+    return {folder.path / match[0]: SPLIT_NAMES[match[1].lower()] for match in matches}
+
+
+@dataclass(frozen=True)
+class LabelledFile:
+    """A file whose own `label` gives each row's class."""
+
+    path: Path
+    split: str
+    class_of_label: Mapping[int, str]
+
+    def blocks(self) -> list[Block]:
+        labels = read_labels(self.path)
+        if stray := set(labels) - self.class_of_label.keys():
+            count = len(self.class_of_label)
+            raise ValueError(f"labels out of range for {count} classes: {some(stray)}")
+        names = [self.class_of_label[label] for label in labels]
+        ids = _read_ids(self.path) or [f"{self.path.name}:{row}" for row in range(len(labels))]
+        return row_blocks(self.path, self.split, ids, names)
+
+
+def row_blocks(path: Path, split: str, ids: Sequence[str], names: Sequence[str]) -> list[Block]:
+    with _opened(path) as file:
+        shape = _dataset(file, "data").shape
+    if len(shape) != 3 or not shape[0]:
+        raise ValueError(f"'data' has shape {shape}, not (shapes, points, 3)")
+    if not shape[0] == len(names) == len(ids):
+        raise ValueError(f"it has {shape[0]} shapes, {len(names)} labels and {len(ids)} ids")
+    spans = [slice(start, start + ROWS_AT_ONCE) for start in range(0, shape[0], ROWS_AT_ONCE)]
+    return [Block(path, split, ids[s], names[s], partial(_read_rows, path, s)) for s in spans]
+
+
+def read_labels(path: Path) -> list[int]:
+    with _opened(path) as file:
+        labels = np.ravel(_dataset(file, "label"))
+    if labels.dtype.kind not in "fiu" or (labels % 1 != 0).any():
+        raise ValueError("'label' does not hold whole numbers")
+    return labels.astype(np.int64).tolist()
+
+
+def _read_ids(path: Path) -> list[str]:
+    with _opened(path) as file:
+        ids = np.ravel(file.get("id", [])).tolist()
+    return [i.decode(errors="replace") if isinstance(i, bytes) else str(i) for i in ids]
+
+
+def _read_rows(path: Path, rows: slice) -> list[Shape]:
+    with _opened(path) as file:
+        return [cloud_from_array(cloud) for cloud in file["data"][rows]]
+
+
+def _dataset(file: Any, key: str) -> Any:
+    if not hasattr(file.get(key), "shape"):
+        raise ValueError(f"it has no array '{key}', only: {some(file)}")
+    return file[key]
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Any]:
+    # Imported here because most surveys open no HDF5 file.
+    import h5py
+
+    try:
+        # Shared cluster file systems often refuse locks, and a reader needs none.
+        with h5py.File(path, "r", locking=False) as file:
+            yield file
+    except (OSError, KeyError, RuntimeError) as error:
+        raise ValueError(f"it is truncated, or is not HDF5 ({error})") from error

@@ -1,0 +1,83 @@
+"""<class>/[train|test/]<file>, as in ModelNet's OFF archives, or train|test/<class>/<file>."""
+
+import re
+from collections.abc import Iterator
+
+from pointtransfer.data.formats import READERS
+from pointtransfer.data.layouts._folder import Folder
+from pointtransfer.data.layouts._listing import (
+    SPLIT_NAMES,
+    Listing,
+    ShapeFile,
+    listing_of,
+    passed_over,
+    some,
+)
+from pointtransfer.errors import UserError
+
+UP = "z"
+SHAPE_FILE = f"(?i).*({'|'.join(map(re.escape, READERS))})"
+# At the top, these are more likely notes or tables than shapes.
+NOTES = (".txt", ".csv")
+DEEPEST = 4
+
+Parts = tuple[str, ...]
+
+
+def fits(folder: Folder) -> bool:
+    """At least half of the folders that hold shapes hold them only where a class would."""
+    if all(name.lower() in SPLIT_NAMES and not c.folders for name, c in folder.folders.items()):
+        return False  # one class's own folder
+    places = [list(_places(child, (name,))) for name, child in folder.folders.items()]
+    verdicts = [all(_class_and_split(parts) for parts, _ in found) for found in places if found]
+    return any(verdicts) and 2 * sum(verdicts) >= len(verdicts)
+
+
+def list_shapes(folder: Folder, prefer: str | None) -> Listing:
+    shapes: list[ShapeFile] = []
+    misplaced = [name for name in folder.matching(SHAPE_FILE) if not name.lower().endswith(NOTES)]
+    split, unsplit, used = set[str](), set[str](), set[str]()
+    for top, child in folder.folders.items():
+        for parts, place in _places(child, (top,)):
+            used.add(top)
+            ids = {name: "/".join((*parts, name)) for name in place.matching(SHAPE_FILE)}
+            meaning = _class_and_split(parts)
+            if meaning is None:
+                misplaced += ids.values()
+                continue
+            class_name, given = meaning
+            (split if given else unsplit).add(class_name)
+            shapes += [ShapeFile(place.path / n, ids[n], class_name, given or "train") for n in ids]
+    if misplaced:
+        raise UserError(
+            f"{folder.path} has shapes outside <class>/[train|test/]: {some(misplaced)}."
+        )
+    if split and unsplit:
+        raise UserError(
+            f"{folder.path} mixes classes with train and test folders ({some(split)}) and shapes "
+            f"outside them (in {some(unsplit)}). Split every class, or none."
+        )
+    unused = [name for name in folder.folders if name not in used]
+    return listing_of(shapes, notes=passed_over("folders with no shape in a known format", unused))
+
+
+def _places(folder: Folder, parts: Parts) -> Iterator[tuple[Parts, Folder]]:
+    """The folders at or below this one that hold shape files."""
+    if any(map(re.compile(SHAPE_FILE).fullmatch, folder.files)):
+        yield parts, folder
+    if len(parts) < DEEPEST:
+        for name, child in folder.folders.items():
+            yield from _places(child, (*parts, name))
+
+
+def _class_and_split(parts: Parts) -> tuple[str, str | None] | None:
+    """What a folder's place means, if anything. "train" may be the class of vehicles."""
+    splits = [SPLIT_NAMES.get(part.lower()) for part in parts]
+    match splits:
+        case [None] | ["train"]:
+            return parts[0], None
+        case [_, str(split)]:
+            return parts[0], split
+        case [str(split), None]:
+            return parts[1], split
+    return None

@@ -1,0 +1,28 @@
+"""ShapeNet's part benchmark, read as whole shapes: <synset>/<model>.txt."""
+
+from pointtransfer.data.layouts._folder import Folder
+from pointtransfer.data.layouts._listing import SPLIT_NAMES, Listing, ShapeFile, follow_split_lists
+from pointtransfer.data.layouts._shapenet import class_name, read_json_list, synset_folders
+
+UP = "y"
+
+
+def fits(folder: Folder) -> bool:
+    return "synsetoffset2category.txt" in folder.files
+
+
+def list_shapes(folder: Folder, prefer: str | None) -> Listing:
+    shapes = []
+    for synset, models in synset_folders(folder).items():
+        # The release without normals has <synset>/points/<model>.pts.
+        clouds = models.folders.get("points", models)
+        for name in clouds.matching(r".*\.(txt|pts)"):
+            path = clouds.path / name
+            shapes.append(ShapeFile(path, f"{synset}/{path.stem}", class_name(synset)))
+    lists, split_of_id = [], {}
+    if splits := folder.folders.get("train_test_split"):
+        for name in splits.matching(r"shuffled_(train|val|test)_file_list\.json"):
+            lists.append(splits.path / name)
+            for entry in read_json_list(splits.path / name):
+                split_of_id[entry.removeprefix("shape_data/")] = SPLIT_NAMES[name.split("_")[1]]
+    return follow_split_lists(shapes, split_of_id, lists)

@@ -1,0 +1,75 @@
+"""A prepared dataset on disk: points.npy and manifest.json."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from pointtransfer.data.splits import SPLITS
+from pointtransfer.errors import UserError
+
+FORMAT = 1
+POINTS_FILE = "points.npy"
+MANIFEST_FILE = "manifest.json"
+COLUMNS: dict[str, type] = {"labels": np.int64, "ids": str, "checksums": str, "splits": str}
+
+
+@dataclass(frozen=True, eq=False)
+class Prepared:
+    """N normalised clouds of P points, z up. Every array has one row a shape."""
+
+    points: np.ndarray  # (N, P, 3) float32, a read-only memory map
+    labels: np.ndarray  # int64, indices into `classes`
+    classes: tuple[str, ...]
+    ids: np.ndarray
+    checksums: np.ndarray  # of the coordinates as read, so equal across datasets
+    splits: np.ndarray  # "train", "validation" or "test"
+
+    @classmethod
+    def open(cls, folder: str | Path) -> "Prepared":
+        classes, columns = _read_manifest(Path(folder) / MANIFEST_FILE)
+        points = _map_points(Path(folder) / POINTS_FILE, len(columns["labels"]))
+        return cls(points=points, classes=classes, **columns)
+
+
+def write_manifest(folder: Path, **entries: object) -> None:
+    """`entries` holds `classes`, each of COLUMNS, and whatever else is worth recording."""
+    (folder / MANIFEST_FILE).write_text(json.dumps({"format": FORMAT, **entries}))
+
+
+def _damaged(path: Path, cause: object) -> UserError:
+    return UserError(f"{path} is missing or damaged ({cause}). Delete {path.parent} and run again.")
+
+
+def _read_manifest(path: Path) -> tuple[tuple[str, ...], dict[str, np.ndarray]]:
+    try:
+        manifest = json.loads(path.read_bytes())
+        if manifest["format"] > FORMAT:
+            raise UserError(
+                f"{path} has format {manifest['format']}, but this version of pointtransfer reads "
+                f"format {FORMAT}. Upgrade it, or delete {path.parent} and run again."
+            )
+        classes = tuple(manifest["classes"])
+        columns: dict[str, np.ndarray] = {
+            name: np.array(manifest[name], dtype) for name, dtype in COLUMNS.items()
+        }
+        if len({len(column) for column in columns.values()}) > 1:
+            raise ValueError("its lists differ in length")
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise _damaged(path, f"{type(error).__name__}: {error}") from error
+    if not np.isin(columns["labels"], range(len(classes))).all():
+        raise _damaged(path, "a label is out of range")
+    if not np.isin(columns["splits"], SPLITS).all():
+        raise _damaged(path, "a split is unknown")
+    return classes, columns
+
+
+def _map_points(path: Path, count: int) -> np.ndarray:
+    try:
+        points = np.lib.format.open_memmap(path, mode="r")
+    except (OSError, ValueError) as error:
+        raise _damaged(path, error) from error
+    if points.ndim != 3 or points.shape[::2] != (count, 3) or points.dtype != np.float32:
+        raise _damaged(path, f"{points.shape} {points.dtype}, not ({count}, points, 3) float32")
+    return points
