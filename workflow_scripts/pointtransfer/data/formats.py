@@ -1,10 +1,12 @@
 """Reading one mesh or point-cloud file."""
 
 import io
+import logging
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from tokenize import TokenError
 
 import numpy as np
 
@@ -13,6 +15,8 @@ from pointtransfer.errors import UserError
 
 # Beyond this many columns, an array of three rows is taken to be transposed.
 MOST_COLUMNS = 16
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -41,9 +45,13 @@ def read_points(path: str | Path) -> np.ndarray:
     Reads OFF, OBJ, PLY, STL, NPY and text (TXT, XYZ, PTS, CSV).
     """
     try:
-        return read_shape(Path(path).expanduser()).without_non_finite().vertices
+        raw = read_shape(Path(path).expanduser())
+        xyz = raw.without_non_finite().vertices
     except (OSError, ValueError) as error:
         raise UserError(f"cannot read {path}: {error}") from error
+    if dropped := len(raw.vertices) - len(xyz):
+        logger.warning("Dropped %d non-finite rows from %s", dropped, path)
+    return xyz
 
 
 def read_shape(path: Path) -> Shape:
@@ -82,7 +90,8 @@ def _coordinates(rows: Sequence[str]) -> np.ndarray:
 
 def _triangulate(polygons: Sequence[Sequence[int]]) -> np.ndarray:
     fans = [(p[0], p[i], p[i + 1]) for p in polygons for i in range(1, len(p) - 1)]
-    return np.array(fans, dtype=np.int64).reshape(-1, 3)
+    # An index too large for int64 is out of range all the same.
+    return np.array(fans, dtype=np.float64).clip(-1, 2**62).astype(np.int64).reshape(-1, 3)
 
 
 def _read_off(content: bytes) -> Shape:
@@ -99,10 +108,10 @@ def _read_off(content: bytes) -> Shape:
     faces = rows[vertex_count : vertex_count + face_count]
     if faces and all(row.startswith("3 ") for row in faces):
         return Shape(vertices, np.loadtxt(faces, np.int64, usecols=(1, 2, 3), ndmin=2))
-    return Shape(vertices, _triangulate([_off_polygon(row) for row in faces]))
+    return Shape(vertices, _triangulate([_counted_polygon(row) for row in faces]))
 
 
-def _off_polygon(row: str) -> list[int]:
+def _counted_polygon(row: str) -> list[int]:
     count, *corners = row.split()
     if len(corners) < int(count):
         raise ValueError(f"the face '{row}' is truncated")
@@ -111,18 +120,23 @@ def _off_polygon(row: str) -> list[int]:
 
 def _read_obj(content: bytes) -> Shape:
     # trimesh repeats vertices for each material and normal, and misreads relative indices.
-    vertices: list[str] = []
-    polygons = []
-    text = re.sub(r"#.*|/\S*", "", _decode(content).replace("\\\n", " "))
-    for keyword, row in re.findall(r"^[ \t]*([vf])[ \t]+(.*)", text, re.MULTILINE):
-        if keyword == "v":
-            vertices.append(row)
-            continue
-        polygon = [i + len(vertices) if i < 0 else i - 1 for i in map(int, row.split())]
-        if len(polygon) < 3:
-            raise ValueError(f"the face 'f {row}' is truncated")
-        polygons.append(polygon)
-    return Shape(_coordinates(vertices), _triangulate(polygons))
+    text = "\n" + re.sub(r"#.*", "", _decode(content)).replace("\\\n", " ")
+    vertices = _coordinates(re.findall(r"\n[ \t]*v[ \t](.*)", text))
+    corners = re.sub(r"/\S*", "", "\n".join(re.findall(r"\n[ \t]*f[ \t]+(.*\S)", text)))
+    faces = corners.splitlines()
+    if faces and "-" not in corners and all(row.count(" ") == 2 for row in faces):
+        return Shape(vertices, np.loadtxt(faces, np.int64, delimiter=" ", ndmin=2) - 1)
+    # A negative index counts back from the latest vertex.
+    is_vertex = np.array(re.findall(r"\n[ \t]*([vf])[ \t]+\S", text), str) == "v"
+    seen = np.cumsum(is_vertex)[~is_vertex].tolist()
+    return Shape(vertices, _triangulate(list(map(_obj_polygon, faces, seen))))
+
+
+def _obj_polygon(row: str, vertices_seen: int) -> list[int]:
+    polygon = [i + vertices_seen if i < 0 else i - 1 for i in map(int, row.split())]
+    if len(polygon) < 3:
+        raise ValueError(f"the face 'f {row}' is truncated")
+    return polygon
 
 
 def _load_with_trimesh(content: bytes, kind: str) -> dict:
@@ -138,15 +152,22 @@ def _load_with_trimesh(content: bytes, kind: str) -> dict:
 def _read_ply(content: bytes) -> Shape:
     header, _, body = content.partition(b"end_header")
     if b"format ascii" in header:
-        # trimesh checks the length of binary files only.
-        promised = sum(map(int, re.findall(rb"^element\s+\S+\s+(\d+)", header, re.MULTILINE)))
-        rows = body.strip().splitlines()
-        if len(rows) < promised:
-            raise ValueError(f"it is truncated: {len(rows)} of {promised} rows")
+        _check_ascii_ply_length(header, body)
     loaded = _load_with_trimesh(content, "ply")
     vertices = np.array(loaded.get("vertices", np.empty((0, 3))), dtype=np.float64)
     faces = np.asarray(loaded.get("faces", []))
     return Shape(vertices, _triangulate(faces.tolist()))
+
+
+def _check_ascii_ply_length(header: bytes, body: bytes) -> None:
+    # trimesh checks the length of binary files only.
+    elements = re.findall(rb"^element\s+(\S+)\s+([1-9]\d*)", header, re.MULTILINE)
+    promised = sum(int(count) for _, count in elements)
+    rows = body.strip().splitlines()
+    if len(rows) < promised:
+        raise ValueError(f"it is truncated: {len(rows)} of {promised} rows")
+    if elements and elements[-1][0] == b"face":
+        _counted_polygon(_decode(rows[promised - 1]))
 
 
 def _read_stl(content: bytes) -> Shape:
@@ -161,7 +182,11 @@ def _read_stl(content: bytes) -> Shape:
 
 
 def _read_npy(content: bytes) -> Shape:
-    return cloud_from_array(np.lib.format.read_array(io.BytesIO(content), allow_pickle=False))
+    try:
+        array = np.lib.format.read_array(io.BytesIO(content), allow_pickle=False)
+    except (ValueError, TokenError) as error:
+        raise ValueError(f"it is truncated, or is not NPY ({error})") from error
+    return cloud_from_array(array)
 
 
 def _read_text(content: bytes) -> Shape:

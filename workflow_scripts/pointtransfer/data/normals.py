@@ -24,13 +24,13 @@ def estimate_normals(xyz: ArrayLike, k: int = 30) -> np.ndarray:
     """
     points = _checked(xyz, k)
     distinct, original = np.unique(points, axis=0, return_inverse=True)
-    tree = KDTree(distinct)
+    tree = KDTree(distinct, leafsize=32)
     normals = np.empty_like(distinct)
     for start in range(0, len(distinct), POINTS_AT_ONCE):
         rows = slice(start, start + POINTS_AT_ONCE)
         _, nearest = tree.query(distinct[rows], min(k, len(distinct)))
-        around = distinct[nearest.reshape(len(nearest), -1)]
-        around -= around.mean(axis=1, keepdims=True)
+        around = distinct.take(nearest.reshape(len(nearest), -1), axis=0)
+        around -= np.einsum("nkc->nc", around)[:, None] / around.shape[1]  # quicker than mean
         normals[rows] = np.linalg.eigh(around.transpose(0, 2, 1) @ around).eigenvectors[:, :, 0]
     return normals[original.ravel()]
 

@@ -3,6 +3,7 @@
 import json
 from dataclasses import dataclass
 from pathlib import Path
+from tokenize import TokenError
 
 import numpy as np
 
@@ -68,7 +69,7 @@ def _read_manifest(path: Path) -> tuple[tuple[str, ...], dict[str, np.ndarray]]:
 def _map_points(path: Path, count: int) -> np.ndarray:
     try:
         points = np.lib.format.open_memmap(path, mode="r")
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, TokenError) as error:
         raise _damaged(path, error) from error
     if points.ndim != 3 or points.shape[::2] != (count, 3) or points.dtype != np.float32:
         raise _damaged(path, f"{points.shape} {points.dtype}, not ({count}, points, 3) float32")

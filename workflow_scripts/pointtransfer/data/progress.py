@@ -19,5 +19,5 @@ def with_progress(items: Iterable[Item], total: int, doing: str) -> Iterator[Ite
         now = time.monotonic()
         if now - logged >= SECONDS_BETWEEN_LINES:
             left = (now - started) * (total - done) / done
-            logger.info("%s: %d of %d shapes, about %.0f s left", doing, done, total, left)
+            logger.info("%s: %d of %d, about %.0f s left", doing, done, total, left)
             logged = now

@@ -9,6 +9,8 @@ import numpy as np
 ADVICE = "Rows need x, y and z, with '.' as the decimal mark and no thousands separator"
 # Fewer rows than this could count upwards by chance.
 ROWS_TO_SPOT_AN_INDEX = 8
+# A spreadsheet's #N/A or #DIV/0! is a damaged row, not a comment.
+COMMENT = re.compile(r"\s*#(?!N/A|[A-Z/0]+[!?])")
 
 
 def parse_text_cloud(text: str) -> np.ndarray:
@@ -22,12 +24,16 @@ def parse_text_cloud(text: str) -> np.ndarray:
     columns = named or (0, 1, 2)
     rows = [line for line in lines[start:] if _is_row(line)]
     try:
-        xyz = np.loadtxt(rows, delimiter=delimiter, usecols=columns, ndmin=2, quotechar='"')
+        xyz = np.loadtxt(
+            rows, comments=None, delimiter=delimiter, usecols=columns, ndmin=2, quotechar='"'
+        )
     except ValueError as error:
         raise ValueError(_describe_bad_row(lines, start, delimiter, columns) or error) from error
 
     if preamble and preamble[-1].strip().isdigit() and int(preamble[-1]) > len(xyz):
         raise ValueError(f"it is truncated: {len(xyz)} of {int(preamble[-1])} rows")
+    if not text.endswith("\n") and len(_fields(rows[-1], delimiter)) < width:
+        raise ValueError("it is truncated: the last row stops short")
     counts_rows = len(xyz) >= ROWS_TO_SPOT_AN_INDEX and (np.diff(xyz[:, 0]) == 1).all()
     if width > 3 and counts_rows and not named:
         raise ValueError("the first column may be a row number; add a header that names x, y and z")
@@ -39,7 +45,7 @@ def _has_content(line: str) -> bool:
 
 
 def _is_row(line: str) -> bool:
-    return _has_content(line) and not line.lstrip().startswith("#")
+    return _has_content(line) and not COMMENT.match(line)
 
 
 def _is_number(field: str) -> bool:

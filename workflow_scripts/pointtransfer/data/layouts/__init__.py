@@ -80,10 +80,14 @@ def _search(folder: Folder, depth: int) -> list[tuple[str, Folder]]:
     packs = [(name, folder) for name in LAYOUTS if name != GENERIC and _layout(name).fits(folder)]
     if packs:
         return packs
-    below = folder.folders.values() if depth else ()
-    inner = [found for child in below for found in _search(child, depth - 1)]
-    if _layout(GENERIC).fits(folder):
-        return [(GENERIC, folder), *(found for found in inner if found[0] != GENERIC)]
+    inner, outside_packs = [], []
+    for name, child in folder.folders.items():
+        found = _search(child, depth - 1) if depth else []
+        inner += found
+        if all(layout == GENERIC for layout, _ in found):
+            outside_packs.append(name)
+    if _layout(GENERIC).fits(folder.keeping(outside_packs)):
+        return [(GENERIC, folder), *((name, pack) for name, pack in inner if name != GENERIC)]
     return inner
 
 

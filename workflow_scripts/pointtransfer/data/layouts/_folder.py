@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 
@@ -26,6 +27,12 @@ class Folder:
     @cached_property
     def folders(self) -> dict[str, "Folder"]:
         return {name: Folder(self.path / name) for name, is_folder in self._entries if is_folder}
+
+    def keeping(self, names: Iterable[str]) -> "Folder":
+        """This folder as if it had only the named subfolders."""
+        narrowed = Folder(self.path)
+        narrowed.folders = {name: self.folders[name] for name in names}
+        return narrowed
 
     def matching(self, pattern: str) -> list[str]:
         """The files whose whole name matches the regular expression."""

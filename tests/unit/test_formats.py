@@ -1,0 +1,160 @@
+import numpy as np
+import pytest
+import trimesh
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+
+from pointtransfer.data.formats import read_points, read_shape
+from pointtransfer.data.text_clouds import parse_text_cloud
+from pointtransfer.errors import UserError
+
+SQUARE = "0 0 0\n1 0 0\n1 1 0\n0 1 0\n"
+OBJ_SQUARE = "v 0 0 0\nv 1 0 0\nv 1 1 0\nv 0 1 0\n"
+PLY_HEADER = (
+    "ply\nformat ascii 1.0\nelement vertex 4\nproperty float x\nproperty float y\n"
+    "property float z\nelement face {}\nproperty list uchar int vertex_indices\nend_header\n"
+)
+EXPORTS = [
+    ("a.OFF", "off", {}),
+    ("a.obj", "obj", {"include_normals": True}),
+    ("a.ply", "ply", {"encoding": "binary"}),
+    ("a.Ply", "ply", {"encoding": "ascii"}),
+    ("a.stl", "stl", {}),
+    ("a.STL", "stl_ascii", {}),
+]
+
+
+def write(path, content):
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return path
+
+
+def area(shape):
+    return trimesh.Trimesh(shape.vertices, shape.triangles, process=False).area
+
+
+@pytest.mark.parametrize(("name", "kind", "options"), EXPORTS)
+def test_reads_what_trimesh_writes(tmp_path, name, kind, options):
+    mesh = trimesh.creation.icosphere(1)
+    path = write(tmp_path / name, mesh.export(file_type=kind, **options))
+    assert read_points(str(path)).shape == mesh.vertices.shape
+    assert read_points(path).dtype == np.float64
+    assert area(read_shape(path)) == pytest.approx(mesh.area, rel=1e-5)
+
+
+@pytest.mark.parametrize(("name", "kind", "options"), [e for e in EXPORTS if e[1] != "obj"])
+def test_a_file_cut_at_any_line_is_refused(tmp_path, name, kind, options):
+    path = write(tmp_path / name, trimesh.creation.box().export(file_type=kind, **options))
+    whole = path.read_bytes().rstrip()
+    line_ends = [i for i, byte in enumerate(whole) if byte == ord("\n")]
+    for end in [*line_ends, len(whole) // 2]:
+        with pytest.raises(UserError, match=name):
+            read_points(write(path, whole[:end]))
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("glued.off", f"OFF4 2 0\n{SQUARE}3 0 1 2\n3 0 2 3\n"),
+        ("quad.off", f"\ufeff# a\r\nOFF\r\n\r\n4 1 0 # b\r\n{SQUARE}4 0 1 2 3 255 0 0\r\n"),
+        ("quad.obj", f"mtllib absent.mtl\n{OBJ_SQUARE}vt 0 0\nf 1/1/1 2/1/1 3/1/1 \\\n4/1/1\n"),
+        ("parts.obj", f"{OBJ_SQUARE}usemtl a\nf  1//1 2//1 3//1\nusemtl b\nl 1 2\nf 1 3 4 # c\n"),
+        ("relative.obj", "v 0 0 0\nv 1 0 0\nv 1 1 0\nf -3 -2 -1\nv 0 1 0\nf -4 -2 -1\n"),
+        ("quad.ply", f"{PLY_HEADER.format(1)}{SQUARE}4 0 1 2 3\n"),
+        ("mixed.ply", f"{PLY_HEADER.format(2)}{SQUARE}3 0 1 2\n4 0 2 3 3\n"),
+    ],
+)
+def test_ways_to_write_a_square(tmp_path, name, text):
+    shape = read_shape(write(tmp_path / name, text))
+    assert shape.vertices.tolist() == [[0, 0, 0], [1, 0, 0], [1, 1, 0], [0, 1, 0]]
+    assert area(shape) == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [("a.off", f"OFF\n4 0 0\n{SQUARE}"), ("a.obj", OBJ_SQUARE), ("a.ply", PLY_HEADER + SQUARE)],
+)
+def test_a_mesh_file_without_faces_is_a_cloud(tmp_path, name, text):
+    shape = read_shape(write(tmp_path / name, text.format(0)))
+    assert (len(shape.vertices), len(shape.triangles)) == (4, 0)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "1.5 2 3\n4 5 6",
+        "\ufeff1.5,2,3,0,0,1\r\n4,5,6,0,0,1\r\n",
+        "1.5\t2\t3\tred\r4\t5\t6\tblue\r",
+        "Scan 7\n\nx; y; z\n1.5; 2; 3\n;;\n# gap\n4; 5; 6\n",
+        ',"Z (m)","Y (m)","X (m)"\n0,3,2,1.5\n1,6,5,4\n',
+        "//X Y Z R\n1.5 2 3 9\n4 5 6 9\n",
+        "0,1,2\n1.5,2,3\n4,5,6\n",
+        "2\n1.5 2 3\n4 5 6\n",
+        "1.5 2 3\nnan 0 0\n4 5 6\n0 inf 0\n",
+    ],
+)
+def test_ways_to_write_a_text_cloud(tmp_path, text):
+    assert read_points(write(tmp_path / "a.xyz", text)).tolist() == [[1.5, 2, 3], [4, 5, 6]]
+
+
+@given(
+    arrays(float, (5, 3), elements=st.floats(allow_nan=False)), st.sampled_from([" ", ",", "; "])
+)
+def test_text_loses_no_digit(xyz, delimiter):
+    text = "\n".join(delimiter.join(map(repr, row)) for row in xyz.tolist())
+    np.testing.assert_array_equal(parse_text_cloud(text), xyz)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "cause"),
+    [
+        ("a.txt", "", "empty"),
+        ("a.txt", "nan 1 2\n", "no finite points"),
+        ("a.txt", "1 2 3\n4 5\n", "line 2"),
+        ("a.txt", "1 2 3 0 0 1\n4 5 6", "truncated"),
+        ("a.pts", "3\n1 2 3\n", "truncated"),
+        ("a.csv", "1,5;2,5;3,5\n", "decimal mark"),
+        ("a.csv", "x,y,z\n1,5,2,5,3,5\n", "header has 3 columns"),
+        ("a.csv", "1,2,3\n#N/A,5,6\n", "line 2"),
+        ("a.csv", "".join(f"{row},.1,.2,.3\n" for row in range(9)), "row number"),
+        ("a.off", f"OFF\n4 1 0\n{SQUARE}3 0 1 4\n", "out of range"),
+        ("a.off", f"OFF\n4 1 0\n{SQUARE}4 0 1 {10**30} 2\n", "out of range"),
+        ("a.off", f"OFF\n4 1 0\n{SQUARE}4 0 1 2", "truncated"),
+        ("a.obj", f"{OBJ_SQUARE}f 0 1 2\n", "out of range"),
+        ("a.obj", f"{OBJ_SQUARE}f 1 2", "truncated"),
+        ("a.obj", "<html>", "no finite points"),
+        ("a.ply", f"{PLY_HEADER.format(1)}{SQUARE}3 0 1 9\n", "out of range"),
+        ("a.ply", f"{PLY_HEADER.format(2)}{SQUARE}3 0 1 2\n3 0 2", "truncated"),
+        ("a.ply", PLY_HEADER.format(0) + SQUARE[:-3], "a.ply"),
+        ("a.npy", "text", "a.npy"),
+        ("a.las", "text", "extension"),
+    ],
+)
+def test_damage_is_named(tmp_path, name, text, cause):
+    with pytest.raises(UserError, match=cause):
+        read_points(write(tmp_path / name, text))
+
+
+def test_arrays_give_their_first_three_columns(tmp_path):
+    np.save(tmp_path / "a.npy", np.arange(12).reshape(2, 6))
+    assert read_points(tmp_path / "a.npy").tolist() == [[0, 1, 2], [6, 7, 8]]
+
+
+@pytest.mark.parametrize("array", [np.ones((3, 99)), np.ones(9), np.full((4, 3), None)])
+def test_arrays_that_are_not_clouds_are_refused(tmp_path, array):
+    np.save(tmp_path / "a.npy", array)
+    with pytest.raises(UserError, match=r"a\.npy"):
+        read_points(tmp_path / "a.npy")
+
+
+def test_faces_go_with_their_non_finite_vertices(tmp_path):
+    path = write(tmp_path / "a.off", f"OFF\n5 2 0\nnan 0 0\n{SQUARE}3 0 1 2\n3 1 2 3\n")
+    assert read_shape(path).without_non_finite().triangles.tolist() == [[0, 1, 2]]
+
+
+def test_real_meshes_have_the_area_that_trimesh_finds(real_data):
+    paths = sorted(real_data.rglob("*.off"))[:8] + sorted(real_data.rglob("*.obj"))[:4]
+    expected = [trimesh.load_mesh(p, process=False, skip_materials=True).area for p in paths]
+    assert len(paths) == 12
+    assert [area(read_shape(path)) for path in paths] == pytest.approx(expected)
