@@ -1,1 +1,28 @@
 """Which pre-training helps which 3D point-cloud backbone, and why."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from pointtransfer.data.formats import read_points
+    from pointtransfer.data.normals import estimate_normals
+    from pointtransfer.errors import UserError
+    from pointtransfer.models.build import build_backbone
+    from pointtransfer.models.weights import load_encoder
+
+__all__ = ["UserError", "build_backbone", "estimate_normals", "load_encoder", "read_points"]
+
+# Imported on first use: reading the workflow and drawing exhibits must not wait for torch.
+_HOMES = {
+    "UserError": "errors",
+    "build_backbone": "models.build",
+    "estimate_normals": "data.normals",
+    "load_encoder": "models.weights",
+    "read_points": "data.formats",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module '{__name__}' has no attribute '{name}'")
+    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)

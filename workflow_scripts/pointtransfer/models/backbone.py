@@ -1,0 +1,88 @@
+"""What every backbone offers: its layers in order, a decoder and a classification head."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+
+class Deferred(NamedTuple):
+    """A layer that later layers do not read, and so is computed only when asked for."""
+
+    per_point: Callable[[], Tensor]
+    pooled: Callable[[], Tensor] | None = None  # a cheaper way than pooling `per_point`
+
+
+@dataclass
+class Features:
+    """Layer outputs by layer number, which counts from 1."""
+
+    pooled: dict[int, Tensor] = field(default_factory=dict)  # (batch, channels)
+    per_point: dict[int, Tensor] = field(default_factory=dict)  # (batch, points, channels)
+
+
+class Decoder(nn.Module):
+    """Maps the last layer, pooled, and the per-point layers `reads` to (batch, points, width)."""
+
+    reads: tuple[int, ...]
+    width: int
+
+
+class Backbone(nn.Module, ABC):
+    """Maps (batch, points, 3) to (batch, features). `width` multiplies every channel count."""
+
+    widths: tuple[int, ...]  # of each layer's output
+
+    def __init__(self, width: float = 1.0) -> None:
+        super().__init__()
+        self.width = width
+
+    @abstractmethod
+    def layers(self, points: Tensor) -> Iterator[Tensor | Deferred]:
+        """Yield each layer's (batch, points, channels) output. The caller may stop early."""
+
+    @abstractmethod
+    def decoder(self, dropout: float = 0.0) -> Decoder:
+        """A fresh per-point decoder."""
+
+    @abstractmethod
+    def head(self, classes: int) -> nn.Module:
+        """A fresh classifier of the global feature."""
+
+    @property
+    def depth(self) -> int:
+        return len(self.widths)
+
+    def scaled(self, channels: int) -> int:
+        return max(1, round(channels * self.width))
+
+    def forward(self, points: Tensor) -> Tensor:
+        return self.encode(points, pooled=[self.depth]).pooled[self.depth]
+
+    def encode(
+        self, points: Tensor, pooled: Collection[int] = (), per_point: Collection[int] = ()
+    ) -> Features:
+        """The layers asked for, and no work beyond them."""
+        wanted = {*pooled, *per_point}
+        if points.ndim != 3 or points.shape[2] != 3 or points.numel() == 0:
+            raise ValueError(f"expected (batch, points, 3) coordinates, not {tuple(points.shape)}")
+        if not wanted or not wanted <= set(range(1, self.depth + 1)):
+            raise ValueError(f"layers run from 1 to {self.depth}; asked for {sorted(wanted)}")
+        features = Features()
+        # Statistics taken from a covariance do not survive 16-bit products.
+        with torch.autocast("cuda" if points.is_cuda else "cpu", enabled=False):
+            for number, layer in zip(range(1, max(wanted) + 1), self.layers(points), strict=False):
+                if number not in wanted:
+                    continue
+                if isinstance(layer, Deferred) and layer.pooled and number not in per_point:
+                    features.pooled[number] = layer.pooled()
+                    continue
+                rows = layer.per_point() if isinstance(layer, Deferred) else layer
+                if number in per_point:
+                    features.per_point[number] = rows
+                if number in pooled:
+                    features.pooled[number] = rows.amax(1)
+        return features

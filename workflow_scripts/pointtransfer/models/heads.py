@@ -1,0 +1,37 @@
+"""Heads and decoders that several backbones share."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from pointtransfer.models.backbone import Backbone, Decoder, Features
+from pointtransfer.models.units import Linear, Unit, units
+
+
+def classifier(hidden: Sequence[Unit], classes: int) -> nn.Sequential:
+    layers = [layer for unit in hidden for layer in (unit, nn.Dropout(0.5))]
+    return nn.Sequential(*layers, Linear(hidden[-1].linear.out_features, classes))
+
+
+class JoinDecoder(Decoder):
+    """Joins the global feature to some layers' per-point outputs, then applies units."""
+
+    def __init__(
+        self,
+        encoder: Backbone,
+        reads: tuple[int, ...],
+        widths: Sequence[int],
+        slope: float,
+        dropout: float,
+    ) -> None:
+        super().__init__()
+        self.reads, self.width = reads, encoder.scaled(widths[-1])
+        self.last_layer = encoder.depth
+        joined = encoder.widths[-1] + sum(encoder.widths[number - 1] for number in reads)
+        self.first, *rest = units(joined, *map(encoder.scaled, widths), slope=slope)
+        self.rest = nn.Sequential(*(part for unit in rest for part in (nn.Dropout(dropout), unit)))
+
+    def forward(self, features: Features) -> Tensor:
+        per_point = torch.cat([features.per_point[number] for number in self.reads], -1)
+        return self.rest(self.first.joined(features.pooled[self.last_layer], per_point))
