@@ -1,0 +1,26 @@
+# docs/configuration.md lists every key. Any of them also works as `--config key=value`.
+
+scale: demo                  # demo and smoke: generated shapes, narrow networks. paper: the real thing
+
+# name: parts                # results go to results/parts/; default: the scale's name
+# seeds: [0, 1, 2]
+# exhibits: [grid]           # fig2, table2, grid; or main, all
+
+# datasets:
+#   parts: {path: ~/scans/parts, up: z}
+#   furniture: {path: ~/ModelNet40, classes: [chair, table]}   # or exclude: [...]
+#   scanobjectnn: {licence_accepted: true}
+
+# grid:
+#   source: furniture
+#   backbones: [pointnet, dgcnn]
+#   strategies: [scratch, supervised, point_contrast, supervised+normals]
+#   targets: [parts]
+#   protocols: [svm, probe, finetune]
+
+# score_on: validation       # while you choose settings; the default is test
+
+# These override the scale.
+# points: 512
+# pretrain: {epochs: 20}
+# finetune: {epochs: 30, optimizer: adam, lr: 0.001}

@@ -1,0 +1,75 @@
+"""A cell: a frozen value that holds all that one job's result depends on, and where it goes."""
+
+import functools
+from abc import ABC, abstractmethod
+from dataclasses import fields, is_dataclass
+from pathlib import Path
+from typing import Any, ClassVar
+
+from pydantic import BaseModel
+
+from pointtransfer.study.digests import code_digest, digest_of
+
+# Marks a field that cannot change the result, such as where it is kept. No digest covers it.
+INCIDENTAL = {"incidental": True}
+
+
+class Cell(ABC):
+    """The base of frozen dataclasses."""
+
+    # Data that runs share has its digest in its path. Any other cell stores it in a record.
+    shared: ClassVar[bool] = False
+
+    @property
+    @abstractmethod
+    def job(self) -> str:
+        """The function that computes it, as "module:function"."""
+
+    @property
+    @abstractmethod
+    def target(self) -> Path:
+        """The output that the job writes last, and by which the cell is known."""
+
+    @property
+    def needs(self) -> tuple["Cell", ...]:
+        """The cells whose outputs the job reads."""
+        return ()
+
+    @property
+    def outputs(self) -> tuple[Path, ...]:
+        return (self.target,)
+
+    @property
+    def code(self) -> tuple[str, ...]:
+        """The job, and whatever it looks up by name."""
+        return (self.job,)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """Its values as JSON. A cell among them stands as its digest."""
+        return _settings(self)
+
+    @property
+    def digest(self) -> str:
+        return _digest(self)
+
+
+@functools.cache
+def _digest(cell: Cell) -> str:
+    modules = frozenset(name.partition(":")[0] for name in cell.code)
+    return digest_of([type(cell).__name__, cell.settings, code_digest(modules)])
+
+
+def _settings(value: Any) -> dict[str, Any]:
+    kept = [f.name for f in fields(value) if not f.metadata.get("incidental")]
+    return {name: _plain(getattr(value, name)) for name in kept}
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Cell):
+        return value.digest
+    if isinstance(value, BaseModel):
+        return value.model_dump(mode="json")
+    if is_dataclass(value):
+        return _settings(value)
+    return [_plain(item) for item in value] if isinstance(value, tuple) else value

@@ -1,0 +1,78 @@
+"""Lays what the user wrote over a scale's defaults, and checks the whole."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from pointtransfer.errors import UserError, unknown
+from pointtransfer.study.schema import Config
+
+SCALES: dict[str, dict] = yaml.safe_load(Path(__file__).with_name("scales.yaml").read_bytes())
+_SAMPLED = ("pretrain", "finetune", "probe", "svm")
+_PLAIN_WORDS = {
+    "tuple_type": "expected a list in square brackets",
+    "model_type": "expected keys with values",
+    "dict_type": "expected keys with values",
+    "path_type": "expected a path",
+    "too_short": "expected at least one entry",
+}
+
+
+def load_config(written: Mapping[str, Any]) -> Config:
+    scale = written.get("scale") or "demo"
+    if not isinstance(scale, str) or scale not in SCALES:
+        raise bad_setting("scale", unknown("scale", scale, SCALES))
+    defaults = SCALES[scale] | {
+        "scale": scale,
+        "name": scale,
+        "exhibits": ["grid"] if written.get("grid") else ["main"],
+    }
+    if written.get("points") is not None:
+        defaults = _merge(defaults, {key: {"points": written["points"]} for key in _SAMPLED})
+    if scale == "paper" and written.get("generated"):
+        raise bad_setting("generated", "the paper scale uses real data only.")
+    try:
+        return Config.model_validate(_merge(defaults, written))
+    except ValidationError as error:
+        faults = [f for f in error.errors() if _is_the_users(f, written)] or error.errors()
+        raise UserError("\n".join(map(_describe, faults))) from None
+
+
+def bad_setting(key: str, cause: str) -> UserError:
+    return UserError(_line(key, cause))
+
+
+def _line(key: str, cause: str) -> str:
+    return f"config: {key}: {cause}" if key else f"config: {cause}"
+
+
+def _merge(defaults: Mapping[str, Any], written: Mapping[str, Any]) -> dict[str, Any]:
+    merged = dict(defaults)
+    for key, value in written.items():
+        if isinstance(value, Mapping):
+            below = merged.get(key)
+            merged[key] = _merge(below if isinstance(below, Mapping) else {}, value)
+        elif value is not None:  # a key with nothing after it keeps its default
+            merged[key] = value
+    return merged
+
+
+def _is_the_users(fault: ErrorDetails, written: Mapping[str, Any]) -> bool:
+    """False for the echoes of one mistake: in each copy of `points`, or in the list it emptied."""
+    if fault["type"] == "too_short":
+        return not fault["input"]
+    return fault["loc"][1:] != ("points",) or fault["input"] != written.get("points")
+
+
+def _describe(fault: ErrorDetails) -> str:
+    key = ".".join(part for part in fault["loc"] if isinstance(part, str) and part != "[key]")
+    if fault["type"] == "value_error":
+        return _line(key, str(fault["ctx"]["error"]))
+    if fault["type"] == "missing":
+        return _line(key, "needs a value.")
+    cause = _PLAIN_WORDS.get(fault["type"], fault["msg"].removeprefix("Input "))
+    return _line(key, f"{cause}; got {fault['input']!r}.")

@@ -1,0 +1,145 @@
+"""The cells that make data. Runs share their outputs, so the digest is in the path."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pointtransfer.study.catalogue import CATALOGUE, Archive
+from pointtransfer.study.cell import INCIDENTAL, Cell
+
+
+@dataclass(frozen=True)
+class Local:
+    """A folder of the user's."""
+
+    folder: Path = field(metadata=INCIDENTAL)
+    checksum: str
+    layout: str
+    generated: bool
+
+
+@dataclass(frozen=True)
+class Download(Cell):
+    job = "pointtransfer.data.jobs.download:run"
+    shared = True
+    generated = False
+
+    data_dir: Path = field(metadata=INCIDENTAL)
+    archives: tuple[Archive, ...] = field(metadata=INCIDENTAL)
+    licence_accepted: bool = field(metadata=INCIDENTAL)
+    name: str
+    pack: str
+    own_mirrors: tuple[str, ...]  # by checksum, or by address where there is none
+
+    @property
+    def code(self) -> tuple[str, ...]:
+        return ()  # an archive holds the same files however it was fetched
+
+    @property
+    def layout(self) -> str:
+        return CATALOGUE[self.name].packs[self.pack].layout
+
+    @property
+    def archive_folder(self) -> Path:
+        return self.data_dir / "downloads" / self.name
+
+    @property
+    def folder(self) -> Path:
+        return self.data_dir / "unpacked" / f"{self.name}-{self.digest}"
+
+    @property
+    def target(self) -> Path:
+        return self.folder
+
+
+@dataclass(frozen=True)
+class Generate(Cell):
+    job = "pointtransfer.data.jobs.generate:run"
+    shared = True
+    generated = True
+
+    data_dir: Path = field(metadata=INCIDENTAL)
+    name: str
+    classes: tuple[str, ...]
+    train: int
+    test: int
+
+    @property
+    def layout(self) -> str:
+        return next(iter(CATALOGUE[self.name].packs.values())).layout
+
+    @property
+    def folder(self) -> Path:
+        return self.data_dir / "generated" / f"{self.name}-{self.digest}"
+
+    @property
+    def target(self) -> Path:
+        return self.folder
+
+
+Origin = Local | Download | Generate
+
+
+@dataclass(frozen=True)
+class Prepare(Cell):
+    """Every class of a dataset, so that all choices of classes share one copy."""
+
+    job = "pointtransfer.data.jobs.prepare:run"
+    shared = True
+
+    data_dir: Path = field(metadata=INCIDENTAL)
+    origin: Origin
+    prefer: str | None  # which dataset to read from a pack that holds two
+    up: str | None
+    points: int
+
+    @property
+    def code(self) -> tuple[str, ...]:
+        return self.job, f"pointtransfer.data.layouts.{self.origin.layout}"
+
+    @property
+    def needs(self) -> tuple[Cell, ...]:
+        return (self.origin,) if isinstance(self.origin, Cell) else ()
+
+    @property
+    def folder(self) -> Path:
+        return self.data_dir / "prepared" / f"{self.origin.layout}-{self.digest}"
+
+    @property
+    def target(self) -> Path:
+        return self.folder / "manifest.json"
+
+    @property
+    def outputs(self) -> tuple[Path, ...]:
+        return self.folder / "points.npy", self.target
+
+
+@dataclass(frozen=True)
+class Normals(Cell):
+    job = "pointtransfer.data.jobs.normals:run"
+    shared = True
+
+    prepared: Prepare
+    neighbours: int = 30
+
+    @property
+    def needs(self) -> tuple[Cell, ...]:
+        return (self.prepared,)
+
+    @property
+    def target(self) -> Path:
+        return self.prepared.data_dir / "normals" / f"{self.digest}.npy"
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Some classes and splits of a prepared dataset, under the name that the config gives it."""
+
+    name: str
+    prepared: Prepare
+    classes: tuple[str, ...]
+    excluded: tuple[str, ...]
+    splits: tuple[str, ...]
+
+    @property
+    def generated(self) -> bool:
+        return self.prepared.origin.generated

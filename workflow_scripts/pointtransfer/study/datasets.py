@@ -1,0 +1,122 @@
+"""Resolves a dataset's name to where its shapes come from and which classes are kept."""
+
+import os
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from pointtransfer.data.layouts import survey
+from pointtransfer.errors import UserError, unknown
+from pointtransfer.study.catalogue import CATALOGUE
+from pointtransfer.study.config import bad_setting
+from pointtransfer.study.data_cells import Download, Generate, Local, Origin, Prepare, Selection
+from pointtransfer.study.digests import files_digest
+from pointtransfer.study.schema import Config, Dataset
+
+GENERATED_MARK = "GENERATED.txt"
+
+
+@dataclass(frozen=True)
+class Resolved:
+    name: str
+    data_dir: Path
+    origin: Origin
+    prefer: str | None
+    up: str | None
+    classes: tuple[str, ...]
+    excluded: tuple[str, ...] = ()
+
+    def select(self, points: int, *splits: str) -> Selection:
+        prepared = Prepare(self.data_dir, self.origin, self.prefer, self.up, points)
+        return Selection(self.name, prepared, self.classes, self.excluded, splits)
+
+
+def resolve_datasets(config: Config) -> dict[str, Resolved]:
+    for name in config.generated or ():
+        if name not in CATALOGUE:
+            raise bad_setting("generated", unknown("dataset", name, CATALOGUE))
+    written = dict.fromkeys(CATALOGUE, Dataset()) | config.datasets
+    if "none" in written:
+        raise bad_setting("datasets.none", "that is the source of scratch cells; use another name.")
+    whole = {name: _whole(name, d, config) for name, d in written.items() if not d.subset_of}
+    resolved = {}
+    for name, dataset in written.items():
+        base = dataset.subset_of or name
+        if base not in whole:
+            raise bad_setting(f"datasets.{name}.subset_of", unknown("dataset", base, whole))
+        resolved[name] = _keep_classes(name, dataset, whole[base])
+    return resolved
+
+
+def missing_licence(download: Download) -> str | None:
+    """What the user has to do before this dataset can be had, if anything."""
+    entry = CATALOGUE[download.name]
+    absent = [a for a in download.archives if not (download.archive_folder / a.name).exists()]
+    if not entry.licence or not absent or download.folder.exists():
+        return None
+    mirrors = absent[0].mirrors
+    reachable = any(not mirror.token or os.environ.get(mirror.token) for mirror in mirrors)
+    if download.licence_accepted and reachable:
+        return None
+    token = "" if reachable else f", and put your access token in {mirrors[0].token}"
+    return (
+        f"{entry.title} is behind a licence. Accept its terms at {entry.licence}, then either\n"
+        f"  - set datasets: {{{download.name}: {{licence_accepted: true}}}}{token}, or\n"
+        f"  - put the archive at {(download.archive_folder / absent[0].name).absolute()}, or\n"
+        f"  - set datasets: {{{download.name}: {{path: FOLDER}}}} to an unpacked copy."
+    )
+
+
+def _whole(name: str, dataset: Dataset, config: Config) -> Resolved:
+    key = f"datasets.{name}"
+    origin: Origin
+    if dataset.path:
+        origin, classes = _local(name, dataset, config)
+    elif name not in CATALOGUE:
+        raise bad_setting(key, f"{unknown('dataset', name, CATALOGUE)} Your own needs a 'path'.")
+    else:
+        origin, classes = _download(name, dataset, config), CATALOGUE[name].classes
+        if config.generated:
+            size = config.generated[name]
+            if size.classes > len(classes):
+                raise bad_setting(f"generated.{name}.classes", f"it has only {len(classes)}.")
+            classes = classes[: size.classes]
+            origin = Generate(config.data_dir, name, classes, size.train, size.test)
+    prefer = name if origin.layout == "modelnet_resampled" else None
+    return Resolved(name, config.data_dir, origin, prefer, dataset.up, classes)
+
+
+def _local(name: str, dataset: Dataset, config: Config) -> tuple[Local, tuple[str, ...]]:
+    assert dataset.path
+    try:
+        found = survey(dataset.path, prefer=name)
+    except UserError as error:
+        raise bad_setting(f"datasets.{name}.path", str(error)) from None
+    checksum = files_digest(dataset.path, found.files, config.data_dir / "checksums")
+    above = found.files[0].absolute().parents
+    generated = any((folder / GENERATED_MARK).exists() for folder in above)
+    return Local(dataset.path, checksum, found.layout, generated), found.classes
+
+
+def _download(name: str, dataset: Dataset, config: Config) -> Download:
+    packs = CATALOGUE[name].packs
+    pack = dataset.pack or next(iter(packs))
+    if pack not in packs:
+        raise bad_setting(f"datasets.{name}.pack", unknown("pack", pack, packs))
+    archives = packs[pack].archives
+    if dataset.mirrors:
+        (archive,) = archives
+        archives = (archive.model_copy(update={"mirrors": dataset.mirrors}),)
+    own = tuple(sorted({mirror.checksum or mirror.url for mirror in dataset.mirrors}))
+    return Download(config.data_dir, archives, dataset.licence_accepted, name, pack, own)
+
+
+def _keep_classes(name: str, dataset: Dataset, whole: Resolved) -> Resolved:
+    for key, named in (("classes", dataset.classes or ()), ("exclude", dataset.exclude)):
+        for one in named:
+            if one not in whole.classes:
+                raise bad_setting(f"datasets.{name}.{key}", unknown("class", one, whole.classes))
+    kept = set(dataset.classes or whole.classes) - set(dataset.exclude)
+    if not kept:
+        raise bad_setting(f"datasets.{name}.exclude", "it leaves no class.")
+    excluded = set(whole.classes) - kept
+    return replace(whole, name=name, classes=tuple(sorted(kept)), excluded=tuple(sorted(excluded)))

@@ -1,0 +1,98 @@
+"""Digests of code, and of the user's data."""
+
+import ast
+import functools
+import hashlib
+import json
+import logging
+import os
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from pointtransfer.errors import UserError
+from pointtransfer.files import write_text
+
+log = logging.getLogger(__name__)
+
+_SOURCES = Path(__file__).parents[2]
+# These plan a run or word its errors. What they decide reaches a digest as a cell's values.
+_NOT_COMPUTING = ("pointtransfer.study", "pointtransfer.errors", "pointtransfer.files")
+_SLOW_BYTES = 10**9
+
+
+def digest_of(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
+
+
+@functools.cache
+def code_digest(modules: frozenset[str]) -> str:
+    """Of these modules and all they import from the package, less comments and docstrings."""
+    trees: dict[str, str] = {}
+    waiting = list(modules)
+    while waiting:
+        module = waiting.pop()
+        if module not in trees:
+            trees[module], imports = _parse(module)
+            waiting += imports
+    return digest_of(trees)
+
+
+@functools.cache
+def _parse(module: str) -> tuple[str, list[str]]:
+    path = _source(module)
+    assert path, f"no source for {module}"
+    tree = ast.parse(path.read_bytes())
+    named = []
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            named += [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            named += [f"{node.module}", *(f"{node.module}.{alias.name}" for alias in node.names)]
+        elif isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef):
+            node.body = node.body[ast.get_docstring(node) is not None :]
+    imports = [
+        name
+        for name in named
+        if name.startswith("pointtransfer.")
+        and not name.startswith(_NOT_COMPUTING)
+        and _source(name)
+    ]
+    # A template of the same stem belongs to the module.
+    beside = [p.read_text("utf-8") for p in sorted(path.parent.glob(f"{path.stem}.html"))]
+    return digest_of([ast.unparse(tree), *beside]), imports
+
+
+def _source(module: str) -> Path | None:
+    base = _SOURCES.joinpath(*module.split("."))
+    return next((p for p in (base.with_suffix(".py"), base / "__init__.py") if p.is_file()), None)
+
+
+def files_digest(root: Path, files: Sequence[Path], cache: Path) -> str:
+    """Of the files' names below `root` and their bytes, so that a copy elsewhere is equal.
+
+    The bytes are read again only when a size or a time has changed.
+    """
+    names = [os.path.relpath(file, root) for file in files]
+    try:
+        stats = [file.stat() for file in files]
+        state = [(s.st_size, s.st_mtime_ns, s.st_ctime_ns) for s in stats]
+        remembered = cache / digest_of([str(root.resolve()), names, state])
+        if remembered.exists() and (digest := remembered.read_text()):
+            return digest
+        if (size := sum(s.st_size for s in stats)) > _SLOW_BYTES:
+            log.warning("Taking the checksum of %s (%.0f GB), once.", root, size / 1e9)
+        digest = digest_of([names, _checksums(files)])
+        write_text(remembered, digest)
+    except OSError as error:
+        raise UserError(f"{error.filename}: {error.strerror}.") from None
+    return digest
+
+
+def _checksums(files: Iterable[Path]) -> list[str]:
+    def checksum(file: Path) -> str:
+        with file.open("rb") as content:
+            return hashlib.file_digest(content, "sha256").hexdigest()
+
+    with ThreadPoolExecutor() as pool:
+        return list(pool.map(checksum, files))

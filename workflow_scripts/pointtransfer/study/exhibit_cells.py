@@ -1,0 +1,102 @@
+"""The cells that present results. Each holds the cells that it shows."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pointtransfer.study.cell import INCIDENTAL, Cell
+from pointtransfer.study.training_cells import Transfer
+
+
+@dataclass(frozen=True)
+class Exhibit(Cell):
+    results: Path = field(metadata=INCIDENTAL)
+    name: str
+    caption: str
+    shows: tuple[Transfer, ...]
+
+    @property
+    def needs(self) -> tuple[Cell, ...]:
+        return self.shows
+
+
+@dataclass(frozen=True)
+class Figure(Exhibit):
+    job = "pointtransfer.exhibits.bars:run"
+
+    def file(self, suffix: str) -> Path:
+        return self.results / "figures" / f"{self.name}.{suffix}"
+
+    @property
+    def target(self) -> Path:
+        return self.results / "records" / "figures" / f"{self.name}.json"
+
+    @property
+    def outputs(self) -> tuple[Path, ...]:
+        return *map(self.file, ("png", "pdf", "csv")), self.target
+
+
+@dataclass(frozen=True)
+class Table(Exhibit):
+    job = "pointtransfer.exhibits.tables:run"
+
+    def file(self, suffix: str) -> Path:
+        return self.results / "tables" / f"{self.name}.{suffix}"
+
+    @property
+    def target(self) -> Path:
+        return self.results / "records" / "tables" / f"{self.name}.json"
+
+    @property
+    def outputs(self) -> tuple[Path, ...]:
+        return *map(self.file, ("csv", "md", "tex")), self.target
+
+
+@dataclass(frozen=True)
+class Metrics(Cell):
+    job = "pointtransfer.exhibits.metrics:run"
+
+    results: Path = field(metadata=INCIDENTAL)
+    shows: tuple[Transfer, ...]
+
+    @property
+    def needs(self) -> tuple[Cell, ...]:
+        return self.shows
+
+    @property
+    def file(self) -> Path:
+        return self.results / "metrics.csv"
+
+    @property
+    def target(self) -> Path:
+        return self.results / "records" / "metrics.json"
+
+    @property
+    def outputs(self) -> tuple[Path, ...]:
+        return self.file, self.target
+
+
+@dataclass(frozen=True)
+class Report(Cell):
+    job = "pointtransfer.exhibits.report:run"
+
+    name: str
+    scale: str
+    metrics: Metrics
+    exhibits: tuple[Figure | Table, ...]
+    withheld: tuple[str, ...]  # why each exhibit that was asked for is absent
+
+    @property
+    def needs(self) -> tuple[Cell, ...]:
+        return self.metrics, *self.exhibits
+
+    @property
+    def file(self) -> Path:
+        return self.metrics.results / "report.html"
+
+    @property
+    def target(self) -> Path:
+        return self.metrics.results / "records" / "report.json"
+
+    @property
+    def outputs(self) -> tuple[Path, ...]:
+        return self.file, self.target

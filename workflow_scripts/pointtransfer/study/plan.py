@@ -1,0 +1,89 @@
+"""A run's cells: the union of what its exhibits need, less what a licence withholds."""
+
+import difflib
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from pointtransfer.errors import UserError
+from pointtransfer.study import exhibits
+from pointtransfer.study.cell import Cell
+from pointtransfer.study.config import bad_setting, load_config
+from pointtransfer.study.data_cells import Download, Prepare
+from pointtransfer.study.datasets import missing_licence
+from pointtransfer.study.exhibit_cells import Metrics, Report
+from pointtransfer.study.study import Study
+from pointtransfer.study.training_cells import Transfer
+
+
+class Plan:
+    def __init__(self, written: Mapping[str, Any]) -> None:
+        self.config = load_config(written)
+        study = Study(self.config)
+        self.results = study.results
+        known = {name: make(study) for name, make in exhibits.EXHIBITS.items()}
+
+        self.notices: dict[str, str] = {}  # by dataset: how to get it
+        self.withheld: list[str] = []
+        chosen = []
+        for name in exhibits.expand(self.config.exhibits):
+            if lacking := _lacking(known[name]):
+                self.notices |= lacking
+                self.withheld.append(f"{name} needs {' and '.join(lacking)}")
+            else:
+                chosen += known[name]
+        shown = tuple(dict.fromkeys(cell for exhibit in chosen for cell in exhibit.shows))
+        _check_classes(shown)
+        self.report = Report(
+            self.config.name,
+            self.config.scale,
+            Metrics(self.results, shown),
+            tuple(chosen),
+            tuple(self.withheld),
+        )
+        # Any exhibit or cell can be asked for by its path, chosen or not.
+        everything = [self.report, *(exhibit for made in known.values() for exhibit in made)]
+        self._by_target = {cell.target: cell for cell in with_needs(everything)}
+
+    @property
+    def outputs(self) -> list[Path]:
+        """Every result is listed, or Snakemake would not remake a deleted one."""
+        wanted = with_needs([self.report]) if self.report.exhibits else []
+        return [path for cell in wanted if not cell.shared for path in cell.outputs]
+
+    def cell_at(self, target: Path) -> Cell:
+        if target not in self._by_target:
+            (nearest,) = difflib.get_close_matches(str(target), map(str, self._by_target), 1, 0)
+            raise UserError(f"this config makes no {target}. The nearest is {nearest}.")
+        return self._by_target[target]
+
+
+def with_needs(cells: Iterable[Cell]) -> list[Cell]:
+    """The cells and all that they need, each once."""
+    found: dict[Cell, None] = {}
+    waiting = list(cells)
+    while waiting:
+        cell = waiting.pop()
+        if cell not in found:
+            found[cell] = None
+            waiting += cell.needs
+    return list(found)[::-1]
+
+
+def _lacking(cells: Iterable[Cell]) -> dict[str, str]:
+    """The datasets that these cells need and cannot have, each with how to get it."""
+    prepared = [c for c in with_needs(cells) if isinstance(c, Prepare) and not c.target.exists()]
+    downloads = [cell.origin for cell in prepared if isinstance(cell.origin, Download)]
+    notices = {download.name: missing_licence(download) for download in downloads}
+    return {name: notice for name, notice in sorted(notices.items()) if notice}
+
+
+def _check_classes(transfers: Iterable[Transfer]) -> None:
+    for cell in transfers:
+        labelled = [cell.fitted_on]
+        if cell.encoder.pretraining and cell.encoder.pretraining.objective == "supervised":
+            labelled.append(cell.encoder.pretraining.source)
+        for shapes in labelled:
+            if len(shapes.classes) < 2:
+                cause = f"it has the one class '{shapes.classes[0]}', and a classifier needs two."
+                raise bad_setting(f"datasets.{shapes.name}", cause)

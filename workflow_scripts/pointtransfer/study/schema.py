@@ -1,0 +1,152 @@
+"""Every key of config.yaml, and the values it may take. docs/configuration.md describes them."""
+
+import re
+from collections.abc import Collection
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    model_validator,
+)
+
+from pointtransfer.errors import unknown
+from pointtransfer.study import components
+from pointtransfer.study.catalogue import Mirror
+
+
+def _one_of(kind: str, names: Collection[str]) -> AfterValidator:
+    def check(name: str) -> str:
+        if name not in names:
+            raise ValueError(unknown(kind, name, names))
+        return name
+
+    return AfterValidator(check)
+
+
+def _folder_name(name: str) -> str:
+    if not re.fullmatch(r"\w[\w.-]{0,99}", name):
+        raise ValueError(f"'{name}' names a folder, so use only letters, digits, '_', '.' and '-'.")
+    return name
+
+
+def _expand_home(path: Path) -> Path:
+    try:
+        return path.expanduser()
+    except RuntimeError:
+        raise ValueError(f"'{path}' starts with the home folder of no known user.") from None
+
+
+def _as_list(value: Any) -> Any:
+    """`--config exhibits=fig2,table2` arrives as one string."""
+    return [part.strip() for part in value.split(",")] if isinstance(value, str) else value
+
+
+def _not_yes_or_no(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError(f"expected a number, not {str(value).lower()}.")
+    return value
+
+
+_NUMBER = BeforeValidator(_not_yes_or_no)
+_DISTINCT = AfterValidator(lambda values: tuple(dict.fromkeys(values)))
+_LIST = BeforeValidator(_as_list)
+
+Name = Annotated[str, AfterValidator(_folder_name)]
+Names = Annotated[tuple[str, ...], Field(min_length=1), _LIST, _DISTINCT]
+Folder = Annotated[Path, AfterValidator(_expand_home)]
+Count = Annotated[int, Field(ge=1), _NUMBER]
+Points = Annotated[int, Field(ge=8, le=65_536), _NUMBER]
+Seed = Annotated[int, Field(ge=0, lt=2**31), _NUMBER]
+Backbone = Annotated[str, _one_of("backbone", components.BACKBONES)]
+Strategy = Annotated[str, _one_of("strategy", components.STRATEGY_NAMES)]
+Protocol = Annotated[str, _one_of("protocol", components.PROTOCOLS)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, values: Any) -> Any:
+        for key in values if isinstance(values, dict) else ():
+            if key not in cls.model_fields:
+                raise ValueError(unknown("key", key, cls.model_fields))
+        return values
+
+
+class Sampling(Section):
+    points: Points
+
+
+class Schedule(Sampling):
+    epochs: Count
+    batch_size: Annotated[int, Field(ge=2), _NUMBER]  # batch norm needs two shapes
+    optimizer: Annotated[str, _one_of("optimizer", ("adam", "sgd"))]
+    lr: Annotated[float, Field(gt=0), _NUMBER]
+    weight_decay: Annotated[float, Field(ge=0), _NUMBER]
+
+
+class StandIn(Section):
+    classes: Annotated[int, Field(ge=2), _NUMBER]
+    train: Count
+    test: Count
+
+
+class Dataset(Section):
+    path: Folder | None = None
+    subset_of: str | None = None
+    up: Literal["x", "y", "z"] | None = None
+    classes: Names | None = None
+    exclude: Annotated[tuple[str, ...], _LIST] = ()
+    pack: str | None = None
+    mirrors: tuple[Mirror, ...] = ()
+    licence_accepted: bool = False
+
+    @model_validator(mode="after")
+    def _one_origin(self) -> Self:
+        if self.path and (self.pack or self.mirrors):
+            raise ValueError(
+                "'pack' and 'mirrors' choose a download, so they cannot go with 'path'."
+            )
+        if self.subset_of and (self.path or self.up or self.pack or self.mirrors):
+            raise ValueError("'subset_of' goes with 'classes' and 'exclude' only.")
+        return self
+
+
+class Grid(Section):
+    source: str = "shapenet"
+    backbones: Annotated[tuple[Backbone, ...], Field(min_length=1), _LIST, _DISTINCT] = tuple(
+        components.BACKBONES
+    )
+    strategies: Annotated[tuple[Strategy, ...], Field(min_length=1), _LIST, _DISTINCT] = (
+        components.STRATEGY_NAMES
+    )
+    targets: Names = ("modelnet40",)
+    protocols: Annotated[tuple[Protocol, ...], Field(min_length=1), _LIST, _DISTINCT] = tuple(
+        components.PROTOCOLS
+    )
+
+
+class Config(Section):
+    name: Name
+    scale: str
+    exhibits: Names
+    seeds: Annotated[tuple[Seed, ...], Field(min_length=1), _DISTINCT] = (0,)
+    datasets: dict[Name, Dataset] = {}
+    grid: Grid = Grid()
+    score_on: Annotated[str, _one_of("split", ("test", "validation"))] = "test"
+    points: Points | None = None
+    width: Annotated[float, Field(gt=0, le=8), _NUMBER]
+    pretrain: Schedule
+    finetune: Schedule
+    probe: Schedule
+    svm: Sampling
+    generated: dict[str, StandIn] | None = None
+    device: Annotated[str, _one_of("device", ("auto", "cpu", "cuda"))] = "auto"
+    threads: Count
+    data_dir: Folder = Path("data")
