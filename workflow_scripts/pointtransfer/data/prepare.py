@@ -93,7 +93,7 @@ def _read_all(
     total = sum(len(block.ids) for block in blocks)
     sampled = chain.from_iterable(_in_processes(work, blocks, workers))
     readings = []
-    for reading, cloud in with_progress(sampled, total, "Reading"):
+    for reading, cloud in with_progress(sampled, total, "Reading shapes"):
         spool.write(cloud)
         readings.append(reading)
     if dropped := [reading.dropped_rows for reading in readings if reading.dropped_rows]:
@@ -163,7 +163,7 @@ def _write_points(path: Path, spool: IO[bytes], sizes: Sequence[int]) -> None:
     width = max(sizes)
     stored = np.lib.format.open_memmap(path, "w+", np.float32, (len(sizes), width, 3))
     spool.seek(0)
-    for row, size in enumerate(with_progress(sizes, len(sizes), "Writing")):
+    for row, size in enumerate(with_progress(sizes, len(sizes), "Writing shapes")):
         cloud = np.frombuffer(spool.read(size * 3 * stored.itemsize), np.float32)
         stored[row] = sampling.fill(cloud.reshape(size, 3), width)
     stored.flush()

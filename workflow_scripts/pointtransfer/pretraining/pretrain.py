@@ -1,0 +1,56 @@
+"""The job that pre-trains an encoder."""
+
+import time
+
+from torch import Tensor, nn
+
+from pointtransfer.data.batches import Batch
+from pointtransfer.data.shapes import open_source
+from pointtransfer.models.backbone import Backbone
+from pointtransfer.models.weights import save_encoder
+from pointtransfer.pretraining.scratch import initial_encoder
+from pointtransfer.study import components
+from pointtransfer.study.records import write_record
+from pointtransfer.study.resources import Resources
+from pointtransfer.study.training_cells import Encoder
+from pointtransfer.training.devices import claim_device
+from pointtransfer.training.loop import train
+
+
+class PretrainingTask(nn.Module):
+    """A strategy's loss and, from the same pass through the encoder, the regulariser's."""
+
+    def __init__(self, encoder: Backbone, objective: str, classes: int, normals: bool) -> None:
+        super().__init__()
+        self.encoder = encoder
+        strategy = components.load(components.STRATEGIES[objective])(encoder, classes)
+        terms = {objective: strategy}
+        if normals:
+            terms["normals"] = components.load(components.REGULARISER)(encoder)
+        self.views = strategy.views
+        self.reads = {layer for term in terms.values() for layer in term.reads}
+        self.terms = nn.ModuleDict(terms)
+
+    def forward(self, batch: Batch) -> dict[str, Tensor]:
+        views = self.views(batch)
+        features = self.encoder.encode(views.points, [self.encoder.depth], self.reads)
+        return {name: term(features, views) for name, term in self.terms.items()}
+
+
+def run(cell: Encoder, resources: Resources) -> None:
+    started, device = time.monotonic(), claim_device(resources)
+    plan = cell.pretraining
+    assert plan
+    shapes = open_source(plan.source, plan.normals)
+    encoder = initial_encoder(cell)
+    task = PretrainingTask(encoder, plan.objective, len(shapes.classes), bool(plan.normals))
+    history = train(task, shapes, plan.schedule, cell.seed, device)
+    save_encoder(cell.weights, encoder, cell.backbone, cell.digest)
+    write_record(
+        cell,
+        shapes=len(shapes),
+        points=shapes.points_each,
+        device=device.type,
+        seconds=round(time.monotonic() - started, 1),
+        history=history,
+    )

@@ -1,0 +1,44 @@
+"""What every pre-training strategy offers."""
+
+from abc import ABC, abstractmethod
+from dataclasses import replace
+
+import torch
+from torch import Tensor, nn
+
+from pointtransfer.data import augment
+from pointtransfer.data.batches import Batch
+from pointtransfer.models.backbone import Backbone, Features
+
+CROP_SHARE = 0.5
+
+
+class Strategy(nn.Module, ABC):
+    """Holds the heads that pre-training discards. It is shown the encoder, but does not own it."""
+
+    reads: tuple[int, ...] = ()  # the per-point layers it needs, besides the global feature
+
+    def __init__(self, encoder: Backbone, classes: int) -> None:
+        super().__init__()
+        self.last_layer = encoder.depth
+
+    @abstractmethod
+    def views(self, batch: Batch) -> Batch:
+        """What the encoder sees of a batch."""
+
+    @abstractmethod
+    def forward(self, features: Features, views: Batch) -> Tensor:
+        """The loss."""
+
+
+def posed(batch: Batch) -> Batch:
+    """Scaled, rotated and moved, by the main study's magnitudes."""
+    return augment.translate(augment.rotate(augment.scale(batch, 0.8, 1.25), 45), 0.5)
+
+
+def two_views(batch: Batch) -> Batch:
+    """Two independent cropped and posed views of each shape: all first views, then all second."""
+    normals = None if batch.normals is None else torch.cat([batch.normals] * 2)
+    points, labels = torch.cat([batch.points] * 2), torch.cat([batch.labels] * 2)
+    doubled = replace(batch, points=points, labels=labels, normals=normals)
+    return posed(augment.crop(doubled, CROP_SHARE))

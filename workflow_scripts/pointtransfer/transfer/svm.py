@@ -1,0 +1,26 @@
+"""A linear SVM on one layer's pooled features."""
+
+import logging
+
+import torch
+from sklearn.svm import SVC
+from torch import Tensor
+
+from pointtransfer.data.shapes import Shapes
+from pointtransfer.models.backbone import Backbone
+from pointtransfer.study.training_cells import Transfer
+from pointtransfer.transfer.protocol import Fitted, infer
+
+log = logging.getLogger(__name__)
+
+
+def fit(cell: Transfer, encoder: Backbone, shapes: Shapes, device: torch.device) -> Fitted:
+    layer = 1 if cell.layer == "first" else encoder.depth
+
+    def pooled(points: Tensor) -> Tensor:
+        return encoder.encode(points, pooled=[layer]).pooled[layer]
+
+    features = infer(pooled, shapes, device)
+    log.debug("Fitting the SVM to %d shapes of %d features", *features.shape)
+    svm = SVC(kernel="linear", C=1, tol=1e-3).fit(features, shapes.labels)
+    return Fitted(lambda scored: svm.predict(infer(pooled, scored, device)))
