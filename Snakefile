@@ -1,0 +1,22 @@
+from snakemake.utils import min_version
+
+min_version("9.0")
+
+
+configfile: "config.yaml"
+
+
+include: "rules/common.smk"
+include: "rules/data.smk"
+include: "rules/pretrain.smk"
+include: "rules/transfer.smk"
+include: "rules/report.smk"
+
+
+rule all:
+    default_target: True
+    input:
+        jobs.plan.outputs,
+        WITHHELD if jobs.plan.withheld else [],
+    message:
+        "everything is made"

@@ -1,0 +1,99 @@
+FIGURE = RESULTS / "records/figures/{name}.json"
+TABLE = RESULTS / "records/tables/{name}.json"
+METRICS = RESULTS / "records/metrics.json"
+REPORT = RESULTS / "records/report.json"
+WITHHELD = RESULTS / "records/withheld"
+
+
+rule figure:
+    """Draw a figure, with its data beside it."""
+    input:
+        jobs.inputs(FIGURE),
+    output:
+        FIGURE,
+        multiext(str(RESULTS / "figures/{name}"), ".png", ".pdf", ".csv"),
+    log:
+        FIGURE.with_suffix(".log"),
+    conda:
+        ENVIRONMENT
+    params:
+        job=jobs.command(FIGURE),
+    message:
+        WHAT_IT_MAKES
+    shell:
+        RUN_JOB
+
+
+rule table:
+    """Write a table in three formats."""
+    input:
+        jobs.inputs(TABLE),
+    output:
+        TABLE,
+        multiext(str(RESULTS / "tables/{name}"), ".csv", ".md", ".tex"),
+    log:
+        TABLE.with_suffix(".log"),
+    conda:
+        ENVIRONMENT
+    params:
+        job=jobs.command(TABLE),
+    message:
+        WHAT_IT_MAKES
+    shell:
+        RUN_JOB
+
+
+rule metrics:
+    """Gather every score of the chosen exhibits."""
+    input:
+        jobs.inputs(METRICS),
+    output:
+        METRICS,
+        RESULTS / "metrics.csv",
+    log:
+        METRICS.with_suffix(".log"),
+    conda:
+        ENVIRONMENT
+    params:
+        job=jobs.command(METRICS),
+    message:
+        WHAT_IT_MAKES
+    shell:
+        RUN_JOB
+
+
+rule build_report:
+    """Put the exhibits on one page."""
+    input:
+        jobs.inputs(REPORT),
+    output:
+        REPORT,
+        RESULTS / "report.html",
+    log:
+        REPORT.with_suffix(".log"),
+    conda:
+        ENVIRONMENT
+    params:
+        job=jobs.command(REPORT),
+    message:
+        WHAT_IT_MAKES
+    shell:
+        RUN_JOB
+
+
+rule withheld:
+    """Fail the run once all else is made, because a licensed dataset is missing."""
+    input:
+        jobs.plan.outputs,
+    output:
+        WITHHELD,
+    log:
+        WITHHELD.with_suffix(".log"),
+    conda:
+        ENVIRONMENT
+    params:
+        reasons=jobs.plan.withheld,
+    message:
+        "a licensed dataset is missing"
+    shell:
+        "printf '%s\\n' {params.reasons:q} >{log:q}; exit 1"

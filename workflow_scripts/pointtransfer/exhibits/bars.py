@@ -1,0 +1,104 @@
+"""Accuracy bars: a panel for each target, a colour for each strategy, a fill for each protocol."""
+
+import textwrap
+
+import matplotlib
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure as Canvas
+from matplotlib.patches import Patch
+
+from pointtransfer.exhibits.metrics import write_scores
+from pointtransfer.exhibits.style import COLOURS, title
+from pointtransfer.exhibits.summary import Summary
+from pointtransfer.files import replacing
+from pointtransfer.study.exhibit_cells import Figure
+from pointtransfer.study.records import write_record
+from pointtransfer.study.resources import Resources
+
+HATCHES = {"svm": "....", "probe": "", "finetune": "////"}
+PAGE_INCHES = 7.0
+INCHES_A_BAR = 0.2
+STYLE = {
+    "font.size": 8,
+    "axes.titlesize": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.axisbelow": True,
+    "hatch.linewidth": 0.6,
+    "pdf.fonttype": 42,  # publishers refuse the default, Type 3
+}
+
+
+def run(cell: Figure, resources: Resources) -> None:
+    summary = Summary(cell.shows)
+    with matplotlib.rc_context(STYLE):  # type: ignore[arg-type]
+        canvas = draw(summary)
+        for suffix in ("png", "pdf"):
+            with replacing(cell.file(suffix)) as draft:
+                canvas.savefig(draft, dpi=200)
+    write_scores(cell.file("csv"), summary.scores)
+    write_record(cell)
+
+
+def draw(summary: Summary) -> Canvas:
+    targets = list(dict.fromkeys(column.target for column in summary.columns))
+    panel_inches = INCHES_A_BAR * len(summary.values) / len(targets) + 0.6
+    across = len(targets) if panel_inches * len(targets) <= PAGE_INCHES else 1
+    down = len(targets) // across
+    inches = max(PAGE_INCHES, panel_inches)
+    canvas = Canvas((inches, 2.2 * down + 0.9), layout="constrained")
+    panels = canvas.subplots(down, across, sharey=True, squeeze=False)
+    for target, panel in zip(targets, panels.flat, strict=True):
+        _draw_panel(panel, summary, target)
+    for panel in panels[:, 0]:
+        panel.set_ylabel("Accuracy (%)")
+    _add_legend(canvas, summary)
+    canvas.supxlabel(textwrap.fill(" ".join(summary.notes), round(inches * 17)), fontsize=7)
+    return canvas
+
+
+def _draw_panel(panel: Axes, summary: Summary, target: str) -> None:
+    backbones = list(dict.fromkeys(row.backbone for row in summary.rows))
+    columns = [column for column in summary.columns if column.target == target]
+    place, centres = 0.0, []
+    for backbone in backbones:
+        places = []
+        # Strategies stand side by side within a protocol, since that is the comparison.
+        for column in columns:
+            for row in (row for row in summary.rows if row.backbone == backbone):
+                mean = summary.mean(row, column)
+                bar = panel.bar(
+                    place,
+                    mean,
+                    width=1,
+                    yerr=summary.spread(row, column),
+                    color=COLOURS[row.strategy],
+                    hatch=HATCHES[column.protocol],
+                    edgecolor="white",
+                    linewidth=0.5,
+                    error_kw={"linewidth": 0.7},
+                )
+                panel.bar_label(bar, [f"{mean:.1f}"], padding=2, fontsize=6.5, rotation=90)
+                places.append(place)
+                place += 1
+            place += 0.4
+        centres.append((places[0] + places[-1]) / 2)
+        place += 1
+    panel.set_xticks(centres, map(title, backbones))
+    panel.set(xlim=(-1.2, place - 1.2), ylim=(0, 115), yticks=range(0, 101, 20))
+    panel.set_title(summary.target_title(target))
+    panel.spines["left"].set_bounds(0, 100)
+    panel.tick_params("x", length=0)
+    panel.grid(axis="y", color="0.9", linewidth=0.6)
+
+
+def _add_legend(canvas: Canvas, summary: Summary) -> None:
+    strategies = dict.fromkeys(row.strategy for row in summary.rows)
+    protocols = dict.fromkeys(column.protocol for column in summary.columns)
+    handles = [Patch(color=COLOURS[name], label=title(name)) for name in strategies]
+    handles += [
+        Patch(facecolor="0.25", edgecolor="white", hatch=HATCHES[name], label=title(name))
+        for name in protocols
+    ]
+    across = len(handles) if len(handles) <= 5 else (len(handles) + 1) // 2
+    canvas.legend(handles=handles, loc="outside upper center", ncols=across, frameon=False)

@@ -1,0 +1,75 @@
+"""Scores as rows, spelt as the published tables spell them, and metrics.csv."""
+
+import csv
+import io
+from collections.abc import Iterable, Sequence
+from dataclasses import astuple, dataclass, fields
+from pathlib import Path
+
+from pointtransfer.files import write_text
+from pointtransfer.study.exhibit_cells import Metrics
+from pointtransfer.study.records import read_record, write_record
+from pointtransfer.study.resources import Resources
+from pointtransfer.study.training_cells import Transfer
+
+
+@dataclass(frozen=True)
+class Score:
+    backbone: str
+    strategy: str
+    source: str
+    target: str
+    protocol: str
+    variant: str
+    metric: str
+    value: float  # percent
+    seed: int
+    data: str  # "real", or "generated" if the source or the target is
+    width: float
+    points: int
+    classes: int
+    scored_shapes: int
+    digest: str
+
+
+def read_scores(cells: Iterable[Transfer]) -> list[Score]:
+    return [score for cell in cells for score in _scores_of(cell)]
+
+
+def _scores_of(cell: Transfer) -> list[Score]:
+    record, encoder = read_record(cell), cell.encoder
+    return [
+        Score(
+            backbone=encoder.backbone,
+            strategy=encoder.strategy,
+            source=encoder.source.name if encoder.source else "",
+            target=cell.scored_on.name,
+            protocol=cell.protocol,
+            variant=";".join(f"{key}={value}" for key, value in cell.variant.items()),
+            metric=metric,
+            value=round(value, 2),
+            seed=encoder.seed,
+            data="generated" if cell.generated else "real",
+            width=encoder.width,
+            points=record["points"],
+            classes=len(record["classes"]),
+            scored_shapes=record["scored_shapes"],
+            digest=cell.digest,
+        )
+        for metric, value in record["metrics"].items()
+    ]
+
+
+def write_csv(path: Path, rows: Iterable[Sequence[object]]) -> None:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(rows)
+    write_text(path, text.getvalue())
+
+
+def write_scores(path: Path, scores: Iterable[Score]) -> None:
+    write_csv(path, [[field.name for field in fields(Score)], *map(astuple, scores)])
+
+
+def run(cell: Metrics, resources: Resources) -> None:
+    write_scores(cell.file, read_scores(cell.shows))
+    write_record(cell)

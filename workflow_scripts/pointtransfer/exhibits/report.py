@@ -1,0 +1,79 @@
+"""report.html: every exhibit of a run, in one file that opens offline."""
+
+import base64
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from pointtransfer.exhibits import tables
+from pointtransfer.exhibits.metrics import read_scores
+from pointtransfer.exhibits.summary import Summary
+from pointtransfer.files import write_text
+from pointtransfer.study.catalogue import CATALOGUE
+from pointtransfer.study.data_cells import Selection
+from pointtransfer.study.exhibit_cells import Figure, Report, Table
+from pointtransfer.study.records import read_record, write_record
+from pointtransfer.study.resources import Resources
+from pointtransfer.study.schema import Schedule
+from pointtransfer.study.training_cells import Transfer
+
+
+def run(cell: Report, resources: Resources) -> None:
+    source = Path(__file__).with_suffix(".html").read_text("utf-8")
+    template = jinja2.Template(source, autoescape=True, undefined=jinja2.StrictUndefined)
+    shown = cell.metrics.shows
+    page = template.render(
+        report=cell,
+        generated=any(transfer.generated for transfer in shown),
+        exhibits=[_section(exhibit) for exhibit in cell.exhibits],
+        labels=tables.LABELS,
+        datasets=_datasets(shown),
+        schedules=_schedules(shown),
+        scores=read_scores(shown),
+        version=version("pointtransfer"),
+    )
+    write_text(cell.file, page)
+    write_record(cell)
+
+
+def _section(exhibit: Figure | Table) -> dict[str, Any]:
+    read_record(exhibit)  # refuses a stale one
+    section = {"name": exhibit.name, "caption": exhibit.caption, "png": None, "table": None}
+    if isinstance(exhibit, Table):
+        return section | {"table": tables.lay_out(exhibit, Summary(exhibit.shows))}
+    return section | {"png": base64.b64encode(exhibit.file("png").read_bytes()).decode()}
+
+
+def _datasets(transfers: tuple[Transfer, ...]) -> list[tuple[object, ...]]:
+    """What each dataset was used for, with the counts that the jobs saw."""
+    uses = []
+    for cell in transfers:
+        record = read_record(cell)
+        uses.append((cell.fitted_on, "fitting", record["fitted_shapes"], record["points"]))
+        uses.append((cell.scored_on, "scoring", record["scored_shapes"], record["points"]))
+        if cell.encoder.source:
+            record = read_record(cell.encoder)
+            uses.append((cell.encoder.source, "pre-training", record["shapes"], record["points"]))
+    rows = {
+        (shapes.name, _origin(shapes), use, " + ".join(shapes.splits), count, points)
+        for shapes, use, count, points in uses
+    }
+    return sorted(rows)
+
+
+def _origin(shapes: Selection) -> str:
+    if shapes.generated:
+        return "generated"
+    return f"real ({CATALOGUE[shapes.name].credit})" if shapes.name in CATALOGUE else "real"
+
+
+def _schedules(transfers: tuple[Transfer, ...]) -> dict[str, Schedule]:
+    schedules = {}
+    for cell in transfers:
+        if cell.encoder.pretraining:
+            schedules["pretrain"] = cell.encoder.pretraining.schedule
+        if isinstance(cell.schedule, Schedule):
+            schedules[cell.protocol] = cell.schedule
+    return schedules

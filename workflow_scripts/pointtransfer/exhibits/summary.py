@@ -1,0 +1,78 @@
+"""An exhibit's scores over seeds, and what a reader must know to read them."""
+
+import statistics
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from pointtransfer.exhibits.metrics import Score, read_scores
+from pointtransfer.exhibits.style import dataset_title, title
+from pointtransfer.study.data_cells import Selection
+from pointtransfer.study.training_cells import Transfer
+
+GENERATED = "Generated data, not the real datasets."
+
+
+class Row(NamedTuple):
+    backbone: str
+    strategy: str
+
+
+class Column(NamedTuple):
+    target: str
+    protocol: str
+    layer: str | None
+
+
+class Summary:
+    def __init__(self, cells: Sequence[Transfer]) -> None:
+        self.cells = cells
+        self.scores: list[Score] = []
+        self.values: dict[tuple[Row, Column], list[float]] = defaultdict(list)
+        for cell in cells:
+            (score,) = read_scores([cell])
+            self.scores.append(score)
+            row = Row(score.backbone, score.strategy)
+            self.values[row, Column(score.target, score.protocol, cell.layer)].append(score.value)
+        self.rows = list(dict.fromkeys(row for row, _ in self.values))
+        self.columns = list(dict.fromkeys(column for _, column in self.values))
+        self.generated = any(cell.generated for cell in cells)
+        (self.split,) = cells[0].scored_on.splits
+        self.seeds = len({score.seed for score in self.scores})
+
+    def mean(self, row: Row, column: Column) -> float:
+        return statistics.fmean(self.values[row, column])
+
+    def spread(self, row: Row, column: Column) -> float | None:
+        values = self.values[row, column]
+        return statistics.stdev(values) if len(values) > 1 else None
+
+    def target_title(self, target: str) -> str:
+        shapes = next(cell.scored_on for cell in self.cells if cell.scored_on.name == target)
+        return _describe(shapes)
+
+    def protocol_title(self, column: Column) -> str:
+        compares_layers = len({other.layer for other in self.columns if other.layer}) > 1
+        layer = f", {column.layer} layer" if column.layer and compares_layers else ""
+        return title(column.protocol) + layer
+
+    @property
+    def notes(self) -> list[str]:
+        width = self.cells[0].encoder.width
+        sources = {_describe(cell.encoder.source) for cell in self.cells if cell.encoder.source}
+        spread = f"mean and standard deviation of {self.seeds} seeds"
+        notes = [GENERATED] if self.generated else []
+        notes.append(
+            f"Percent of the {self.split} split; {spread if self.seeds > 1 else 'one seed'}."
+        )
+        if sources:
+            notes.append(f"Pre-trained on {', '.join(sorted(sources))}.")
+        if width != 1:
+            notes.append(f"Networks at {width:g} of the published width.")
+        return notes
+
+
+def _describe(shapes: Selection) -> str:
+    name = dataset_title(shapes.name)
+    name += f", {len(shapes.classes)} classes" if shapes.excluded else ""
+    return f"generated {name}" if shapes.generated else name
