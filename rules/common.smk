@@ -1,6 +1,11 @@
 from pointtransfer.study.jobs import Jobs
+from snakemake.settings.types import DeploymentMethod
 
-jobs = Jobs(config, main_process=workflow.is_main_process)
+jobs = Jobs(
+    config,
+    main_process=workflow.is_main_process,
+    conda=DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method,
+)
 
 DATA = jobs.plan.config.data_dir
 RESULTS = jobs.plan.results

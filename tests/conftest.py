@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+os.environ.setdefault("OMP_NUM_THREADS", "1")  # test processes share the cores
+
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("quick")
 
@@ -15,3 +17,16 @@ def real_data():
     if not folder:
         pytest.skip("POINTTRANSFER_REAL_DATA is not set")
     return Path(folder).resolve()
+
+
+@pytest.fixture(params=["kernels", "plain"])
+def engine(request, monkeypatch):
+    """Runs a test on the compiled kernels, and on the plain PyTorch that a GPU gets."""
+    if request.param == "plain":
+        monkeypatch.setattr("pointtransfer.ops.kernels.has_kernels", lambda tensor: False)
+
+
+@pytest.fixture
+def in_tmp(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return tmp_path

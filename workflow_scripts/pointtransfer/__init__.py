@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from pointtransfer.models.build import build_backbone
     from pointtransfer.models.weights import load_encoder
 
+__version__ = "0.1.0"
 __all__ = ["UserError", "build_backbone", "estimate_normals", "load_encoder", "read_points"]
 
 # Imported on first use: reading the workflow and drawing exhibits must not wait for torch.

@@ -86,7 +86,7 @@ def _draw_panel(panel: Axes, summary: Summary, target: str) -> None:
         place += 1
     panel.set_xticks(centres, map(title, backbones))
     panel.set(xlim=(-1.2, place - 1.2), ylim=(0, 115), yticks=range(0, 101, 20))
-    panel.set_title(summary.target_title(target))
+    panel.set_title(summary.target_title(target), pad=0)
     panel.spines["left"].set_bounds(0, 100)
     panel.tick_params("x", length=0)
     panel.grid(axis="y", color="0.9", linewidth=0.6)

@@ -1,12 +1,12 @@
 """report.html: every exhibit of a run, in one file that opens offline."""
 
 import base64
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import jinja2
 
+from pointtransfer import __version__
 from pointtransfer.exhibits import tables
 from pointtransfer.exhibits.metrics import read_scores
 from pointtransfer.exhibits.summary import Summary
@@ -32,7 +32,7 @@ def run(cell: Report, resources: Resources) -> None:
         datasets=_datasets(shown),
         schedules=_schedules(shown),
         scores=read_scores(shown),
-        version=version("pointtransfer"),
+        version=__version__,
     )
     write_text(cell.file, page)
     write_record(cell)

@@ -74,5 +74,6 @@ class Summary:
 
 def _describe(shapes: Selection) -> str:
     name = dataset_title(shapes.name)
-    name += f", {len(shapes.classes)} classes" if shapes.excluded else ""
-    return f"generated {name}" if shapes.generated else name
+    marks = ["generated"] * shapes.generated
+    marks += [f"{len(shapes.classes)} classes"] * bool(shapes.excluded)
+    return f"{name} ({', '.join(marks)})" if marks else name

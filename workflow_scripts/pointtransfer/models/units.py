@@ -11,6 +11,8 @@ from pointtransfer.ops.normalisation import Moments, activate, moments
 from pointtransfer.ops.pooling import Groups, pool_linear
 
 LEAKY = 0.2
+MOMENTUM = 0.1
+EPSILON = 1e-5
 
 
 class Linear(nn.Linear):
@@ -21,12 +23,12 @@ class Linear(nn.Linear):
 class BatchNorm(nn.Module):
     """Every batch statistic of every network passes through here."""
 
-    MOMENTUM, EPSILON = 0.1, 1e-5
     running_mean: Tensor
     running_var: Tensor
 
     def __init__(self, width: int) -> None:
         super().__init__()
+        self.momentum = MOMENTUM
         self.weight = nn.Parameter(torch.ones(width))
         self.bias = nn.Parameter(torch.zeros(width))
         self.register_buffer("running_mean", torch.zeros(width))
@@ -39,9 +41,9 @@ class BatchNorm(nn.Module):
             rows, mean, variance = batch
             if rows < 2:
                 raise ValueError("batch norm needs more than one row in training")
-            self.running_mean.lerp_(mean.detach(), self.MOMENTUM)
-            self.running_var.lerp_(variance.detach() * (rows / (rows - 1)), self.MOMENTUM)
-        scale = self.weight * (variance + self.EPSILON).rsqrt()
+            self.running_mean.lerp_(mean.detach(), self.momentum)
+            self.running_var.lerp_(variance.detach() * (rows / (rows - 1)), self.momentum)
+        scale = self.weight * (variance + EPSILON).rsqrt()
         return scale, self.bias - mean * scale
 
 

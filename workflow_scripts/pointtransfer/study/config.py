@@ -29,7 +29,7 @@ def load_config(written: Mapping[str, Any]) -> Config:
     defaults = SCALES[scale] | {
         "scale": scale,
         "name": scale,
-        "exhibits": ["grid"] if written.get("grid") else ["main"],
+        "exhibits": ["grid"] if written.get("grid") else ["all"],
     }
     if written.get("points") is not None:
         defaults = _merge(defaults, {key: {"points": written["points"]} for key in _SAMPLED})

@@ -15,7 +15,7 @@ from pointtransfer.files import write_text
 
 log = logging.getLogger(__name__)
 
-_SOURCES = Path(__file__).parents[2]
+SOURCES = Path(__file__).parents[2]
 # These plan a run or word its errors. What they decide reaches a digest as a cell's values.
 _NOT_COMPUTING = ("pointtransfer.study", "pointtransfer.errors", "pointtransfer.files")
 _SLOW_BYTES = 10**9
@@ -64,7 +64,7 @@ def _parse(module: str) -> tuple[str, list[str]]:
 
 
 def _source(module: str) -> Path | None:
-    base = _SOURCES.joinpath(*module.split("."))
+    base = SOURCES.joinpath(*module.split("."))
     return next((p for p in (base.with_suffix(".py"), base / "__init__.py") if p.is_file()), None)
 
 

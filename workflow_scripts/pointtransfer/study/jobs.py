@@ -14,7 +14,7 @@ from snakemake.io import ancient
 from pointtransfer.errors import UserError
 from pointtransfer.files import replacing, write_text
 from pointtransfer.study.cell import Cell
-from pointtransfer.study.digests import digest_of
+from pointtransfer.study.digests import SOURCES, digest_of
 from pointtransfer.study.plan import Plan
 from pointtransfer.study.records import is_current
 from pointtransfer.study.resources import Resources
@@ -24,13 +24,18 @@ _STATE = Path(".snakemake") / "pointtransfer"
 # one does not, so Snakemake reruns it. Nothing is deleted until a job starts.
 _NOW = _STATE / "now"
 
+# By default glibc returns each large tensor's pages, and faults them in again at the next step.
+_KEEP_FREED_MEMORY = ("MALLOC_MMAP_MAX_=0", f"MALLOC_TRIM_THRESHOLD_={2**34}")
+
 Wildcards = Mapping[str, str]
 
 
 class Jobs:
     """A rule names its cell by the pattern of the cell's target."""
 
-    def __init__(self, written: Mapping[str, Any], main_process: bool) -> None:
+    def __init__(self, written: Mapping[str, Any], main_process: bool, conda: bool) -> None:
+        # A conda environment has the dependencies, but takes the package from the checkout.
+        self._python = [f"PYTHONPATH={SOURCES}", "python"] if conda else [sys.executable]
         with _without_traceback():
             self.plan = Plan(written)
         if main_process:
@@ -65,8 +70,8 @@ class Jobs:
             path = _STATE / f"{digest_of(repr(cell))}.pickle"
             with replacing(path) as draft:
                 draft.write_bytes(pickle.dumps(cell))
-            device = self.plan.config.device
-            return [sys.executable, "-m", "pointtransfer.job", str(path), "--device", device]
+            job = ["-m", "pointtransfer.job", str(path), "--device", self.plan.config.device]
+            return ["env", *_KEEP_FREED_MEMORY, *self._python, *job]
 
         return build
 

@@ -11,8 +11,10 @@ from torch import Tensor, nn
 from pointtransfer.data.batches import into_batches, load_batch
 from pointtransfer.data.shapes import Shapes
 from pointtransfer.errors import UserError
+from pointtransfer.models.units import MOMENTUM
 from pointtransfer.study.schema import Schedule
 from pointtransfer.training.seeds import seed_for
+from pointtransfer.training.statistics import average_evenly
 
 log = logging.getLogger(__name__)
 
@@ -40,6 +42,7 @@ def train(
         for step, positions in enumerate(batches):
             done = (epoch + step / len(batches)) / schedule.epochs
             optimizer.param_groups[0]["lr"] = schedule.lr * (1 + math.cos(math.pi * done)) / 2
+            average_evenly(task, epoch * len(batches) + step, at_least=MOMENTUM)
             losses = task(load_batch(shapes, positions, device))
             optimizer.zero_grad()
             torch.autograd.backward(list(losses.values()))

@@ -11,6 +11,7 @@ from pointtransfer.study.resources import Resources
 from pointtransfer.study.training_cells import Transfer
 from pointtransfer.training.devices import claim_device
 from pointtransfer.training.seeds import seed_for
+from pointtransfer.training.statistics import calibrate
 
 log = logging.getLogger(__name__)
 
@@ -21,6 +22,9 @@ def run(cell: Transfer, resources: Resources) -> None:
         refuse_overlap(cell.encoder.source, cell.scored_on)
     training, scored = open_shapes(cell.fitted_on), open_shapes(cell.scored_on)
     encoder = load_encoder(cell.encoder.weights, cell.encoder.digest).to(device)
+    if not cell.encoder.pretraining:
+        seed_for(cell.encoder.seed, "calibration")
+        calibrate(encoder, training, device)
 
     seed_for(cell.encoder.seed, "head")
     fitted = components.load(components.PROTOCOLS[cell.protocol])(cell, encoder, training, device)

@@ -1,0 +1,142 @@
+import pytest
+import torch
+
+import pointtransfer as pt
+from plain_networks import LAYERS, PlainUnit
+from pointtransfer.models.units import Unit
+from pointtransfer.ops import kernels
+from pointtransfer.study.components import BACKBONES
+
+every_backbone = pytest.mark.parametrize("name", BACKBONES)
+
+
+def twins(name, dtype=torch.float64):
+    torch.manual_seed(0)
+    ours = pt.build_backbone(name, width=0.125).to(dtype)
+    for parameter in ours.parameters():
+        if parameter.ndim == 1:
+            torch.nn.init.normal_(parameter)  # a negative scale turns a maximum into a minimum
+    plain = torch.nn.ModuleList(PlainUnit(m) for m in ours.modules() if isinstance(m, Unit))
+    return ours, plain
+
+
+def weighted_sum(tensors):
+    return sum((t * torch.arange(t.numel()).sin().view_as(t)).sum() for t in tensors)
+
+
+def count(module):
+    return sum(parameter.numel() for parameter in module.parameters())
+
+
+def assert_same_state(ours, plain):
+    for a, b in zip(ours.parameters(), plain.parameters(), strict=True):
+        torch.testing.assert_close(a.grad, b.grad)
+    statistics = [buffer for buffer in plain.buffers() if buffer.ndim]
+    torch.testing.assert_close(list(ours.buffers()), statistics)
+
+
+@every_backbone
+@pytest.mark.parametrize("training", [True, False])
+@pytest.mark.parametrize("points", [5, 70])
+def test_the_global_feature_matches_the_plain_network(name, training, points, engine, monkeypatch):
+    monkeypatch.setattr(kernels, "TILE_VALUES", 3000)  # several tiles, the last one short
+    ours, plain = (net.train(training) for net in twins(name))
+    clouds = [torch.randn(3, points, 3, dtype=torch.float64).requires_grad_()]
+    clouds.append(clouds[0].detach().requires_grad_())
+    got, expected = ours(clouds[0]), LAYERS[name](plain, clouds[1])[-1].amax(1)
+    torch.testing.assert_close(got, expected)
+    weighted_sum([got]).backward()
+    weighted_sum([expected]).backward()
+    assert_same_state(ours, plain)
+    torch.testing.assert_close(clouds[0].grad, clouds[1].grad)
+
+
+@every_backbone
+def test_every_layer_matches_the_plain_network(name, engine):
+    ours, plain = twins(name)
+    clouds, numbers = torch.randn(2, 40, 3, dtype=torch.float64), range(1, ours.depth + 1)
+    got, expected = ours.encode(clouds, numbers, numbers), LAYERS[name](plain, clouds)
+    torch.testing.assert_close(list(got.per_point.values()), expected)
+    torch.testing.assert_close(list(got.pooled.values()), [layer.amax(1) for layer in expected])
+    assert tuple(layer.shape[-1] for layer in expected) == ours.widths
+    weighted_sum(got.per_point.values()).backward()
+    weighted_sum(expected).backward()
+    assert_same_state(ours, plain)
+
+
+@every_backbone
+def test_single_precision_holds_far_from_the_origin(name):
+    (ours, _), (_, plain) = twins(name, torch.float32), twins(name, torch.float32)
+    clouds = torch.randn(4, 128, 3) + 100
+    expected = LAYERS[name](plain.double(), clouds.double())[-1].amax(1)
+    assert (ours(clouds) - expected).norm() / expected.norm() < 1e-3
+
+
+@every_backbone
+def test_two_threads_give_what_one_does(name):
+    def gradients(threads):
+        torch.set_num_threads(threads)
+        ours, _ = twins(name)
+        weighted_sum([ours(torch.randn(4, 200, 3, dtype=torch.float64))]).backward()
+        assert torch.get_num_threads() == threads
+        return [parameter.grad for parameter in ours.parameters()]
+
+    torch.testing.assert_close(gradients(2), gradients(1))
+
+
+@every_backbone
+def test_later_layers_do_not_run(name):
+    net = pt.build_backbone(name, width=0.125)
+    net.encode(torch.randn(2, 30, 3), pooled=[1])
+    moved = [bool(m.norm.running_mean.any()) for m in net.modules() if isinstance(m, Unit)]
+    assert moved == [True] + [False] * (net.depth - 1)
+
+
+@every_backbone
+def test_a_cloud_is_encoded_regardless_of_its_order_and_its_batch(name):
+    net = twins(name)[0].eval()
+    clouds = torch.randn(3, 50, 3, dtype=torch.float64)
+    torch.testing.assert_close(net(clouds)[1:2], net(clouds[1:2, torch.randperm(50)]))
+
+
+@every_backbone
+@pytest.mark.parametrize("keep", [(0, 0, 0), (1, 0, 0), (1, 1, 0)], ids=["dot", "line", "plane"])
+def test_degenerate_clouds_stay_finite(name, keep):
+    net = pt.build_backbone(name, width=0.125)
+    features = net(torch.randn(2, 30, 3) * torch.tensor(keep) - 3)
+    features.sum().backward()
+    assert all(t.isfinite().all() for t in [features, *(p.grad for p in net.parameters())])
+
+
+@every_backbone
+def test_a_nan_point_is_not_hidden(name):
+    clouds = torch.randn(2, 90, 3)
+    clouds[0, 70, 1] = torch.nan
+    features = pt.build_backbone(name, width=0.125).eval()(clouds)
+    assert features[0].isnan().all()
+
+
+@pytest.mark.parametrize(
+    ("name", "encoder", "decoder", "head"),
+    [("pointnet", 150_336, 722_688, 545_832), ("dgcnn", 224_256, 410_880, 667_432)],
+)
+def test_parameter_counts_are_the_published_ones(name, encoder, decoder, head):
+    net = pt.build_backbone(name)
+    assert (count(net), count(net.decoder()), count(net.head(40))) == (encoder, decoder, head)
+
+
+def test_a_joined_unit_is_the_unit_on_the_joined_input(engine):
+    unit = Unit(7, 4, slope=0.2).double()
+    per_cloud, per_point = torch.randn(3, 5).double(), torch.randn(3, 6, 2).double()
+    joined = torch.cat([per_cloud[:, None].expand(-1, 6, -1), per_point], -1)
+    torch.testing.assert_close(unit.joined(per_cloud, per_point), PlainUnit(unit)(joined))
+
+
+def test_wrong_requests_are_named():
+    net = pt.build_backbone("pointnet", width=0.125)
+    with pytest.raises(ValueError, match=r"\(batch, points, 3\)"):
+        net(torch.randn(2, 3, 50))
+    with pytest.raises(ValueError, match="from 1 to 5"):
+        net.encode(torch.randn(2, 50, 3), pooled=[6])
+    with pytest.raises(pt.UserError, match="Did you mean 'dgcnn'"):
+        pt.build_backbone("dgcn")

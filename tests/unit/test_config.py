@@ -1,0 +1,112 @@
+import re
+from pathlib import Path
+
+import pytest
+import yaml
+
+from pointtransfer.errors import UserError
+from pointtransfer.study.config import load_config
+from pointtransfer.study.plan import Plan
+from pointtransfer.study.schema import Config, Dataset, Grid, Schedule
+from studies import smoke, write_boxes
+
+ROOT = Path(__file__).parents[2]
+pytestmark = pytest.mark.usefixtures("in_tmp")
+
+
+@pytest.mark.parametrize(
+    ("written", "message"),
+    [
+        ("sedes: [1]", "config: unknown key 'sedes'. Did you mean 'seeds'"),
+        ("finetune: {epoch: 3}", "finetune: unknown key 'epoch'. Did you mean 'epochs'"),
+        ("scale: papre", "scale: unknown scale 'papre'. Did you mean 'paper'"),
+        ("exhibits: [figure2]", "exhibits: unknown exhibit 'figure2'. Did you mean 'fig2'"),
+        ("grid: {backbones: [DGCNN]}", "grid.backbones: .* Did you mean 'dgcnn'"),
+        ("grid: {strategies: [supervised+normal]}", r"Did you mean 'supervised\+normals'"),
+        ("grid: {protocols: [fine_tune]}", "grid.protocols: .* Did you mean 'finetune'"),
+        ("grid: {targets: [modelnet4]}", "grid.targets: .* Did you mean 'modelnet40'"),
+        ("grid: {source: shapnet}", "grid.source: .* Did you mean 'shapenet'"),
+        ("grid: {targets: [shapenet]}", "grid.targets: pre-training uses all"),
+        ("grid: {backbones: []}", "grid.backbones: expected at least one"),
+        ("grid: dgcnn", "grid: expected keys with values"),
+        ("probe: {optimizer: adm}", "probe.optimizer: .* Did you mean 'adam'"),
+        ("pretrain: {epochs: 0}", "pretrain.epochs: should be greater than or equal to 1; got 0"),
+        ("pretrain: {epochs: 2.5}", "pretrain.epochs: should be a valid integer"),
+        ("pretrain: {epochs: yes}", "pretrain.epochs: expected a number"),
+        ("pretrain: {batch_size: 1}", "pretrain.batch_size: should be greater"),
+        ("finetune: {lr: -0.1}", "finetune.lr: should be greater than 0"),
+        ("finetune: {lr: .nan}", "finetune.lr: should be a finite number"),
+        ("points: 0", "config: points: should be greater"),
+        ("points: 1000000", "config: points: should be less than or equal to 65536"),
+        ("seeds: 3", "seeds: expected a list"),
+        ("seeds: [-1]", "seeds: should be greater"),
+        ("device: gpu", "device: unknown device 'gpu'"),
+        ("name: ../up", "name: '../up' names a folder"),
+        ("datasets: {modlenet40: {up: y}}", "Did you mean 'modelnet40'.* needs a 'path'"),
+        ("datasets: {mine: {pth: x}}", "datasets.mine: .* Did you mean 'path'"),
+        ("datasets: {mine: {path: absent}}", "datasets.mine.path: absent does not exist"),
+        ("datasets: {mine: {subset_of: modelnet}}", "datasets.mine.subset_of: unknown dataset"),
+        ("datasets: {modelnet40: {up: w}}", "datasets.modelnet40.up: should be 'x', 'y' or 'z'"),
+        ("datasets: {modelnet40: {pack: hdf}}", "Did you mean 'hdf5'"),
+        ("datasets: {modelnet40: {classes: [beds]}}", "modelnet40.classes: .* Did you mean 'bed'"),
+        ("datasets: {modelnet40: {classes: [bed]}}", "a classifier needs two"),
+        ("datasets: {modelnet40: {classes: [bed], exclude: [bed]}}", "leaves no class"),
+        ("datasets: {modelnet40: {mirrors: [{url: x}]}}", "mirrors.url: expected an address"),
+        ("generated: {modelnet10: {classes: 11}}", "generated.modelnet10.classes: it has only 10"),
+        ("{scale: paper, generated: {shapenet: {classes: 2}}}", "real data only"),
+    ],
+)
+def test_a_mistake_gets_one_message_with_its_key(written, message):
+    with pytest.raises(UserError, match=message) as caught:
+        Plan(yaml.safe_load(written))
+    assert str(caught.value).count("config:") == 1
+
+
+def test_values_typed_on_a_command_line_mean_the_same():
+    typed = {"finetune": {"lr": "1e-3", "epochs": "3"}, "exhibits": "fig2, table2", "name": 7}
+    clean = {"finetune": {"lr": 0.001, "epochs": 3}, "exhibits": ["fig2", "table2"], "name": "7"}
+    assert load_config(typed) == load_config(clean)
+
+
+def test_empty_keys_keep_their_defaults():
+    assert load_config({"grid": None, "datasets": None, "probe": {"lr": None}}) == load_config({})
+
+
+def test_points_sets_every_stage_that_does_not_set_its_own():
+    config = load_config({"scale": "paper", "points": 512, "pretrain": {"points": 300}})
+    stages = config.pretrain, config.finetune, config.probe, config.svm
+    assert [stage.points for stage in stages] == [300, 512, 512, 512]
+
+
+def test_the_paper_scale_has_the_published_settings():
+    config = load_config({"scale": "paper"})
+    shared = {"batch_size": 32, "lr": 1e-3, "weight_decay": 1e-6}
+    assert config.pretrain == Schedule(points=2048, epochs=100, optimizer="adam", **shared)
+    assert config.finetune == Schedule(points=1024, epochs=200, optimizer="sgd", **shared)
+    assert (config.probe, config.svm.points, config.width) == (config.finetune, 1024, 1)
+
+
+def test_a_path_is_used_at_any_scale_and_may_start_at_home(in_tmp, monkeypatch):
+    monkeypatch.setenv("HOME", str(in_tmp))
+    write_boxes(in_tmp / "boxes")
+    plan = smoke(datasets={"modelnet40": {"path": "~/boxes"}}, exhibits="table2")
+    assert {cell.scored_on.classes for cell in plan.report.metrics.shows} == {("flat", "tall")}
+
+
+@pytest.mark.parametrize("path", sorted((ROOT / "examples").glob("*.yaml")), ids=lambda p: p.stem)
+def test_the_examples_plan(path):
+    plan = Plan(yaml.safe_load(path.read_text()))
+    assert plan.report.exhibits
+    assert not plan.withheld
+
+
+def test_the_manual_names_every_key():
+    words = set(re.findall(r"\w+", (ROOT / "docs/configuration.md").read_text()))
+    keys = {key for section in (Config, Dataset, Grid, Schedule) for key in section.model_fields}
+    assert keys - words == set()
+
+
+def test_the_conda_environment_has_the_same_pins():
+    pins = (ROOT / "envs/requirements.txt").read_text().splitlines()
+    conda = yaml.safe_load((ROOT / "envs/pointtransfer.yaml").read_text())
+    assert set(conda["dependencies"][-1]["pip"]) <= set(pins)

@@ -1,0 +1,38 @@
+import pytest
+import torch
+
+from pointtransfer.errors import UserError
+from pointtransfer.study.resources import Resources
+from pointtransfer.training.devices import claim_device
+
+no_gpu = pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine with no GPU")
+
+
+@pytest.fixture(autouse=True)
+def _outside_any_job(monkeypatch):
+    for name in ("CUDA_VISIBLE_DEVICES", "SLURM_JOB_GPUS", "SLURM_STEP_GPUS"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("SLURM_JOB_ID", "1")
+
+
+@no_gpu
+@pytest.mark.parametrize(
+    ("device", "variable"),
+    [("cuda", "UNUSED"), ("auto", "CUDA_VISIBLE_DEVICES"), ("auto", "SLURM_JOB_GPUS")],
+)
+def test_a_job_that_cannot_use_its_gpu_fails(device, variable, monkeypatch):
+    monkeypatch.setenv(variable, "0")
+    with pytest.raises(UserError, match="was given a GPU"):
+        claim_device(Resources(device=device))
+
+
+@no_gpu
+@pytest.mark.parametrize("visible", ["", "-1", "NoDevFiles"])
+def test_a_job_with_no_gpu_uses_the_cpu(visible, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
+    assert claim_device(Resources()).type == "cpu"
+
+
+def test_the_cpu_can_be_asked_for(monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")
+    assert claim_device(Resources(device="cpu")).type == "cpu"

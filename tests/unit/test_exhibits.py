@@ -1,0 +1,121 @@
+import csv
+import re
+from pathlib import Path
+
+import pytest
+from matplotlib.colors import to_hex
+
+from pointtransfer.errors import UserError
+from pointtransfer.exhibits import bars
+from pointtransfer.exhibits.metrics import read_scores
+from pointtransfer.exhibits.style import COLOURS
+from pointtransfer.exhibits.summary import GENERATED, Summary
+from pointtransfer.study.components import BACKBONES, STRATEGY_NAMES
+from pointtransfer.study.records import write_record
+from studies import make, smoke, write_boxes
+
+pytestmark = pytest.mark.usefixtures("in_tmp")
+KEYS = ("backbone", "strategy", "source", "target", "protocol", "variant", "metric")
+
+
+def invented_accuracy(cell):
+    encoder = cell.encoder
+    return (
+        len(encoder.strategy) + 20 * (cell.layer == "last") + len(encoder.backbone) + encoder.seed
+    )
+
+
+def scored(**settings):
+    """A plan whose cells have records, though nothing was trained."""
+    plan = smoke(**settings)
+    for cell in plan.report.metrics.shows:
+        write_record(cell.encoder, shapes=9, points=64)
+        counts = {"fitted_shapes": 5, "scored_shapes": 4, "points": 64, "classes": ["a", "b"]}
+        write_record(cell, metrics={"accuracy": invented_accuracy(cell)}, **counts)
+    return plan
+
+
+def present(plan):
+    make(plan.report)
+    return plan.results
+
+
+def rows(path):
+    return list(csv.DictReader(path.read_text().splitlines()))
+
+
+def test_metrics_join_the_published_table():
+    ours = rows(make(scored(exhibits="all").report.metrics).file)
+    published = [
+        row
+        for row in rows(Path(__file__).parents[1] / "published.csv")
+        if row["backbone"] in BACKBONES and row["exhibit"] == "table2"
+    ]
+    keys = [tuple(row[key] for key in KEYS) for row in ours]
+    assert len(keys) == len(set(keys))
+    assert len(published) == 4 * len(BACKBONES)
+    assert {tuple(row[key] for key in KEYS) for row in published} <= set(keys)
+    assert ("dgcnn", "scratch", "", "modelnet40", "finetune", "", "accuracy") in keys
+
+
+def test_a_table_gives_the_mean_and_spread_of_its_seeds():
+    results = present(scored(exhibits="table2", seeds=[0, 2]))
+    row = rows(results / "tables/table2.csv")[-1]
+    assert (row["backbone"], row["strategy"]) == ("dgcnn", "point_contrast")
+    assert (row["modelnet40/svm/first"], row["modelnet40/svm/last"]) == ("20.0", "40.0")
+    markdown, latex = ((results / f"tables/table2.{end}").read_text() for end in ("md", "tex"))
+    assert "| DGCNN | Point contrast | 20.0 ± 1.4 | 40.0 ± 1.4 |" in markdown
+    assert r"DGCNN & Point contrast & 20.0 $\pm$ 1.4 & 40.0 $\pm$ 1.4 \\" in latex
+
+
+def test_each_bar_has_its_cells_height_colour_and_fill():
+    shown = scored(exhibits="fig2").report.metrics.shows
+    drawn = [
+        (panel.get_title(), bar.get_height(), to_hex(bar.get_fc()), bar.get_hatch())
+        for panel in bars.draw(Summary(shown)).axes
+        for bar in panel.patches
+    ]
+    titles = {"modelnet40": "ModelNet40 (generated)", "scanobjectnn": "ScanObjectNN (generated)"}
+    assert sorted(drawn) == sorted(
+        (
+            titles[cell.scored_on.name],
+            invented_accuracy(cell),
+            COLOURS[cell.encoder.strategy].lower(),
+            {"probe": "", "finetune": "////"}[cell.protocol],
+        )
+        for cell in shown
+    )
+
+
+def test_every_strategy_has_a_colour_of_its_own():
+    assert len({COLOURS[name] for name in STRATEGY_NAMES}) == len(STRATEGY_NAMES)
+
+
+@pytest.mark.parametrize(("source", "generated"), [("shapenet", True), ("my_boxes", False)])
+def test_generated_data_is_marked_on_every_face(source, generated, in_tmp):
+    datasets = {"my_boxes": {"path": write_boxes(in_tmp / "boxes")}}
+    plan = scored(datasets=datasets, grid={"source": source, "targets": "my_boxes"})
+    results = present(plan)
+    for file in ("tables/grid.md", "tables/grid.tex", "report.html"):
+        assert (GENERATED in (results / file).read_text()) == generated
+    for file in ("tables/grid.csv", "figures/grid.csv", "metrics.csv"):
+        assert rows(results / file)[-1]["data"] == ("generated" if generated else "real")
+    canvas = bars.draw(Summary(plan.report.metrics.shows))
+    assert (GENERATED in canvas.get_supxlabel()) == generated
+    assert r"my\_boxes" in (results / "tables/grid.tex").read_text()
+
+
+def test_the_report_needs_no_other_file():
+    page = (present(scored(exhibits="all")) / "report.html").read_text()
+    assert [link[:14] for link in re.findall(r'(?:src|href)="([^"]*)', page)] == 2 * [
+        "data:image/png"
+    ]
+
+
+def test_a_stale_or_damaged_score_never_reaches_an_exhibit():
+    shown = scored(exhibits="table2").report.metrics.shows
+    with pytest.raises(UserError, match="other settings"):
+        read_scores(smoke(exhibits="table2", width=0.5).report.metrics.shows)
+    shown[0].target.write_text('{"format": 1, "dig')
+    with pytest.raises(UserError, match=f"{shown[0].target} is missing or damaged"):
+        read_scores(shown)

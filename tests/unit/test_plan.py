@@ -1,0 +1,153 @@
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from pointtransfer.errors import UserError
+from pointtransfer.study import cell as cell_module
+from pointtransfer.study import digests
+from pointtransfer.study.data_cells import Generate
+from pointtransfer.study.plan import Plan, with_needs
+from pointtransfer.study.training_cells import Encoder, Transfer
+from studies import make, one_cell, smoke, write_boxes
+
+pytestmark = pytest.mark.usefixtures("in_tmp")
+
+
+def trained(**settings):
+    """The digest of every encoder and score, by path."""
+    cells = with_needs([smoke(exhibits="all", **settings).report])
+    return {str(c.target): c.digest for c in cells if isinstance(c, Encoder | Transfer)}
+
+
+def changed(before, after):
+    return {path for path in before if before[path] != after[path]}
+
+
+@pytest.fixture
+def edit(in_tmp, monkeypatch):
+    """Edits a copy of the package, from which digests are then taken."""
+
+    def forget():
+        for cached in (digests._parse, digests.code_digest, cell_module._digest):
+            cached.cache_clear()
+
+    def append(module, text):
+        with (in_tmp / "pointtransfer" / module).open("a") as file:
+            file.write(text)
+        forget()
+
+    ignored = shutil.ignore_patterns("__pycache__")
+    shutil.copytree(digests.SOURCES / "pointtransfer", in_tmp / "pointtransfer", ignore=ignored)
+    monkeypatch.setattr(digests, "SOURCES", in_tmp)
+    yield append
+    forget()
+
+
+def test_paths_follow_the_contract():
+    assert {
+        "results/smoke/cells/none/dgcnn/scratch/seed0/scanobjectnn/finetune/metrics.json",
+        "results/smoke/cells/shapenet/dgcnn/supervised+normals/seed0/encoder.json",
+        "results/smoke/cells/shapenet/pointnet/supervised/seed0/modelnet40/svm/metrics.json",
+        "results/smoke/cells/none/dgcnn/scratch/seed0/modelnet40/svm@layer=first/metrics.json",
+    } <= set(trained())
+
+
+def test_no_two_cells_share_a_path():
+    plans = [smoke(exhibits="all", seeds=[0, 1], score_on=on) for on in ("test", "validation")]
+    cells = with_needs(cell for plan in plans for cell in plan.report.metrics.shows)
+    assert len({cell.target for cell in cells}) == len(cells)
+
+
+def test_every_result_has_its_control():
+    grid = {"strategies": "supervised", "backbones": "dgcnn", "protocols": "probe"}
+    shown = smoke(grid=grid).report.metrics.shows
+    assert [cell.encoder.strategy for cell in shown] == ["scratch", "supervised"]
+
+
+@pytest.mark.parametrize(
+    ("settings", "affected"),
+    [
+        ({"finetune": {"lr": 0.5}}, lambda path: "finetune" in path),
+        ({"pretrain": {"epochs": 9}}, lambda path: "scratch" not in path),
+        ({"generated": {"scanobjectnn": {"train": 9}}}, lambda path: "scanobjectnn" in path),
+        ({"width": 0.5}, lambda path: True),
+        ({"seeds": [1, 0], "threads": 3, "device": "cpu", "data_dir": "x"}, lambda path: False),
+    ],
+)
+def test_a_setting_changes_only_the_cells_that_use_it(settings, affected):
+    before = trained()
+    assert changed(before, trained(**settings)) == set(filter(affected, before))
+
+
+@pytest.mark.parametrize(
+    ("module", "text", "affected"),
+    [
+        ("models/dgcnn.py", "X = 1\n", lambda path: "dgcnn" in path),
+        ("pretraining/point_contrast.py", "X = 1\n", lambda path: "point_contrast" in path),
+        ("data/normals.py", "X = 1\n", lambda path: "+normals" in path),
+        ("transfer/svm.py", "X = 1\n", lambda path: "svm" in path),
+        ("data/layouts/class_folders.py", "X = 1\n", lambda path: "modelnet40" in path),
+        ("ops/pooling.py", "X = 1\n", lambda path: True),
+        ("ops/pooling.py", "\n\n# a comment\n", lambda path: False),
+        ("exhibits/bars.py", "X = 1\n", lambda path: False),
+    ],
+)
+def test_an_edit_changes_only_the_cells_that_run_it(edit, module, text, affected):
+    before = trained()
+    edit(module, text)
+    assert changed(before, trained()) == set(filter(affected, before))
+
+
+def test_a_folder_counts_by_its_content(in_tmp):
+    def with_folder(name):
+        return trained(datasets={"modelnet40": {"path": name}})
+
+    before = with_folder(write_boxes(in_tmp / "boxes"))
+    copy = shutil.copytree(in_tmp / "boxes", in_tmp / "copy", copy_function=shutil.copy)
+    assert with_folder(copy) == before
+    file = next(copy.rglob("*.npy"))
+    np.save(file, np.load(file)[::-1])
+    assert changed(before, with_folder(copy)) == {path for path in before if "modelnet40" in path}
+
+
+def test_generated_shapes_stay_marked_behind_a_path():
+    folder = make(one_cell().scored_on.prepared.origin).folder
+    assert one_cell("scratch", datasets={"modelnet40": {"path": folder}}).generated
+
+
+def test_the_paper_scale_never_generates():
+    datasets = {name: {"licence_accepted": True} for name in ("shapenet", "scanobjectnn")}
+    datasets["shapenet"]["pack"] = "hdf5"
+    plan = Plan({"scale": "paper", "exhibits": "all", "datasets": datasets})
+    assert not plan.withheld
+    assert not any(isinstance(cell, Generate) for cell in with_needs([plan.report]))
+
+
+def test_a_licence_withholds_only_the_exhibits_that_need_it(monkeypatch):
+    def plan(**datasets):
+        return Plan({"scale": "paper", "datasets": datasets})
+
+    monkeypatch.delenv("HF_TOKEN", raising=False)
+    accepted = {"licence_accepted": True}
+    assert plan().withheld == ["fig2 needs scanobjectnn and shapenet", "table2 needs shapenet"]
+    assert "HF_TOKEN" in plan(shapenet=accepted).notices["shapenet"]
+    monkeypatch.setenv("HF_TOKEN", "token")
+    assert plan(shapenet=accepted).withheld == ["fig2 needs scanobjectnn"]
+    Path("data/downloads/scanobjectnn").mkdir(parents=True)
+    Path("data/downloads/scanobjectnn/h5_files.zip").touch()
+    assert plan(shapenet=accepted).withheld == []
+
+
+def test_an_unknown_path_gets_the_nearest():
+    with pytest.raises(UserError, match=r"nearest is results/smoke/records/tables/table2\.json"):
+        smoke().cell_at(Path("results/smoke/records/tables/tabel2.json"))
+
+
+def test_planning_and_exhibits_import_no_torch():
+    modules = "pointtransfer.study.jobs, pointtransfer.exhibits.report, pointtransfer.exhibits.bars"
+    code = f"import sys, {modules}; print('torch' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"

@@ -1,0 +1,103 @@
+import math
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+import pointtransfer as pt
+from pointtransfer.data.batches import Batch
+from pointtransfer.pretraining.normals import normal_loss
+from pointtransfer.pretraining.point_contrast import matching_points, point_info_nce
+from pointtransfer.pretraining.pretrain import PretrainingTask
+from pointtransfer.study.components import BACKBONES, STRATEGIES
+
+
+def task_and_batch(backbone, objective, normals, device="cpu"):
+    torch.manual_seed(0)
+    task = PretrainingTask(pt.build_backbone(backbone, 0.125), objective, 3, normals)
+    points = torch.randn(4, 48, 3)
+    tensors = points, torch.tensor([0, 1, 2, 0]), torch.nn.functional.normalize(points, dim=-1)
+    return task.to(device), Batch(*(tensor.to(device) for tensor in tensors))
+
+
+def test_point_info_nce_matches_its_formula(engine):
+    torch.manual_seed(0)
+    first, second = torch.randn(2, 6, 5, dtype=torch.float64)
+
+    def score(a, b):
+        return math.exp(a @ b / a.norm() / b.norm() / 0.4)
+
+    rows = [
+        -math.log(score(a, second[i]) / sum(score(a, b) for b in second))
+        for i, a in enumerate(first)
+    ]
+    assert point_info_nce(first, second).item() == pytest.approx(sum(rows) / 6)
+
+
+@given(st.integers(1, 4), st.integers(1, 12))
+def test_pairs_are_the_points_that_both_views_of_a_shape_keep(shapes, points):
+    torch.manual_seed(points)
+    kept = torch.rand(2 * shapes, 2 * points).argsort()[:, :points].contiguous()
+    expected = [
+        [shape * points + i, (shapes + shape) * points + j]
+        for shape in range(shapes)
+        for i in range(points)
+        for j in range(points)
+        if kept[shape, i] == kept[shapes + shape, j]
+    ]
+    assert matching_points(kept).tolist() == expected
+
+
+def test_disjoint_views_cost_nothing():
+    task, batch = task_and_batch("pointnet", "point_contrast", False)
+    views = Batch(batch.points, batch.labels, kept=torch.arange(4 * 48).view(4, 48))
+    features = task.encoder.encode(views.points, [5], task.reads)
+    loss = task.terms["point_contrast"](features, views)
+    assert (loss.item(), loss.requires_grad) == (0, True)
+
+
+def test_the_normal_loss_ignores_sign_and_length():
+    up = torch.tensor([[0.0, 0, 1]] * 4)
+    predicted = torch.tensor([[0.0, 0, 5], [0, 0, -1], [1, 0, 0], [0, 3, 4]])
+    assert normal_loss(predicted, up).item() == pytest.approx((0 + 0 + 1 + 0.2) / 4)
+
+
+@pytest.mark.parametrize("backbone", BACKBONES)
+@pytest.mark.parametrize("objective", STRATEGIES)
+@pytest.mark.parametrize("normals", [False, True])
+def test_every_strategy_reaches_every_weight(backbone, objective, normals, engine):
+    task, batch = task_and_batch(backbone, objective, normals)
+    losses = task(batch)
+    assert list(losses) == [objective, *["normals"] * normals]
+    sum(losses.values()).backward()
+    assert all(parameter.grad.isfinite().all() for parameter in task.parameters())
+    assert all(p.grad.any() for p in task.parameters() if p.ndim == 2)
+
+
+@pytest.mark.parametrize("backbone", BACKBONES)
+def test_the_regulariser_reaches_the_first_two_layers_only(backbone):
+    task, batch = task_and_batch(backbone, "supervised", True)
+    task(batch)["normals"].backward()
+    reached = [p.grad is not None for p in task.encoder.parameters() if p.ndim == 2]
+    assert reached == [True, True] + [False] * (task.encoder.depth - 2)
+
+
+@pytest.mark.parametrize("backbone", BACKBONES)
+def test_a_step_makes_no_tensor_on_the_cpu(backbone):
+    """The meta device, like a GPU, refuses to mix with CPU tensors."""
+    task, batch = task_and_batch(backbone, "supervised", True, device="meta")
+    sum(task(batch).values()).backward()
+    assert all(parameter.grad.is_meta for parameter in task.parameters())
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.parametrize("backbone", BACKBONES)
+@pytest.mark.parametrize("objective", STRATEGIES)
+def test_a_gpu_agrees_with_the_cpu_and_trains(backbone, objective):
+    task, batch = task_and_batch(backbone, objective, True, device="cuda")
+    sum(task(batch).values()).backward()
+    assert all(parameter.grad.isfinite().all() for parameter in task.parameters())
+    points = batch.points.double()
+    on_gpu = task.encoder.double()(points).cpu()
+    torch.testing.assert_close(on_gpu, task.encoder.cpu()(points.cpu()))

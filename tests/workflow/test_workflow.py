@@ -1,0 +1,165 @@
+"""The real Snakefile, run as a user runs it."""
+
+import csv
+import hashlib
+import io
+import re
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+import yaml
+
+from local_server import local_server
+from studies import write_boxes
+
+SNAKEFILE = Path(__file__).parents[2] / "Snakefile"
+SMALL_GRID = {"backbones": ["pointnet"], "strategies": ["supervised"], "protocols": ["svm"]}
+SUPERVISED = "results/smoke/cells/shapenet/pointnet/supervised/seed0"
+
+
+def snakemake(folder, *arguments, fails=False, **config):
+    if config:
+        (folder / "config.yaml").write_text(yaml.safe_dump(config))
+    command = [sys.executable, "-m", "snakemake", "--snakefile", SNAKEFILE, "--cores", "2"]
+    done = subprocess.run(
+        [*command, *arguments],
+        cwd=folder,
+        text=True,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+    )
+    assert bool(done.returncode) == fails, done.stdout
+    return done.stdout
+
+
+def scheduled(folder, *arguments):
+    """The training cells that a run would make."""
+    output = snakemake(folder, "--dry-run", *arguments)
+    return set(re.findall(r"Job \d+: (?:pretrain|transfer): (\S+)", output))
+
+
+def metrics(folder, name="smoke"):
+    return list(csv.DictReader((folder / f"results/{name}/metrics.csv").read_text().splitlines()))
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("a user's földer")
+    output = snakemake(folder, scale="smoke", exhibits=["all"])
+    assert output.splitlines()[-1] == f"Report: {folder}/results/smoke/report.html"
+    return folder
+
+
+@pytest.fixture
+def copy(finished, tmp_path):
+    """As on another machine: without Snakemake's own notes."""
+    return shutil.copytree(finished, tmp_path / "copy", ignore=shutil.ignore_patterns(".snakemake"))
+
+
+def test_every_exhibit_is_made(finished):
+    figures = [f"figures/{n}.{end}" for n in ("fig2", "grid") for end in ("png", "pdf", "csv")]
+    tables = [f"tables/{n}.{end}" for n in ("table2", "grid") for end in ("csv", "md", "tex")]
+    for file in ["report.html", *figures, *tables]:
+        assert (finished / "results/smoke" / file).stat().st_size
+    assert len(metrics(finished)) == len(list(finished.rglob("cells/**/metrics.json"))) == 48
+    assert {row["data"] for row in metrics(finished)} == {"generated"}
+
+
+def test_a_second_run_does_nothing(finished):
+    assert "Nothing to be done" in snakemake(finished, "--cores", "1", "--config", "device=cpu")
+
+
+def test_a_changed_setting_reruns_its_cells_alone(copy):
+    cells = scheduled(copy, "--config", "finetune={epochs: 1}")
+    assert cells == {str(p.relative_to(copy)) for p in copy.rglob("finetune/metrics.json")}
+    assert "Nothing to be done" in snakemake(copy)  # the dry run cost nothing
+
+
+@pytest.mark.parametrize("harm", [Path.unlink, lambda path: path.write_text("{")])
+def test_a_lost_encoder_reruns_with_what_depends_on_it(copy, harm):
+    expected = {str(p.relative_to(copy)) for p in (copy / SUPERVISED).rglob("*.json")}
+    harm(copy / SUPERVISED / "encoder.json")
+    assert scheduled(copy) == expected
+
+
+def test_a_stale_exhibit_is_remade_by_its_path(copy):
+    config = {"scale": "smoke", "grid": SMALL_GRID, "svm": {"points": 32}}
+    snakemake(copy, "results/smoke/figures/grid.csv", **config)
+    drawn = csv.DictReader((copy / "results/smoke/figures/grid.csv").read_text().splitlines())
+    assert [row["points"] for row in drawn] == ["32", "32"]
+    assert "Report:" not in snakemake(copy, "results/smoke/figures/grid.csv")
+
+
+def test_a_forced_cell_gives_the_same_result(copy):
+    cell = f"{SUPERVISED}/modelnet40/finetune/metrics.json"
+    before = yaml.safe_load((copy / cell).read_text())
+    assert "transfer:" in snakemake(copy, cell, "--force")
+    assert yaml.safe_load((copy / cell).read_text())["history"] == before["history"]
+
+
+def test_a_bad_config_stops_before_any_job(tmp_path):
+    output = snakemake(tmp_path, fails=True, grid={"backbones": ["dgcn"]})
+    assert "grid.backbones: unknown backbone 'dgcn'. Did you mean 'dgcnn'?" in output
+    assert "Traceback" not in output
+    assert not (tmp_path / "results").exists()
+
+
+def test_a_damaged_file_is_named_in_the_terminal_and_the_log(tmp_path):
+    damaged = write_boxes(tmp_path / "boxes") / "tall/test/tall_test_1.npy"
+    damaged.write_bytes(damaged.read_bytes()[:300])
+    grid = SMALL_GRID | {"targets": ["own"], "strategies": ["scratch"]}
+    output = snakemake(
+        tmp_path, fails=True, scale="smoke", datasets={"own": {"path": "boxes"}}, grid=grid
+    )
+    (log,) = (tmp_path / "data/logs/prepare").iterdir()
+    for text in (output, log.read_text()):
+        assert "boxes/tall/test/tall_test_1.npy: it is truncated" in text
+        assert "Traceback" not in text
+
+
+def test_a_paper_run_downloads_what_is_open_and_lists_what_is_not(tmp_path):
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as archive:
+        for file in write_boxes(tmp_path / "served", classes=("bed", "chair")).rglob("*.npy"):
+            archive.write(file, file.relative_to(tmp_path))
+    body = packed.getvalue()
+    with local_server() as server:
+        mirrors = [
+            {"url": server.add("/login", b"<html>Sign in</html>")},
+            {
+                "url": server.add("/mirror", body, cuts=[len(body) // 2]),
+                "checksum": f"sha256:{hashlib.sha256(body).hexdigest()}",
+            },
+        ]
+        # Every dataset points here, so that no fault can send this test to a real host.
+        unused = {"mirrors": [{"url": server.url("/licensed")}]}
+        datasets = dict.fromkeys(("shapenet", "scanobjectnn", "modelnet10"), unused)
+        output = snakemake(
+            tmp_path,
+            fails=True,
+            scale="paper",
+            exhibits=["all"],
+            datasets=datasets | {"modelnet40": {"mirrors": mirrors}},
+            grid=SMALL_GRID | {"strategies": ["scratch"]},
+        )
+        assert {request.path for request in server.requests} == {"/login", "/mirror"}
+    assert output.index("ScanObjectNN is behind a licence") < output.index("Building DAG")
+    assert "data/downloads/scanobjectnn/h5_files.zip" in output
+    assert "fig2 needs scanobjectnn and shapenet\n  table2 needs shapenet" in output
+    assert [(row["value"], row["data"]) for row in metrics(tmp_path, "paper")] == [
+        ("100.0", "real")
+    ]
+    assert "table2 needs shapenet" in (tmp_path / "results/paper/report.html").read_text()
+
+
+def test_the_untrained_control_on_real_shapes(tmp_path, real_data):
+    datasets = {"modelnet40": {"path": str(real_data / "modelnet40")}}
+    grid = SMALL_GRID | {"strategies": ["scratch"]}
+    snakemake(tmp_path, scale="smoke", width=0.25, points=256, datasets=datasets, grid=grid)
+    (row,) = metrics(tmp_path)
+    assert (row["scored_shapes"], row["classes"], row["data"]) == ("2468", "40", "real")
+    assert float(row["value"]) > 78
