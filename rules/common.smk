@@ -4,7 +4,7 @@ from snakemake.settings.types import DeploymentMethod
 jobs = Jobs(
     config,
     main_process=workflow.is_main_process,
-    conda=DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method,
+    in_conda=DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method,
 )
 
 DATA = jobs.plan.config.data_dir

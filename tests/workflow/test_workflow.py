@@ -86,6 +86,12 @@ def test_a_lost_encoder_reruns_with_what_depends_on_it(copy, harm):
     assert scheduled(copy) == expected
 
 
+def test_deleting_the_shared_data_costs_no_result(copy):
+    shutil.rmtree(copy / "data")
+    cells = scheduled(copy, "--config", "seeds=[0, 1]")
+    assert {re.search(r"seed\d", cell)[0] for cell in cells} == {"seed1"}
+
+
 def test_a_stale_exhibit_is_remade_by_its_path(copy):
     config = {"scale": "smoke", "grid": SMALL_GRID, "svm": {"points": 32}}
     snakemake(copy, "results/smoke/figures/grid.csv", **config)

@@ -33,9 +33,9 @@ Wildcards = Mapping[str, str]
 class Jobs:
     """A rule names its cell by the pattern of the cell's target."""
 
-    def __init__(self, written: Mapping[str, Any], main_process: bool, conda: bool) -> None:
+    def __init__(self, written: Mapping[str, Any], main_process: bool, in_conda: bool) -> None:
         # A conda environment has the dependencies, but takes the package from the checkout.
-        self._python = [f"PYTHONPATH={SOURCES}", "python"] if conda else [sys.executable]
+        self._python = [f"PYTHONPATH={SOURCES}", "python"] if in_conda else [sys.executable]
         with _without_traceback():
             self.plan = Plan(written)
         if main_process:
@@ -51,15 +51,15 @@ class Jobs:
     def inputs(self, target: Path) -> Callable[[Wildcards], list[str]]:
         def find(wildcards: Wildcards) -> list[str]:
             cell = self._cell(target, wildcards)
+            data = [path for need in cell.needs if need.shared for path in need.outputs]
+            results = [str(path) for need in cell.needs if not need.shared for path in need.outputs]
+            if not cell.shared and is_current(cell):
+                data = [path for path in data if path.exists()]  # or remaking it would rerun this
+                results.append(ancient(str(_NOW)))
+            elif not cell.shared:
+                results.append(str(_NOW))
             # Shared data cannot change under its path, so its age means nothing.
-            inputs = [
-                ancient(str(path)) if need.shared else str(path)
-                for need in cell.needs
-                for path in need.outputs
-            ]
-            if not cell.shared:
-                inputs.append(ancient(str(_NOW)) if is_current(cell) else str(_NOW))
-            return list(dict.fromkeys(inputs))
+            return [*results, *(ancient(str(path)) for path in dict.fromkeys(data))]
 
         return find
 

@@ -12,15 +12,15 @@ paper:
 demo:
   generated:  # how many classes, and shapes a class
     shapenet: {classes: 55, train: 24, test: 6}
-    modelnet40: {classes: 20, train: 12, test: 20}
-    modelnet10: {classes: 10, train: 12, test: 20}
+    modelnet40: {classes: 20, train: 8, test: 20}
+    modelnet10: {classes: 10, train: 8, test: 20}
     scanobjectnn: {classes: 15, train: 20, test: 20}
   width: 0.25
   threads: 1
-  pretrain: {points: 256, epochs: 12, batch_size: 32, optimizer: adam, lr: 0.003, weight_decay: 0.000001}
-  finetune: {points: 256, epochs: 20, batch_size: 32, optimizer: adam, lr: 0.002, weight_decay: 0.000001}
-  probe: {points: 256, epochs: 20, batch_size: 32, optimizer: adam, lr: 0.01, weight_decay: 0.000001}
-  svm: {points: 256}
+  pretrain: {points: 128, epochs: 25, batch_size: 32, optimizer: adam, lr: 0.01, weight_decay: 0.000001}
+  finetune: {points: 128, epochs: 30, batch_size: 32, optimizer: adam, lr: 0.003, weight_decay: 0.000001}
+  probe: {points: 128, epochs: 30, batch_size: 16, optimizer: adam, lr: 0.02, weight_decay: 0.000001}
+  svm: {points: 128}
 
 smoke:
   generated:

@@ -21,6 +21,6 @@ def fit(cell: Transfer, encoder: Backbone, shapes: Shapes, device: torch.device)
         return encoder.encode(points, pooled=[layer]).pooled[layer]
 
     features = infer(pooled, shapes, device)
-    log.debug("Fitting the SVM to %d shapes of %d features", *features.shape)
+    log.info("Fitting the SVM to %d shapes of %d features", *features.shape)
     svm = SVC(kernel="linear", C=1, tol=1e-3).fit(features, shapes.labels)
     return Fitted(lambda scored: svm.predict(infer(pooled, scored, device)))

@@ -13,13 +13,13 @@ import numpy as np
 from pointtransfer.data.generated.parts import BULKY, PARTS, Mesh, join
 
 # Raising any of these makes the classes harder to tell apart.
-OUTLINE_SPREAD = 0.2  # standard deviation of the logarithm of each side of the whole shape
-BODY_SPREAD = 0.2  # the same for the body
-PART_SPREAD = 0.15  # the same for an attached part
-HEADINGS = 4  # a shape faces one of this many evenly spaced directions
-PLACEMENT_SPREAD = 0.2  # how far a part wanders over the body, in half-sides
+OUTLINE_SPREAD = 0.1  # standard deviation of the logarithm of each side of the whole shape
+BODY_SPREAD = 0.1  # the same for the body
+PART_SPREAD = 0.1  # the same for an attached part
+MOST_TURN = 60  # degrees by which a shape may face away from the front
+PLACEMENT_SPREAD = 0.1  # how far a part wanders over the body, in half-sides
 OMISSION_CHANCE = 0.05  # that a shape lacks one given attachment of its family
-STRAY_CHANCE = 0.3  # that a shape has an attachment that says nothing about its family
+STRAY_CHANCE = 0.15  # that a shape has an attachment that says nothing about its family
 
 ATTACHMENTS = 3
 ARRANGEMENTS = ("single", "mirrored", "ring", "stack")
@@ -66,7 +66,7 @@ def draw_shape(name: str, rng: np.random.Generator) -> Mesh:
     shape = join([BULKY[recipe.body].scaled(body), *pieces])
     # The outline is drawn afresh, so that it says nothing about the family.
     shape = shape.scaled(rng.lognormal(0, OUTLINE_SPREAD, 3) / np.ptp(shape.vertices, axis=0))
-    return shape.turned(2 * np.pi * rng.integers(HEADINGS) / HEADINGS).normalised()
+    return shape.turned(np.radians(rng.uniform(-MOST_TURN, MOST_TURN))).normalised()
 
 
 def _invent_attachment(side: tuple[int, int], rng: np.random.Generator) -> Attachment:
