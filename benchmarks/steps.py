@@ -1,0 +1,64 @@
+"""Times a training step of each task: the compiled kernels against plain PyTorch.
+
+Both sides run the same modules. The plain side stores every wide and per-edge tensor.
+"""
+
+import argparse
+import statistics
+import time
+from collections.abc import Callable
+from itertools import product
+from unittest import mock
+
+import torch
+
+from pointtransfer import build_backbone
+from pointtransfer.data.batches import Batch
+from pointtransfer.pretraining.pretrain import PretrainingTask
+from pointtransfer.study.components import BACKBONES, STRATEGIES
+from pointtransfer.transfer.classification import Classification
+
+CLASSES = 40
+
+
+def make_task(backbone: str, name: str) -> torch.nn.Module:
+    encoder = build_backbone(backbone)
+    if name in STRATEGIES:
+        return PretrainingTask(encoder, name, CLASSES, normals=False)
+    frozen = name == "probe"
+    head = torch.nn.Linear(encoder.widths[-1], CLASSES) if frozen else encoder.head(CLASSES)
+    return Classification(encoder, head, frozen, rotate=False).train()
+
+
+def seconds(work: Callable[[], object]) -> float:
+    times = []
+    for _ in range(4):
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times[1:])
+
+
+def compare(task: torch.nn.Module, batch: Batch) -> tuple[float, float]:
+    def step() -> None:
+        sum(task(batch).values()).backward()
+
+    fast = seconds(step)
+    with mock.patch("pointtransfer.ops.kernels.has_kernels", return_value=False):
+        return fast, seconds(step)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--threads", type=int, default=1)
+    torch.set_num_threads(parser.parse_args().threads)
+    print("backbone,task,batch,points,shapes_per_s,times_plain")
+    tasks = [*STRATEGIES, "probe", "finetune"]
+    for backbone, name, (size, points) in product(BACKBONES, tasks, [(32, 200), (12, 2048)]):
+        batch = Batch(torch.randn(size, points, 3), torch.randint(CLASSES, (size,)))
+        fast, plain = compare(make_task(backbone, name), batch)
+        print(f"{backbone},{name},{size},{points},{size / fast:.1f},{plain / fast:.1f}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
