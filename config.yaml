@@ -1,4 +1,4 @@
-# docs/configuration.md lists every key. Any of them also works as `--config key=value`.
+# docs/configuration.md lists every key. On the command line: --config 'pretrain={epochs: 3}'
 
 scale: demo                  # demo and smoke: generated shapes, narrow networks. paper: the real thing
 

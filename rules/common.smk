@@ -1,11 +1,6 @@
 from pointtransfer.study.jobs import Jobs
-from snakemake.settings.types import DeploymentMethod
 
-jobs = Jobs(
-    config,
-    main_process=workflow.is_main_process,
-    in_conda=DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method,
-)
+jobs = Jobs(workflow)
 
 DATA = jobs.plan.config.data_dir
 RESULTS = jobs.plan.results

@@ -1,5 +1,8 @@
 """Small studies for tests, and running their cells without Snakemake."""
 
+import io
+import zipfile
+
 import numpy as np
 
 from pointtransfer.study import components
@@ -37,3 +40,11 @@ def write_boxes(root, classes=("flat", "tall"), train=6, test=3):
                 cloud = rng.uniform(-1, 1, (80, 3)) * [1, 1, 0.1 * 30**label]
                 np.save(root / name / split / f"{name}_{split}_{number}.npy", cloud)
     return root
+
+
+def zipped(root):
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as archive:
+        for file in root.rglob("*.npy"):
+            archive.write(file, file.relative_to(root.parent))
+    return packed.getvalue()

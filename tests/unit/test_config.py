@@ -5,7 +5,7 @@ import pytest
 import yaml
 
 from pointtransfer.errors import UserError
-from pointtransfer.study.config import load_config
+from pointtransfer.study.config import load_config, refuse_repeated_keys
 from pointtransfer.study.plan import Plan
 from pointtransfer.study.schema import Config, Dataset, Grid, Schedule
 from studies import smoke, write_boxes
@@ -26,7 +26,9 @@ pytestmark = pytest.mark.usefixtures("in_tmp")
         ("grid: {protocols: [fine_tune]}", "grid.protocols: .* Did you mean 'finetune'"),
         ("grid: {targets: [modelnet4]}", "grid.targets: .* Did you mean 'modelnet40'"),
         ("grid: {source: shapnet}", "grid.source: .* Did you mean 'shapenet'"),
-        ("grid: {targets: [shapenet]}", "grid.targets: pre-training uses all"),
+        ("datasets: {ModelNet40: {subset_of: modelnet10}}", "Did you mean 'modelnet40'"),
+        ("datasets: {modelnet40: {mirrors: [{checksun: x}]}}", "Did you mean 'checksum'"),
+        ("data_dir: 'a{b}'", "data_dir: .*braces"),
         ("grid: {backbones: []}", "grid.backbones: expected at least one"),
         ("grid: dgcnn", "grid: expected keys with values"),
         ("probe: {optimizer: adm}", "probe.optimizer: .* Did you mean 'adam'"),
@@ -42,7 +44,7 @@ pytestmark = pytest.mark.usefixtures("in_tmp")
         ("seeds: [-1]", "seeds: should be greater"),
         ("device: gpu", "device: unknown device 'gpu'"),
         ("name: ../up", "name: '../up' names a folder"),
-        ("datasets: {modlenet40: {up: y}}", "Did you mean 'modelnet40'.* needs a 'path'"),
+        ("datasets: {mine: {up: y}}", "datasets.mine: .* needs a 'path'"),
         ("datasets: {mine: {pth: x}}", "datasets.mine: .* Did you mean 'path'"),
         ("datasets: {mine: {path: absent}}", "datasets.mine.path: absent does not exist"),
         ("datasets: {mine: {subset_of: modelnet}}", "datasets.mine.subset_of: unknown dataset"),
@@ -66,6 +68,12 @@ def test_values_typed_on_a_command_line_mean_the_same():
     typed = {"finetune": {"lr": "1e-3", "epochs": "3"}, "exhibits": "fig2, table2", "name": 7}
     clean = {"finetune": {"lr": 0.001, "epochs": 3}, "exhibits": ["fig2", "table2"], "name": "7"}
     assert load_config(typed) == load_config(clean)
+
+
+def test_a_key_that_is_set_twice_is_refused(in_tmp):
+    (in_tmp / "config.yaml").write_text("probe: {lr: 1}\npretrain:\n  lr: 1\n  lr: 2\n")
+    with pytest.raises(UserError, match="line 4: 'lr' is set twice"):
+        refuse_repeated_keys(in_tmp / "config.yaml")
 
 
 def test_empty_keys_keep_their_defaults():

@@ -6,13 +6,15 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from local_server import local_server
 from pointtransfer.errors import UserError
 from pointtransfer.study import cell as cell_module
 from pointtransfer.study import digests
 from pointtransfer.study.data_cells import Generate
 from pointtransfer.study.plan import Plan, with_needs
+from pointtransfer.study.records import read_record
 from pointtransfer.study.training_cells import Encoder, Transfer
-from studies import make, one_cell, smoke, write_boxes
+from studies import make, one_cell, smoke, write_boxes, zipped
 
 pytestmark = pytest.mark.usefixtures("in_tmp")
 
@@ -129,7 +131,7 @@ def test_the_paper_scale_never_generates():
 
 def test_a_licence_withholds_only_the_exhibits_that_need_it(monkeypatch):
     def plan(**datasets):
-        return Plan({"scale": "paper", "datasets": datasets})
+        return Plan({"scale": "paper", "exhibits": "main", "datasets": datasets})
 
     monkeypatch.delenv("HF_TOKEN", raising=False)
     accepted = {"licence_accepted": True}
@@ -142,8 +144,45 @@ def test_a_licence_withholds_only_the_exhibits_that_need_it(monkeypatch):
     assert plan(shapenet=accepted).withheld == []
 
 
+@pytest.fixture
+def mirrored(in_tmp):
+    """Makes a scratch cell on a licensed dataset, served from this machine."""
+    with local_server() as server:
+
+        def cell(address, train=None):
+            if train:
+                server.add(address, zipped(write_boxes(in_tmp / f"boxes{address}", train=train)))
+            dataset = {"licence_accepted": bool(train), "mirrors": [{"url": server.url(address)}]}
+            grid = {"backbones": "pointnet", "strategies": "scratch", "protocols": "svm"}
+            grid["targets"] = "scanobjectnn"
+            return Plan({"scale": "paper", "datasets": {"scanobjectnn": dataset}, "grid": grid})
+
+        yield cell
+
+
+def fitted_shapes(plan):
+    (cell,) = plan.report.metrics.shows
+    return read_record(make(cell))["fitted_shapes"]
+
+
+def test_another_mirror_or_a_replaced_archive_gives_its_own_shapes(mirrored, in_tmp):
+    assert fitted_shapes(mirrored("/a", train=3)) == 6
+    (archive,) = Path("data/downloads").rglob("*.zip")
+    assert fitted_shapes(mirrored("/b", train=4)) == 8
+    archive.write_bytes(zipped(write_boxes(in_tmp / "other", train=5)))
+    assert fitted_shapes(mirrored("/a")) == 10
+
+
+def test_finished_results_need_no_licence(mirrored):
+    fitted_shapes(mirrored("/a", train=3))
+    shutil.rmtree("data")
+    assert mirrored("/a").withheld == []
+    next(Path("results").rglob("encoder.safetensors")).unlink()
+    assert mirrored("/a").withheld == ["grid needs scanobjectnn"]
+
+
 def test_an_unknown_path_gets_the_nearest():
-    with pytest.raises(UserError, match=r"nearest is results/smoke/records/tables/table2\.json"):
+    with pytest.raises(UserError, match=r"nearest is results/smoke/tables/table2\."):
         smoke().cell_at(Path("results/smoke/records/tables/tabel2.json"))
 
 

@@ -1,9 +1,11 @@
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
-from pointtransfer.data.shapes import open_shapes, open_source
+from pointtransfer.data.shapes import open_shapes
+from pointtransfer.data.sources import open_source, refuse_overlap, with_normals
 from pointtransfer.errors import UserError
 from studies import make, one_cell, write_boxes
 
@@ -15,9 +17,15 @@ def boxes(in_tmp):
     return write_boxes(in_tmp / "boxes", classes=("a", "b", "c"), train=10)
 
 
-def opened(selection, how=open_shapes):
+def opened(selection):
     make(selection.prepared)
-    return how(selection)
+    return open_shapes(selection)
+
+
+def source_of(cell):
+    for prepared in cell.encoder.pretraining.prepared:
+        make(prepared)
+    return open_source(cell.encoder.pretraining)
 
 
 @pytest.mark.parametrize(("split", "scored", "fitted"), [("test", 9, 30), ("validation", 3, 27)])
@@ -25,7 +33,7 @@ def test_no_scored_shape_is_trained_on(boxes, split, scored, fitted):
     cell = one_cell(source="own", target="own", datasets={"own": {"path": boxes}}, score_on=split)
     held_out = set(opened(cell.scored_on).ids)
     assert len(held_out) == scored
-    for shapes in (opened(cell.fitted_on), opened(cell.encoder.source, open_source)):
+    for shapes in (opened(cell.fitted_on), source_of(cell)):
         assert len(shapes) == fitted
         assert not held_out & set(shapes.ids)
         assert not any("test" in name for name in shapes.ids)
@@ -47,20 +55,54 @@ def test_subsets_share_one_prepared_copy_and_number_their_classes_anew(boxes):
 def test_a_source_drops_a_test_shape_that_is_filed_under_another_class(boxes):
     shutil.copy(boxes / "c/test/c_test_0.npy", boxes / "a/train/twin.npy")
     datasets = {"own": {"path": boxes}, "source": {"path": boxes, "exclude": ["c"]}}
-    source = one_cell(source="source", target="own", datasets=datasets).encoder.source
-    assert any("twin" in name for name in opened(source).ids)
-    assert not any("twin" in name for name in open_source(source).ids)
+    cell = one_cell(source="source", target="own", datasets=datasets)
+    assert set(opened(cell.encoder.source).ids) - set(source_of(cell).ids) == {"a/train/twin.npy"}
 
 
-def test_a_source_that_holds_another_datasets_test_shape_gives_no_score(boxes, in_tmp):
-    other = write_boxes(in_tmp / "other", train=2, test=1)
-    shutil.rmtree(other / "tall/train")
-    shutil.copytree(boxes / "c/test", other / "tall/train")
+def test_a_subset_keeps_out_what_its_parent_does(boxes):
+    datasets = {
+        "two": {"path": boxes, "exclude": ["c"]},
+        "one": {"subset_of": "two", "exclude": ["a"]},
+    }
+    cell = one_cell("point_contrast", source="one", datasets=datasets)
+    assert source_of(cell).classes == ("b",)
+
+
+def test_a_source_drops_another_datasets_test_shapes_by_content_and_by_name(boxes, in_tmp):
+    other = shutil.copytree(boxes, in_tmp / "other")
+    for file in other.rglob("*.npy"):
+        np.save(file, np.load(file) + 1)
+    shutil.copy(boxes / "c/test/c_test_0.npy", other / "a/train/twin.npy")
+    (boxes / "a/test/a_test_0.npy").rename(boxes / "a/test/night_stand_0042.npy")
+    (other / "a/train/a_train_0.npy").rename(other / "a/train/night_stand_0042.NPY")
     datasets = {"own": {"path": boxes}, "other": {"path": other}}
     cell = one_cell(source="other", target="own", datasets=datasets)
-    with pytest.raises(UserError, match=r"'other' holds 3 of the shapes .*c_test_0"):
-        make(cell)
-    assert not cell.target.exists()
+    dropped = set(opened(cell.encoder.source).ids) - set(source_of(cell).ids)
+    assert dropped == {"a/train/twin.npy", "a/train/night_stand_0042.NPY"}
+
+    unguarded = replace(cell.encoder.pretraining, avoids=())
+    with pytest.raises(UserError, match=r"'other' holds 1 of the shapes .*c_test_0"):
+        refuse_overlap(unguarded, opened(cell.scored_on))
+
+
+@pytest.mark.parametrize("split", ["test", "validation"])
+@pytest.mark.parametrize("pair", [("shapenet", "shapenet"), ("modelnet40", "modelnet10")])
+def test_built_in_datasets_that_overlap_do_not_leak(pair, split):
+    cell = one_cell(source=pair[0], target=pair[1], score_on=split)
+    assert not set(source_of(cell).checksums) & set(opened(cell.scored_on).checksums)
+
+
+def test_two_real_samplings_of_modelnet_do_not_leak(real_data):
+    datasets = {
+        "modelnet40": {"path": real_data / "modelnet40"},
+        "modelnet10": {"path": real_data / "modelnet10_off"},
+    }
+    cell = one_cell(
+        source="modelnet40", target="modelnet10", datasets=datasets, score_on="validation"
+    )
+    scored = {name.split("/")[-1].removesuffix(".off") for name in opened(cell.scored_on).ids}
+    assert scored & set(opened(cell.encoder.source).ids)
+    assert not scored & set(source_of(cell).ids)
 
 
 def test_damaged_normals_are_named():
@@ -68,4 +110,4 @@ def test_damaged_normals_are_named():
     file = make(plan.normals).target
     file.write_bytes(file.read_bytes()[:200])
     with pytest.raises(UserError, match=f"{file} is damaged"):
-        open_source(plan.source, plan.normals)
+        with_normals(open_source(plan), plan.normals)

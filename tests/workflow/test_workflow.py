@@ -2,19 +2,17 @@
 
 import csv
 import hashlib
-import io
 import re
 import shutil
 import subprocess
 import sys
-import zipfile
 from pathlib import Path
 
 import pytest
 import yaml
 
 from local_server import local_server
-from studies import write_boxes
+from studies import write_boxes, zipped
 
 SNAKEFILE = Path(__file__).parents[2] / "Snakefile"
 SMALL_GRID = {"backbones": ["pointnet"], "strategies": ["supervised"], "protocols": ["svm"]}
@@ -92,6 +90,14 @@ def test_deleting_the_shared_data_costs_no_result(copy):
     assert {re.search(r"seed\d", cell)[0] for cell in cells} == {"seed1"}
 
 
+def test_deleted_data_is_remade_for_a_cell_that_must_run(copy):
+    shutil.rmtree(copy / "data")
+    assert "prepare:" in snakemake(copy, "--dry-run", "--forceall")
+    (copy / SUPERVISED / "encoder.safetensors").unlink()
+    snakemake(copy, f"{SUPERVISED}/modelnet40/svm/metrics.json")
+    assert (copy / SUPERVISED / "encoder.safetensors").exists()
+
+
 def test_a_stale_exhibit_is_remade_by_its_path(copy):
     config = {"scale": "smoke", "grid": SMALL_GRID, "svm": {"points": 32}}
     snakemake(copy, "results/smoke/figures/grid.csv", **config)
@@ -128,11 +134,7 @@ def test_a_damaged_file_is_named_in_the_terminal_and_the_log(tmp_path):
 
 
 def test_a_paper_run_downloads_what_is_open_and_lists_what_is_not(tmp_path):
-    packed = io.BytesIO()
-    with zipfile.ZipFile(packed, "w") as archive:
-        for file in write_boxes(tmp_path / "served", classes=("bed", "chair")).rglob("*.npy"):
-            archive.write(file, file.relative_to(tmp_path))
-    body = packed.getvalue()
+    body = zipped(write_boxes(tmp_path / "served", classes=("bed", "chair")))
     with local_server() as server:
         mirrors = [
             {"url": server.add("/login", b"<html>Sign in</html>")},
@@ -154,7 +156,7 @@ def test_a_paper_run_downloads_what_is_open_and_lists_what_is_not(tmp_path):
         )
         assert {request.path for request in server.requests} == {"/login", "/mirror"}
     assert output.index("ScanObjectNN is behind a licence") < output.index("Building DAG")
-    assert "data/downloads/scanobjectnn/h5_files.zip" in output
+    assert re.search(r"put the archive at \S+/data/downloads/scanobjectnn/\S*h5_files.zip", output)
     assert "fig2 needs scanobjectnn and shapenet\n  table2 needs shapenet" in output
     assert [(row["value"], row["data"]) for row in metrics(tmp_path, "paper")] == [
         ("100.0", "real")

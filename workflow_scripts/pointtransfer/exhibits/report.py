@@ -13,7 +13,7 @@ from pointtransfer.exhibits.summary import Summary
 from pointtransfer.files import write_text
 from pointtransfer.study.catalogue import CATALOGUE
 from pointtransfer.study.data_cells import Selection
-from pointtransfer.study.exhibit_cells import Figure, Report, Table
+from pointtransfer.study.exhibit_cells import Exhibit, Report, Table
 from pointtransfer.study.records import read_record, write_record
 from pointtransfer.study.resources import Resources
 from pointtransfer.study.schema import Schedule
@@ -38,7 +38,7 @@ def run(cell: Report, resources: Resources) -> None:
     write_record(cell)
 
 
-def _section(exhibit: Figure | Table) -> dict[str, Any]:
+def _section(exhibit: Exhibit) -> dict[str, Any]:
     read_record(exhibit)  # refuses a stale one
     section = {"name": exhibit.name, "caption": exhibit.caption, "png": None, "table": None}
     if isinstance(exhibit, Table):

@@ -45,7 +45,7 @@ class Backbone(nn.Module, ABC):
         """Yield each layer's (batch, points, channels) output. The caller may stop early."""
 
     @abstractmethod
-    def decoder(self, dropout: float = 0.0) -> Decoder:
+    def decoder(self) -> Decoder:
         """A fresh per-point decoder."""
 
     @abstractmethod

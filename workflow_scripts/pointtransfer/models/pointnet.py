@@ -24,8 +24,8 @@ class PointNet(Backbone):
             yield rows
         yield Deferred(lambda: self.last(rows), lambda: self.last.pooled(Stored(rows)))
 
-    def decoder(self, dropout: float = 0.0) -> Decoder:
-        return JoinDecoder(self, reads=(2,), widths=(512, 256, 128), slope=0.0, dropout=dropout)
+    def decoder(self) -> Decoder:
+        return JoinDecoder(self, reads=(2,), widths=(512, 256, 128), slope=0.0)
 
     def head(self, classes: int) -> nn.Module:
         return classifier([Unit(self.widths[-1], self.scaled(512))], classes)

@@ -5,7 +5,7 @@ import time
 from torch import Tensor, nn
 
 from pointtransfer.data.batches import Batch
-from pointtransfer.data.shapes import open_source
+from pointtransfer.data.sources import open_source, with_normals
 from pointtransfer.models.backbone import Backbone
 from pointtransfer.models.weights import save_encoder
 from pointtransfer.pretraining.scratch import initial_encoder
@@ -41,7 +41,9 @@ def run(cell: Encoder, resources: Resources) -> None:
     started, device = time.monotonic(), claim_device(resources)
     plan = cell.pretraining
     assert plan
-    shapes = open_source(plan.source, plan.normals)
+    shapes = open_source(plan)
+    if plan.normals:
+        shapes = with_normals(shapes, plan.normals)
     encoder = initial_encoder(cell)
     task = PretrainingTask(encoder, plan.objective, len(shapes.classes), bool(plan.normals))
     history = train(task, shapes, plan.schedule, cell.seed, device)

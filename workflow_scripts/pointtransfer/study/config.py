@@ -42,6 +42,19 @@ def load_config(written: Mapping[str, Any]) -> Config:
         raise UserError("\n".join(map(_describe, faults))) from None
 
 
+def refuse_repeated_keys(file: Path) -> None:
+    """YAML readers keep the last of two equal keys, and drop the first in silence."""
+    waiting = [yaml.compose(file.read_bytes())]
+    while waiting:
+        node, seen = waiting.pop(), set()
+        for key, value in node.value if isinstance(node, yaml.MappingNode) else ():
+            if str(key.value) in seen:
+                line = key.start_mark.line + 1
+                raise UserError(f"{file}, line {line}: '{key.value}' is set twice. Merge the two.")
+            seen.add(str(key.value))
+            waiting.append(value)
+
+
 def bad_setting(key: str, cause: str) -> UserError:
     return UserError(_line(key, cause))
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from pointtransfer.study.catalogue import CATALOGUE, Archive
 from pointtransfer.study.cell import INCIDENTAL, Cell
+from pointtransfer.study.digests import digest_of
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class Download(Cell):
     name: str
     pack: str
     own_mirrors: tuple[str, ...]  # by checksum, or by address where there is none
+    replaced_by: str | None = None  # the archive's checksum, if it is not the one first unpacked
 
     @property
     def code(self) -> tuple[str, ...]:
@@ -40,7 +42,19 @@ class Download(Cell):
 
     @property
     def archive_folder(self) -> Path:
-        return self.data_dir / "downloads" / self.name
+        folder = self.data_dir / "downloads" / self.name
+        # With no checksum to test it by, a file from elsewhere could pass for this mirror's.
+        addresses = [mirror for mirror in self.own_mirrors if mirror.startswith("http")]
+        return folder / digest_of(addresses) if addresses else folder
+
+    @property
+    def archive_paths(self) -> list[Path]:
+        return [self.archive_folder / archive.name for archive in self.archives]
+
+    @property
+    def receipt(self) -> Path:
+        """Holds the checksum of the archive that was unpacked."""
+        return self.folder.with_suffix(".archive")
 
     @property
     def folder(self) -> Path:

@@ -1,5 +1,6 @@
 """Resolves a dataset's name to where its shapes come from and which classes are kept."""
 
+import difflib
 import os
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -37,14 +38,25 @@ def resolve_datasets(config: Config) -> dict[str, Resolved]:
     written = dict.fromkeys(CATALOGUE, Dataset()) | config.datasets
     if "none" in written:
         raise bad_setting("datasets.none", "that is the source of scratch cells; use another name.")
-    whole = {name: _whole(name, d, config) for name, d in written.items() if not d.subset_of}
-    resolved = {}
+    _refuse_misspelt(config)
+    resolved = {
+        name: _keep_classes(name, dataset, _whole(name, dataset, config))
+        for name, dataset in written.items()
+        if not dataset.subset_of
+    }
     for name, dataset in written.items():
-        base = dataset.subset_of or name
-        if base not in whole:
-            raise bad_setting(f"datasets.{name}.subset_of", unknown("dataset", base, whole))
-        resolved[name] = _keep_classes(name, dataset, whole[base])
+        if parent := dataset.subset_of:
+            if parent not in resolved:
+                raise bad_setting(
+                    f"datasets.{name}.subset_of", unknown("dataset", parent, resolved)
+                )
+            resolved[name] = _keep_classes(name, dataset, resolved[parent])
     return resolved
+
+
+def archive_checksum(download: Download) -> str:
+    cache = download.data_dir / "checksums"
+    return files_digest(download.archive_folder, download.archive_paths, cache)
 
 
 def missing_licence(download: Download) -> str | None:
@@ -64,6 +76,15 @@ def missing_licence(download: Download) -> str | None:
         f"  - put the archive at {(download.archive_folder / absent[0].name).absolute()}, or\n"
         f"  - set datasets: {{{download.name}: {{path: FOLDER}}}} to an unpacked copy."
     )
+
+
+def _refuse_misspelt(config: Config) -> None:
+    """`ModelNet40: {path: ...}` would otherwise be ignored, and other shapes used in its place."""
+    parents = [dataset.subset_of for dataset in config.datasets.values()]
+    for name in config.datasets.keys() - {*CATALOGUE, *parents, config.grid.source}:
+        close = difflib.get_close_matches(name.lower(), CATALOGUE, 1, cutoff=0.85)
+        if close and name not in config.grid.targets:
+            raise bad_setting(f"datasets.{name}", f"nothing uses it. Did you mean '{close[0]}'?")
 
 
 def _whole(name: str, dataset: Dataset, config: Config) -> Resolved:
@@ -107,7 +128,12 @@ def _download(name: str, dataset: Dataset, config: Config) -> Download:
         (archive,) = archives
         archives = (archive.model_copy(update={"mirrors": dataset.mirrors}),)
     own = tuple(sorted({mirror.checksum or mirror.url for mirror in dataset.mirrors}))
-    return Download(config.data_dir, archives, dataset.licence_accepted, name, pack, own)
+    download = Download(config.data_dir, archives, dataset.licence_accepted, name, pack, own)
+    if download.receipt.exists() and all(path.exists() for path in download.archive_paths):
+        checksum = archive_checksum(download)
+        if checksum != download.receipt.read_text():
+            return replace(download, replaced_by=checksum)
+    return download
 
 
 def _keep_classes(name: str, dataset: Dataset, whole: Resolved) -> Resolved:
@@ -118,5 +144,5 @@ def _keep_classes(name: str, dataset: Dataset, whole: Resolved) -> Resolved:
     kept = set(dataset.classes or whole.classes) - set(dataset.exclude)
     if not kept:
         raise bad_setting(f"datasets.{name}.exclude", "it leaves no class.")
-    excluded = set(whole.classes) - kept
+    excluded = {*whole.classes, *whole.excluded} - kept
     return replace(whole, name=name, classes=tuple(sorted(kept)), excluded=tuple(sorted(excluded)))

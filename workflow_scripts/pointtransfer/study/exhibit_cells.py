@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import ClassVar
 
 from pointtransfer.study.cell import INCIDENTAL, Cell
 from pointtransfer.study.training_cells import Transfer
@@ -9,6 +10,9 @@ from pointtransfer.study.training_cells import Transfer
 
 @dataclass(frozen=True)
 class Exhibit(Cell):
+    folder: ClassVar[str]
+    suffixes: ClassVar[tuple[str, ...]]
+
     results: Path = field(metadata=INCIDENTAL)
     name: str
     caption: str
@@ -18,37 +22,28 @@ class Exhibit(Cell):
     def needs(self) -> tuple[Cell, ...]:
         return self.shows
 
+    def file(self, suffix: str) -> Path:
+        return self.results / self.folder / f"{self.name}.{suffix}"
 
-@dataclass(frozen=True)
+    @property
+    def target(self) -> Path:
+        return self.results / "records" / self.folder / f"{self.name}.json"
+
+    @property
+    def outputs(self) -> tuple[Path, ...]:
+        return *map(self.file, self.suffixes), self.target
+
+
 class Figure(Exhibit):
     job = "pointtransfer.exhibits.bars:run"
-
-    def file(self, suffix: str) -> Path:
-        return self.results / "figures" / f"{self.name}.{suffix}"
-
-    @property
-    def target(self) -> Path:
-        return self.results / "records" / "figures" / f"{self.name}.json"
-
-    @property
-    def outputs(self) -> tuple[Path, ...]:
-        return *map(self.file, ("png", "pdf", "csv")), self.target
+    folder = "figures"
+    suffixes = ("png", "pdf", "csv")
 
 
-@dataclass(frozen=True)
 class Table(Exhibit):
     job = "pointtransfer.exhibits.tables:run"
-
-    def file(self, suffix: str) -> Path:
-        return self.results / "tables" / f"{self.name}.{suffix}"
-
-    @property
-    def target(self) -> Path:
-        return self.results / "records" / "tables" / f"{self.name}.json"
-
-    @property
-    def outputs(self) -> tuple[Path, ...]:
-        return *map(self.file, ("csv", "md", "tex")), self.target
+    folder = "tables"
+    suffixes = ("csv", "md", "tex")
 
 
 @dataclass(frozen=True)
@@ -82,7 +77,7 @@ class Report(Cell):
     name: str
     scale: str
     metrics: Metrics
-    exhibits: tuple[Figure | Table, ...]
+    exhibits: tuple[Exhibit, ...]
     withheld: tuple[str, ...]  # why each exhibit that was asked for is absent
 
     @property

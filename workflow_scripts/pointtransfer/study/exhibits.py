@@ -5,14 +5,14 @@ from collections.abc import Callable, Iterable
 from pointtransfer.errors import unknown
 from pointtransfer.study.components import BACKBONES
 from pointtransfer.study.config import bad_setting
-from pointtransfer.study.exhibit_cells import Figure, Table
+from pointtransfer.study.exhibit_cells import Exhibit, Figure, Table
 from pointtransfer.study.study import Study
 
 BOTH_TARGETS = ("modelnet40", "scanobjectnn")
 MAIN_STRATEGIES = ("supervised", "point_contrast")
 
 
-def grid(study: Study) -> list[Figure | Table]:
+def grid(study: Study) -> list[Exhibit]:
     axes = study.config.grid
     cells = study.transfers(
         axes.backbones, axes.strategies, axes.targets, axes.protocols, axes.source
@@ -21,13 +21,13 @@ def grid(study: Study) -> list[Figure | Table]:
     return [kind(study.results, "grid", caption, cells) for kind in (Figure, Table)]
 
 
-def fig2(study: Study) -> list[Figure | Table]:
+def fig2(study: Study) -> list[Exhibit]:
     cells = study.transfers(BACKBONES, MAIN_STRATEGIES, BOTH_TARGETS, ["probe", "finetune"])
     caption = "Supervised and contrastive pre-training, under a linear probe and fine-tuning."
     return [Figure(study.results, "fig2", caption, cells)]
 
 
-def table2(study: Study) -> list[Figure | Table]:
+def table2(study: Study) -> list[Exhibit]:
     cells = study.transfers(
         BACKBONES, MAIN_STRATEGIES, ["modelnet40"], ["svm"], layers=["first", "last"]
     )
@@ -35,7 +35,7 @@ def table2(study: Study) -> list[Figure | Table]:
     return [Table(study.results, "table2", caption, cells)]
 
 
-EXHIBITS: dict[str, Callable[[Study], list[Figure | Table]]] = {
+EXHIBITS: dict[str, Callable[[Study], list[Exhibit]]] = {
     "fig2": fig2,
     "table2": table2,
     "grid": grid,

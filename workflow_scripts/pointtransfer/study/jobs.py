@@ -7,17 +7,22 @@ import uuid
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from snakemake.io import ancient
+from snakemake.settings.types import DeploymentMethod
 
 from pointtransfer.errors import UserError
 from pointtransfer.files import replacing, write_text
 from pointtransfer.study.cell import Cell
+from pointtransfer.study.config import refuse_repeated_keys
 from pointtransfer.study.digests import SOURCES, digest_of
 from pointtransfer.study.plan import Plan
-from pointtransfer.study.records import is_current
+from pointtransfer.study.records import is_current, is_settled
 from pointtransfer.study.resources import Resources
+
+if TYPE_CHECKING:
+    from snakemake.workflow import Workflow
 
 _STATE = Path(".snakemake") / "pointtransfer"
 # An input of every result, and newer than them all. A current result ignores its age; a stale
@@ -33,12 +38,13 @@ Wildcards = Mapping[str, str]
 class Jobs:
     """A rule names its cell by the pattern of the cell's target."""
 
-    def __init__(self, written: Mapping[str, Any], main_process: bool, in_conda: bool) -> None:
-        # A conda environment has the dependencies, but takes the package from the checkout.
-        self._python = [f"PYTHONPATH={SOURCES}", "python"] if in_conda else [sys.executable]
+    def __init__(self, workflow: "Workflow") -> None:
+        self._workflow = workflow
         with _without_traceback():
-            self.plan = Plan(written)
-        if main_process:
+            for file in workflow.configfiles:
+                refuse_repeated_keys(Path(file))
+            self.plan = Plan(workflow.config)
+        if workflow.is_main_process:
             write_text(_NOW, uuid.uuid4().hex)  # Snakemake ignores a new time on the same bytes
             for notice in self.plan.notices.values():
                 print(f"{notice}\n", file=sys.stderr)
@@ -53,11 +59,12 @@ class Jobs:
             cell = self._cell(target, wildcards)
             data = [path for need in cell.needs if need.shared for path in need.outputs]
             results = [str(path) for need in cell.needs if not need.shared for path in need.outputs]
-            if not cell.shared and is_current(cell):
-                data = [path for path in data if path.exists()]  # or remaking it would rerun this
-                results.append(ancient(str(_NOW)))
-            elif not cell.shared:
-                results.append(str(_NOW))
+            if not cell.shared:
+                results.append(ancient(str(_NOW)) if is_current(cell) else str(_NOW))
+                present = [path for path in data if path.exists()]
+                # Were deleted data an input, remaking it for one cell would rerun all the others.
+                if present != data and is_settled(cell) and not self._is_forcing:
+                    data = present
             # Shared data cannot change under its path, so its age means nothing.
             return [*results, *(ancient(str(path)) for path in dict.fromkeys(data))]
 
@@ -74,6 +81,17 @@ class Jobs:
             return ["env", *_KEEP_FREED_MEMORY, *self._python, *job]
 
         return build
+
+    @property
+    def _python(self) -> list[str]:
+        if DeploymentMethod.CONDA in self._workflow.deployment_settings.deployment_method:
+            return [f"PYTHONPATH={SOURCES}", "python"]  # the package comes from the checkout
+        return [sys.executable]
+
+    @property
+    def _is_forcing(self) -> bool:
+        asked = self._workflow.dag_settings
+        return bool(asked.forceall or asked.forcetargets or asked.forcerun)
 
     def _sum_up(self) -> None:
         report = self.plan.report

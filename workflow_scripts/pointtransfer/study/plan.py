@@ -12,6 +12,7 @@ from pointtransfer.study.config import bad_setting, load_config
 from pointtransfer.study.data_cells import Download, Prepare
 from pointtransfer.study.datasets import missing_licence
 from pointtransfer.study.exhibit_cells import Metrics, Report
+from pointtransfer.study.records import is_settled
 from pointtransfer.study.study import Study
 from pointtransfer.study.training_cells import Transfer
 
@@ -53,8 +54,10 @@ class Plan:
 
     def cell_at(self, target: Path) -> Cell:
         if target not in self._by_target:
-            (nearest,) = difflib.get_close_matches(str(target), map(str, self._by_target), 1, 0)
-            raise UserError(f"this config makes no {target}. The nearest is {nearest}.")
+            outputs = (path for cell in self._by_target.values() for path in cell.outputs)
+            made = [str(path) for path in outputs if "records" not in path.parts]
+            (nearest,) = difflib.get_close_matches(str(target), made, 1, cutoff=0)
+            raise UserError(f"this config makes no such file. The nearest is {nearest}.")
         return self._by_target[target]
 
 
@@ -72,8 +75,10 @@ def with_needs(cells: Iterable[Cell]) -> list[Cell]:
 
 def _lacking(cells: Iterable[Cell]) -> dict[str, str]:
     """The datasets that these cells need and cannot have, each with how to get it."""
-    prepared = [c for c in with_needs(cells) if isinstance(c, Prepare) and not c.target.exists()]
-    downloads = [cell.origin for cell in prepared if isinstance(cell.origin, Download)]
+    to_make = [c for c in with_needs(cells) if not c.shared and not is_settled(c)]
+    prepared = {need for cell in to_make for need in cell.needs if isinstance(need, Prepare)}
+    origins = {cell.origin for cell in prepared if not cell.target.exists()}
+    downloads = [origin for origin in origins if isinstance(origin, Download)]
     notices = {download.name: missing_licence(download) for download in downloads}
     return {name: notice for name, notice in sorted(notices.items()) if notice}
 

@@ -32,6 +32,17 @@ def is_current(cell: Cell) -> bool:
     return True
 
 
+def is_settled(cell: Cell) -> bool:
+    """Whether this result and all results that it rests on are whole, current and in order."""
+    if not (all(path.exists() for path in cell.outputs) and is_current(cell)):
+        return False
+    needs = [need for need in cell.needs if not need.shared]
+    made = min(path.stat().st_mtime for path in cell.outputs)
+    return all(map(is_settled, needs)) and all(
+        path.stat().st_mtime <= made for need in needs for path in need.outputs
+    )
+
+
 def _read(path: Path) -> dict[str, Any]:
     try:
         record = json.loads(path.read_bytes())

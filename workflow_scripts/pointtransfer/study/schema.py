@@ -41,6 +41,12 @@ def _expand_home(path: Path) -> Path:
         raise ValueError(f"'{path}' starts with the home folder of no known user.") from None
 
 
+def _without_braces(path: Path) -> Path:
+    if {"{", "}"} & set(str(path)):
+        raise ValueError("Snakemake cannot write to a path that holds braces.")
+    return path
+
+
 def _as_list(value: Any) -> Any:
     """`--config exhibits=fig2,table2` arrives as one string."""
     return [part.strip() for part in value.split(",")] if isinstance(value, str) else value
@@ -97,6 +103,10 @@ class StandIn(Section):
     test: Count
 
 
+class OwnMirror(Section, Mirror):
+    """A mirror, with the same help for a misspelt key as the rest of the config."""
+
+
 class Dataset(Section):
     path: Folder | None = None
     subset_of: str | None = None
@@ -104,7 +114,7 @@ class Dataset(Section):
     classes: Names | None = None
     exclude: Annotated[tuple[str, ...], _LIST] = ()
     pack: str | None = None
-    mirrors: tuple[Mirror, ...] = ()
+    mirrors: tuple[OwnMirror, ...] = ()
     licence_accepted: bool = False
 
     @model_validator(mode="after")
@@ -149,4 +159,4 @@ class Config(Section):
     generated: dict[str, StandIn] | None = None
     device: Annotated[str, _one_of("device", ("auto", "cpu", "cuda"))] = "auto"
     threads: Count
-    data_dir: Folder = Path("data")
+    data_dir: Annotated[Folder, AfterValidator(_without_braces)] = Path("data")

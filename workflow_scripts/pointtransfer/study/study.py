@@ -4,15 +4,16 @@ from collections.abc import Iterable
 from itertools import product
 from pathlib import Path
 
+from pointtransfer.data.splits import SPLITS
 from pointtransfer.errors import unknown
 from pointtransfer.study.components import SCRATCH, WITH_NORMALS
 from pointtransfer.study.config import bad_setting
-from pointtransfer.study.data_cells import Normals, Selection
+from pointtransfer.study.data_cells import Normals, Origin, Selection
 from pointtransfer.study.datasets import resolve_datasets
 from pointtransfer.study.schema import Config
 from pointtransfer.study.training_cells import Encoder, Pretraining, Transfer
 
-SOURCE_ONLY = "shapenet"  # never a target, so all of it may be trained on
+MAIN_SOURCE = "shapenet"  # the study pre-trains on all of it, whatever its splits
 
 
 class Study:
@@ -20,9 +21,8 @@ class Study:
         self.config = config
         self.results = Path("results") / config.name
         self.datasets = resolve_datasets(config)
-        self._training_splits = (
-            ("train",) if config.score_on == "validation" else ("train", "validation")
-        )
+        first_held_out = SPLITS.index(self.config.score_on)
+        self._training_splits, self._held_out = SPLITS[:first_held_out], SPLITS[first_held_out:]
         self._check_grid()
 
     def transfers(
@@ -31,7 +31,7 @@ class Study:
         strategies: Iterable[str],
         targets: Iterable[str],
         protocols: Iterable[str],
-        source: str = SOURCE_ONLY,
+        source: str = MAIN_SOURCE,
         layers: Iterable[str] = ("last",),
     ) -> tuple[Transfer, ...]:
         """Every combination, for every seed, with the scratch control whether named or not."""
@@ -52,7 +52,8 @@ class Study:
             shapes = self._source(source)
             normals = Normals(shapes.prepared) if strategy.endswith(WITH_NORMALS) else None
             objective = strategy.removesuffix(WITH_NORMALS)
-            pretraining = Pretraining(objective, shapes, self.config.pretrain, normals)
+            avoids = self._avoided_by(source)
+            pretraining = Pretraining(objective, shapes, self.config.pretrain, normals, avoids)
         return Encoder(self.results, backbone, self.config.width, seed, pretraining)
 
     def transfer(self, encoder: Encoder, target: str, protocol: str, layer: str) -> Transfer:
@@ -68,17 +69,25 @@ class Study:
         )
 
     def _source(self, name: str) -> Selection:
-        splits = ("train", "validation", "test") if name == SOURCE_ONLY else self._training_splits
+        splits = SPLITS if name == MAIN_SOURCE else self._training_splits
         return self.datasets[name].select(self.config.pretrain.points, *splits)
+
+    def _avoided_by(self, source: str) -> tuple[Selection, ...]:
+        """Only targets that may overlap with it, since adding one of those reruns pre-training."""
+        own, grid = self.datasets[source].origin, self.config.grid
+
+        def may_overlap(target: Origin) -> bool:
+            if source == MAIN_SOURCE and own.layout.startswith("shapenet"):
+                return target.layout.startswith("shapenet")
+            # A source's own splits keep it from its own held-out shapes.
+            return source == MAIN_SOURCE or target != own
+
+        targets = [self.datasets[name] for name in sorted(grid.targets) if source == grid.source]
+        points = self.config.pretrain.points
+        return tuple(t.select(points, *self._held_out) for t in targets if may_overlap(t.origin))
 
     def _check_grid(self) -> None:
         grid = self.config.grid
         for key, name in [("source", grid.source), *(("targets", t) for t in grid.targets)]:
             if name not in self.datasets:
                 raise bad_setting(f"grid.{key}", unknown("dataset", name, self.datasets))
-        if SOURCE_ONLY in grid.targets:
-            raise bad_setting(
-                "grid.targets",
-                f"pre-training uses all of '{SOURCE_ONLY}', which leaves nothing to test on. "
-                "Give its path another name to make it a target.",
-            )

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pointtransfer.study import components
 from pointtransfer.study.cell import INCIDENTAL, Cell
-from pointtransfer.study.data_cells import Normals, Selection
+from pointtransfer.study.data_cells import Normals, Prepare, Selection
 from pointtransfer.study.schema import Sampling, Schedule
 
 
@@ -15,6 +15,16 @@ class Pretraining:
     source: Selection
     schedule: Schedule
     normals: Normals | None
+    avoids: tuple[Selection, ...]  # held-out shapes of other datasets, which the source may share
+
+    @property
+    def prepared(self) -> tuple[Prepare, ...]:
+        return tuple(shapes.prepared for shapes in (self.source, *self.avoids))
+
+    @property
+    def holds_out_validation(self) -> bool:
+        avoided = any("validation" in shapes.splits for shapes in self.avoids)
+        return avoided or "validation" not in self.source.splits
 
 
 @dataclass(frozen=True)
@@ -53,13 +63,13 @@ class Encoder(Cell):
     def needs(self) -> tuple[Cell, ...]:
         if not self.pretraining:
             return ()
-        prepared, normals = self.pretraining.source.prepared, self.pretraining.normals
-        return (prepared, normals) if normals else (prepared,)
+        prepared, normals = self.pretraining.prepared, self.pretraining.normals
+        return (*prepared, normals) if normals else prepared
 
     @property
     def folder(self) -> Path:
         source = self.source.name if self.source else "none"
-        if self.source and "validation" not in self.source.splits:
+        if self.pretraining and self.pretraining.holds_out_validation:
             source += "@split=validation"
         return self.results / "cells" / source / self.backbone / self.strategy / f"seed{self.seed}"
 
@@ -94,7 +104,7 @@ class Transfer(Cell):
 
     @property
     def needs(self) -> tuple[Cell, ...]:
-        source = (self.encoder.source.prepared,) if self.encoder.source else ()
+        source = self.encoder.pretraining.prepared if self.encoder.pretraining else ()
         return self.encoder, self.fitted_on.prepared, *source
 
     @property

@@ -3,7 +3,8 @@
 import logging
 import time
 
-from pointtransfer.data.shapes import open_shapes, refuse_overlap
+from pointtransfer.data.shapes import open_shapes
+from pointtransfer.data.sources import refuse_overlap
 from pointtransfer.models.weights import load_encoder
 from pointtransfer.study import components
 from pointtransfer.study.records import write_record
@@ -18,11 +19,11 @@ log = logging.getLogger(__name__)
 
 def run(cell: Transfer, resources: Resources) -> None:
     started, device = time.monotonic(), claim_device(resources)
-    if cell.encoder.source:
-        refuse_overlap(cell.encoder.source, cell.scored_on)
     training, scored = open_shapes(cell.fitted_on), open_shapes(cell.scored_on)
     encoder = load_encoder(cell.encoder.weights, cell.encoder.digest).to(device)
-    if not cell.encoder.pretraining:
+    if cell.encoder.pretraining:
+        refuse_overlap(cell.encoder.pretraining, scored)
+    else:
         seed_for(cell.encoder.seed, "calibration")
         calibrate(encoder, training, device)
 

@@ -1,0 +1,58 @@
+"""The shapes that an encoder is pre-trained on, with every held-out shape kept out."""
+
+import logging
+import re
+from dataclasses import replace
+
+import numpy as np
+
+from pointtransfer.data.shapes import Shapes, open_shapes
+from pointtransfer.errors import UserError
+from pointtransfer.study.data_cells import Normals
+from pointtransfer.study.training_cells import Pretraining
+
+log = logging.getLogger(__name__)
+
+# ModelNet's and ShapeNet's names for a shape, which tell it apart in any sampling of its mesh.
+_PUBLIC_NAME = re.compile(r"(?:^|[/-])([a-z_]+_\d{4}|[0-9a-f]{24,32})(?:\.\w+|/.*)?$")
+
+
+def open_source(plan: Pretraining) -> Shapes:
+    shapes = open_shapes(plan.source)
+    dataset = shapes.dataset
+    # In every class, kept or not: ModelNet files some shapes twice.
+    own_held_out = dataset.checksums[~np.isin(dataset.splits, plan.source.splits)]
+    barred = np.isin(shapes.checksums, own_held_out)
+    for selection in plan.avoids:
+        held_out = open_shapes(selection)
+        barred |= np.isin(shapes.checksums, held_out.checksums)
+        barred |= np.isin(_public_names(shapes), list(filter(None, _public_names(held_out))))
+    if barred.all():
+        raise UserError(f"every shape of '{plan.source.name}' is held out for scoring.")
+    log.debug("Leaving out %d source shapes that are held out for scoring", barred.sum())
+    return replace(shapes, rows=shapes.rows[~barred], labels=shapes.labels[~barred])
+
+
+def with_normals(shapes: Shapes, cell: Normals) -> Shapes:
+    try:
+        normals = np.lib.format.open_memmap(cell.target, mode="r")
+        if normals.shape != shapes.dataset.points.shape:
+            raise ValueError(f"its shape is {normals.shape}")
+    except (OSError, ValueError) as error:
+        raise UserError(f"{cell.target} is damaged ({error}). Delete it and run again.") from None
+    return replace(shapes, normals=normals)
+
+
+def refuse_overlap(plan: Pretraining, scored: Shapes) -> None:
+    """The last defence, for datasets that the plan took to be unrelated."""
+    seen = scored.ids[np.isin(scored.checksums, open_source(plan).checksums)]
+    if len(seen):
+        raise UserError(
+            f"the source '{plan.source.name}' holds {len(seen)} of the shapes to be scored, "
+            f"such as {', '.join(seen[:5])}. Take them out of the source."
+        )
+
+
+def _public_names(shapes: Shapes) -> list[str]:
+    matches = map(_PUBLIC_NAME.search, np.char.lower(shapes.ids))
+    return [match[1] if match else "" for match in matches]
