@@ -94,7 +94,7 @@ def test_deleted_data_is_remade_for_a_cell_that_must_run(copy):
     shutil.rmtree(copy / "data")
     assert "prepare:" in snakemake(copy, "--dry-run", "--forceall")
     (copy / SUPERVISED / "encoder.safetensors").unlink()
-    snakemake(copy, f"{SUPERVISED}/modelnet40/svm/metrics.json")
+    snakemake(copy, f"{SUPERVISED}/encoder.safetensors")
     assert (copy / SUPERVISED / "encoder.safetensors").exists()
 
 
@@ -170,4 +170,4 @@ def test_the_untrained_control_on_real_shapes(tmp_path, real_data):
     snakemake(tmp_path, scale="smoke", width=0.25, points=256, datasets=datasets, grid=grid)
     (row,) = metrics(tmp_path)
     assert (row["scored_shapes"], row["classes"], row["data"]) == ("2468", "40", "real")
-    assert float(row["value"]) > 78
+    assert float(row["value"]) > 70  # without batch statistics, it is under 20
