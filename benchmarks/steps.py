@@ -15,16 +15,17 @@ import torch
 from pointtransfer import build_backbone
 from pointtransfer.data.batches import Batch
 from pointtransfer.pretraining.pretrain import PretrainingTask
+from pointtransfer.pretraining.strategy import Source
 from pointtransfer.study.components import BACKBONES, STRATEGIES
 from pointtransfer.transfer.classification import Classification
 
 CLASSES = 40
 
 
-def make_task(backbone: str, name: str) -> torch.nn.Module:
+def make_task(backbone: str, name: str, points: int) -> torch.nn.Module:
     encoder = build_backbone(backbone)
     if name in STRATEGIES:
-        return PretrainingTask(encoder, name, CLASSES, normals=False)
+        return PretrainingTask(encoder, name, Source(CLASSES, points), None)
     frozen = name == "probe"
     head = torch.nn.Linear(encoder.widths[-1], CLASSES) if frozen else encoder.head(CLASSES)
     return Classification(encoder, head, frozen, rotate=False).train()
@@ -56,7 +57,7 @@ def main() -> None:
     tasks = [*STRATEGIES, "probe", "finetune"]
     for backbone, name, (size, points) in product(BACKBONES, tasks, [(32, 200), (12, 2048)]):
         batch = Batch(torch.randn(size, points, 3), torch.randint(CLASSES, (size,)))
-        fast, plain = compare(make_task(backbone, name), batch)
+        fast, plain = compare(make_task(backbone, name, points), batch)
         print(f"{backbone},{name},{size},{points},{size / fast:.1f},{plain / fast:.1f}", flush=True)
 
 

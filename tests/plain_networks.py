@@ -1,14 +1,18 @@
 """The encoders written the obvious way, on torch.nn, reading their weights from ours."""
 
+import copy
+
 import torch
 from torch import nn
 from torch.nn import functional
+
+from pointtransfer.models.units import Unit
 
 
 class PlainUnit(nn.Module):
     def __init__(self, unit):
         super().__init__()
-        self.linear = nn.Linear(unit.linear.in_features, unit.linear.out_features, bias=False)
+        self.linear = nn.Linear(*unit.linear.weight.T.shape, bias=unit.linear.bias is not None)
         self.norm = nn.BatchNorm1d(unit.linear.out_features)
         self.to(unit.linear.weight.dtype).load_state_dict(unit.state_dict())
         self.slope = unit.slope
@@ -18,28 +22,96 @@ class PlainUnit(nn.Module):
         return functional.leaky_relu(normalised, self.slope).unflatten(0, rows.shape[:-1])
 
 
-def edge_inputs(rows, k=20):
-    squared = (rows[:, :, None] - rows[:, None]).square().sum(-1)
-    nearest = squared.argsort(-1)[..., :k]
-    around = torch.stack([cloud[index] for cloud, index in zip(rows, nearest, strict=True)])
+def plain_copy(module):
+    """The same tree of weights, with each unit replaced. It is run by the functions below."""
+    if isinstance(module, Unit):
+        return PlainUnit(module)
+    copied = copy.deepcopy(module)
+    for name, child in module.named_children():
+        setattr(copied, name, plain_copy(child))
+    return copied
+
+
+def pick(rows, index):
+    return torch.stack([cloud[own] for cloud, own in zip(rows, index, strict=True)])
+
+
+def neighbours(queries, points, k):
+    return (queries[:, :, None] - points[:, None]).square().sum(-1).argsort(-1)[..., :k]
+
+
+def farthest(xyz, count):
+    picks = torch.zeros(len(xyz), 1, dtype=torch.int64)
+    while picks.shape[1] < count:
+        gaps = (xyz[:, :, None] - pick(xyz, picks)[:, None]).norm(dim=-1).amin(2)
+        picks = torch.cat([picks, gaps.argmax(1, keepdim=True)], 1)
+    return picks
+
+
+def edge_inputs(rows):
+    around = pick(rows, neighbours(rows, rows, 20))
     centre = rows[:, :, None].expand_as(around)
     return torch.cat([around - centre, centre], -1)
 
 
-def pointnet_layers(units, points):
+def groups(xyz, rows, k):
+    picks = farthest(xyz, max(1, xyz.shape[1] // 2))
+    around = pick(rows, neighbours(pick(xyz, picks), xyz, k))
+    centre = pick(rows, picks)[:, :, None].expand_as(around)
+    return pick(xyz, picks), around - centre, centre
+
+
+def pointnet_layers(net, points):
     layers = [points]
-    for unit in units:
+    for unit in [*net.trunk, net.last]:
         layers.append(unit(layers[-1]))
     return layers[1:]
 
 
-def dgcnn_layers(units, points):
-    edges1 = units[0](edge_inputs(points))
-    x1 = units[1](edges1).amax(2)
-    edges3 = units[2](edge_inputs(x1))
-    x2 = units[3](edges3).amax(2)
-    x3 = units[4](edge_inputs(x2)).amax(2)
-    return [edges1.amax(2), x1, edges3.amax(2), x2, x3, units[5](torch.cat([x1, x2, x3], -1))]
+def dgcnn_layers(net, points):
+    edges1 = net.blocks[0].first(edge_inputs(points))
+    x1 = net.blocks[0].second(edges1).amax(2)
+    edges3 = net.blocks[1].first(edge_inputs(x1))
+    x2 = net.blocks[1].second(edges3).amax(2)
+    x3 = net.blocks[2].first(edge_inputs(x2)).amax(2)
+    return [edges1.amax(2), x1, edges3.amax(2), x2, x3, net.last(torch.cat([x1, x2, x3], -1))]
 
 
-LAYERS = {"pointnet": pointnet_layers, "dgcnn": dgcnn_layers}
+def pointmlp_layers(net, xyz):
+    def residuals(blocks, rows):
+        for block in blocks:
+            rows = (rows + block.branch(rows)).relu()
+        return rows
+
+    layers = [net.embed(xyz)]
+    for stage in net.stages:
+        xyz, offset, centre = groups(xyz, layers[-1], 24)
+        offset = offset / (offset.std((1, 2, 3), keepdim=True) + 1e-5) * stage.scale + stage.shift
+        local = residuals(stage.local, stage.entry(torch.cat([offset, centre], -1)))
+        layers.append(residuals(stage.mix, local.amax(2)))
+    return layers
+
+
+def pct_layers(net, xyz):
+    layers = [net.embed[0](xyz)]
+    layers.append(net.embed[1](layers[0]))
+    for down in net.downs:
+        xyz, offset, centre = groups(xyz, layers[-1], 32)
+        layers.append(down.second(down.first(torch.cat([offset, centre], -1))).amax(2))
+    layers.append(net.entry(layers[-1]))
+    for attention in net.attentions:
+        rows = layers[-1]
+        keys = rows @ attention.key.weight.T
+        values = rows @ attention.value.weight.T + attention.value.bias
+        weights = (keys @ keys.mT).softmax(2)
+        weights = weights / (weights.sum(1, keepdim=True) + 1e-9)
+        layers.append(rows + attention.out(rows - torch.einsum("bij,bic->bjc", weights, values)))
+    return [*layers, net.last(torch.cat([*layers[5:], layers[3]], -1))]
+
+
+LAYERS = {
+    "pointnet": pointnet_layers,
+    "dgcnn": dgcnn_layers,
+    "pointmlp": pointmlp_layers,
+    "pct": pct_layers,
+}

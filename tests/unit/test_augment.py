@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy.optimize import linprog
 from scipy.spatial.transform import Rotation
 
-from pointtransfer.data import augment
+from pointtransfer.data import augment, corrupt
 from pointtransfer.data.batches import Batch, into_batches
 from pointtransfer.pretraining.strategy import two_views
 
@@ -56,14 +56,16 @@ def test_each_shape_draws_its_own_scale(per_axis):
     assert bool((factors[:, 0] != factors[:, 1]).all()) == per_axis
 
 
-@pytest.mark.parametrize("change", [two_views, lambda b: augment.scale(b, 0.5, 2, per_axis=True)])
+@pytest.mark.parametrize(
+    "change", [two_views, corrupt.distort, lambda b: augment.scale(b, 0.5, 2, per_axis=True)]
+)
 def test_normals_stay_normal_to_their_plane(change):
     normal = torch.nn.functional.normalize(torch.randn(4, 1, 3), dim=-1)
     points = torch.randn(4, 30, 3)
     points -= (points * normal).sum(-1, keepdim=True) * normal
     changed = change(batch_of(points, normal.expand_as(points)))
     along = changed.points - changed.points[:, :1]
-    assert (along * changed.normals).sum(-1).abs().max() < 1e-5
+    assert (along * changed.normals).sum(-1).abs().max() < 1e-4
     torch.testing.assert_close(changed.normals.norm(dim=-1), torch.ones(changed.points.shape[:2]))
 
 
@@ -74,3 +76,28 @@ def test_batches_hold_every_shape_once_and_none_alone(count, size):
     assert torch.equal(torch.cat(batches), order)
     assert all(len(batch) == size for batch in batches[:-1])
     assert 2 <= len(batches[-1]) <= size + 1
+
+
+def test_a_distortion_draws_one_to_three_of_five_transforms():
+    corners = torch.cat([torch.zeros(1, 3), torch.eye(3)]).expand(5000, 4, 3)
+    moved = corrupt.distort(batch_of(corners)).points
+    shifted = moved[:, 0].any(-1)
+    only_shifted = shifted & (moved - moved[:, :1] - corners).abs().amax((1, 2)).lt(1e-6)
+    mirrored = torch.linalg.det(moved[:, 1:] - moved[:, :1]) < 0
+    assert shifted.float().mean().item() == pytest.approx(2 / 5, abs=0.02)
+    assert mirrored.float().mean().item() == pytest.approx(2 / 5 / 2, abs=0.02)
+    # Alone, or with a reflection that flips no axis.
+    assert only_shifted.float().mean().item() == pytest.approx(1 / 15 + 1 / 240, abs=0.01)
+
+
+def test_holes_are_local_and_take_a_tenth_to_a_half():
+    line = torch.arange(200.0)[None, :, None].expand(500, 200, 3)
+    masked = corrupt.holes(line)
+    assert (masked.sum(1).min().item(), masked.sum(1).max().item()) == pytest.approx(
+        (20, 99), abs=1
+    )
+    runs = masked[:, 0].int() + (masked.int().diff() == 1).sum(1)
+    assert set(runs.tolist()) == set(range(1, 8))
+    kept = corrupt.survivors(masked, 100)
+    assert not masked.gather(1, kept).any()
+    assert (kept.sort().values.diff() > 0).all()

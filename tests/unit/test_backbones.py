@@ -2,10 +2,10 @@ import pytest
 import torch
 
 import pointtransfer as pt
-from plain_networks import LAYERS, PlainUnit
+from plain_networks import LAYERS, PlainUnit, plain_copy
 from pointtransfer.models.units import Unit
 from pointtransfer.ops import kernels
-from pointtransfer.study.components import BACKBONES
+from pointtransfer.study.components import BACKBONES, DEPTHS
 
 every_backbone = pytest.mark.parametrize("name", BACKBONES)
 
@@ -16,8 +16,7 @@ def twins(name, dtype=torch.float64):
     for parameter in ours.parameters():
         if parameter.ndim == 1:
             torch.nn.init.normal_(parameter)  # a negative scale turns a maximum into a minimum
-    plain = torch.nn.ModuleList(PlainUnit(m) for m in ours.modules() if isinstance(m, Unit))
-    return ours, plain
+    return ours, plain_copy(ours)
 
 
 def weighted_sum(tensors):
@@ -37,7 +36,7 @@ def assert_same_state(ours, plain):
 
 @every_backbone
 @pytest.mark.parametrize("training", [True, False])
-@pytest.mark.parametrize("points", [5, 70])
+@pytest.mark.parametrize("points", [17, 70])
 def test_the_global_feature_matches_the_plain_network(name, training, points, engine, monkeypatch):
     monkeypatch.setattr(kernels, "TILE_VALUES", 3000)  # several tiles, the last one short
     ours, plain = (net.train(training) for net in twins(name))
@@ -59,6 +58,9 @@ def test_every_layer_matches_the_plain_network(name, engine):
     torch.testing.assert_close(list(got.per_point.values()), expected)
     torch.testing.assert_close(list(got.pooled.values()), [layer.amax(1) for layer in expected])
     assert tuple(layer.shape[-1] for layer in expected) == ours.widths
+    assert ours.depth == DEPTHS[name]
+    assert sum(layer.shape[1] == 40 for layer in expected) == ours.full_layers
+    assert [xyz.shape[1] for xyz in got.xyz.values()] == [layer.shape[1] for layer in expected]
     weighted_sum(got.per_point.values()).backward()
     weighted_sum(expected).backward()
     assert_same_state(ours, plain)
@@ -89,21 +91,23 @@ def test_later_layers_do_not_run(name):
     net = pt.build_backbone(name, width=0.125)
     net.encode(torch.randn(2, 30, 3), pooled=[1])
     moved = [bool(m.norm.running_mean.any()) for m in net.modules() if isinstance(m, Unit)]
-    assert moved == [True] + [False] * (net.depth - 1)
+    assert moved == [True] + [False] * (len(moved) - 1)
 
 
 @every_backbone
 def test_a_cloud_is_encoded_regardless_of_its_order_and_its_batch(name):
     net = twins(name)[0].eval()
     clouds = torch.randn(3, 50, 3, dtype=torch.float64)
-    torch.testing.assert_close(net(clouds)[1:2], net(clouds[1:2, torch.randperm(50)]))
+    order = [0, *(torch.randperm(49) + 1).tolist()]  # sampling starts from the first point
+    torch.testing.assert_close(net(clouds)[1:2], net(clouds[1:2, order]))
 
 
 @every_backbone
 @pytest.mark.parametrize("keep", [(0, 0, 0), (1, 0, 0), (1, 1, 0)], ids=["dot", "line", "plane"])
-def test_degenerate_clouds_stay_finite(name, keep):
+@pytest.mark.parametrize("points", [1, 3, 30])
+def test_degenerate_clouds_stay_finite(name, keep, points):
     net = pt.build_backbone(name, width=0.125)
-    features = net(torch.randn(2, 30, 3) * torch.tensor(keep) - 3)
+    features = net(torch.randn(2, points, 3) * torch.tensor(keep) - 3)
     features.sum().backward()
     assert all(t.isfinite().all() for t in [features, *(p.grad for p in net.parameters())])
 
@@ -118,7 +122,12 @@ def test_a_nan_point_is_not_hidden(name):
 
 @pytest.mark.parametrize(
     ("name", "encoder", "decoder", "head"),
-    [("pointnet", 150_336, 722_688, 545_832), ("dgcnn", 224_256, 410_880, 667_432)],
+    [
+        ("pointnet", 150_336, 722_688, 545_832),
+        ("dgcnn", 224_256, 410_880, 667_432),
+        ("pointmlp", 12_570_560, 1_421_312, 667_944),
+        ("pct", 2_208_704, 419_328, 667_432),
+    ],
 )
 def test_parameter_counts_are_the_published_ones(name, encoder, decoder, head):
     net = pt.build_backbone(name)

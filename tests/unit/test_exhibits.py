@@ -8,9 +8,11 @@ from matplotlib.colors import to_hex
 from pointtransfer.errors import UserError
 from pointtransfer.exhibits import bars
 from pointtransfer.exhibits.metrics import read_scores
+from pointtransfer.exhibits.notes import GENERATED
 from pointtransfer.exhibits.style import COLOURS
-from pointtransfer.exhibits.summary import GENERATED, Summary
+from pointtransfer.exhibits.summary import Summary
 from pointtransfer.study.components import BACKBONES, STRATEGY_NAMES
+from pointtransfer.study.exhibits import PUBLISHED
 from pointtransfer.study.records import write_record
 from studies import make, smoke, write_boxes
 
@@ -49,17 +51,17 @@ def test_metrics_join_the_published_table():
     published = [
         row
         for row in rows(Path(__file__).parents[1] / "published.csv")
-        if row["backbone"] in BACKBONES and row["exhibit"] == "table2"
+        if row["backbone"] in BACKBONES and row["exhibit"] in PUBLISHED and row["target"] != "s3dis"
     ]
     keys = [tuple(row[key] for key in KEYS) for row in ours]
     assert len(keys) == len(set(keys))
-    assert len(published) == 4 * len(BACKBONES)
+    assert len(published) == 59
     assert {tuple(row[key] for key in KEYS) for row in published} <= set(keys)
     assert ("dgcnn", "scratch", "", "modelnet40", "finetune", "", "accuracy") in keys
 
 
 def test_a_table_gives_the_mean_and_spread_of_its_seeds():
-    results = present(scored(exhibits="table2", seeds=[0, 2]))
+    results = present(scored(exhibits="table2", backbones="dgcnn", seeds=[0, 2]))
     row = rows(results / "tables/table2.csv")[-1]
     assert (row["backbone"], row["strategy"]) == ("dgcnn", "point_contrast")
     assert (row["modelnet40/svm/first"], row["modelnet40/svm/last"]) == ("20.0", "40.0")
@@ -106,7 +108,7 @@ def test_generated_data_is_marked_on_every_face(source, generated, in_tmp):
 
 
 def test_the_report_needs_no_other_file():
-    page = (present(scored(exhibits="all")) / "report.html").read_text()
+    page = (present(scored(exhibits="fig2, table2, grid")) / "report.html").read_text()
     assert [link[:14] for link in re.findall(r'(?:src|href)="([^"]*)', page)] == 2 * [
         "data:image/png"
     ]
@@ -119,3 +121,9 @@ def test_a_stale_or_damaged_score_never_reaches_an_exhibit():
     shown[0].target.write_text('{"format": 1, "dig')
     with pytest.raises(UserError, match=f"{shown[0].target} is missing or damaged"):
         read_scores(shown)
+
+
+def test_table7_names_each_layer():
+    markdown = (present(scored(exhibits="table7")) / "tables/table7.md").read_text()
+    places = re.findall(r"Supervised \+ normals at (.*?) \|", markdown)
+    assert places == ["layer 1", "layer 2", "layer 3", "layer 4", "the output"]

@@ -2,7 +2,9 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+import plain_networks
 from pointtransfer.ops.neighbours import nearest
+from pointtransfer.ops.sampling import farthest, interpolate
 
 
 def assert_nearest(points, k):
@@ -32,3 +34,21 @@ def test_a_cloud_larger_than_a_tile(engine):
 def test_map_coordinates_do_not_cost_neighbours(engine):
     line = torch.arange(50.0).square()[None, :, None].expand(1, 50, 3) / 64
     assert_nearest(line + 100_000, 3)
+
+
+def test_queries_search_their_own_cloud(engine):
+    torch.manual_seed(0)
+    points, queries = torch.randn(3, 90, 3).double(), torch.randn(3, 7, 3).double()
+    assert torch.equal(nearest(points, 5, queries), plain_networks.neighbours(queries, points, 5))
+
+
+def test_sampling_takes_the_farthest_point_each_time(engine):
+    torch.manual_seed(0)
+    points = torch.randn(3, 60, 3, dtype=torch.float64)
+    assert torch.equal(farthest(points, 30), plain_networks.farthest(points, 30))
+
+
+def test_interpolation_weighs_three_points_by_inverse_squared_distance(engine):
+    coarse = torch.tensor([[[1.0, 0, 0], [0, 2, 0], [0, 0, -2], [9, 9, 9]]])
+    rows, fine = torch.tensor([[[6.0], [12], [0], [100]]]), torch.tensor([[[0.0, 0, 0], [9, 9, 9]]])
+    torch.testing.assert_close(interpolate(rows, coarse, fine), torch.tensor([[[6.0], [100]]]))

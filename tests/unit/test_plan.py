@@ -131,7 +131,7 @@ def test_the_paper_scale_never_generates():
 
 def test_a_licence_withholds_only_the_exhibits_that_need_it(monkeypatch):
     def plan(**datasets):
-        return Plan({"scale": "paper", "exhibits": "main", "datasets": datasets})
+        return Plan({"scale": "paper", "exhibits": "fig2, table2", "datasets": datasets})
 
     monkeypatch.delenv("HF_TOKEN", raising=False)
     accepted = {"licence_accepted": True}

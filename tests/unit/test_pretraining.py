@@ -4,18 +4,23 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.spatial import KDTree
 
 import pointtransfer as pt
 from pointtransfer.data.batches import Batch
+from pointtransfer.ops.neighbours import take
+from pointtransfer.pretraining.dae import chamfer
 from pointtransfer.pretraining.normals import normal_loss
 from pointtransfer.pretraining.point_contrast import matching_points, point_info_nce
 from pointtransfer.pretraining.pretrain import PretrainingTask
-from pointtransfer.study.components import BACKBONES, STRATEGIES
+from pointtransfer.pretraining.shape_contrast import nt_xent
+from pointtransfer.pretraining.strategy import Source
+from pointtransfer.study.components import BACKBONES, DEPTHS, STRATEGIES
 
 
-def task_and_batch(backbone, objective, normals, device="cpu"):
+def task_and_batch(backbone, objective, layer, device="cpu"):
     torch.manual_seed(0)
-    task = PretrainingTask(pt.build_backbone(backbone, 0.125), objective, 3, normals)
+    task = PretrainingTask(pt.build_backbone(backbone, 0.125), objective, Source(3, 48), layer)
     points = torch.randn(4, 48, 3)
     tensors = points, torch.tensor([0, 1, 2, 0]), torch.nn.functional.normalize(points, dim=-1)
     return task.to(device), Batch(*(tensor.to(device) for tensor in tensors))
@@ -50,7 +55,7 @@ def test_pairs_are_the_points_that_both_views_of_a_shape_keep(shapes, points):
 
 
 def test_disjoint_views_cost_nothing():
-    task, batch = task_and_batch("pointnet", "point_contrast", False)
+    task, batch = task_and_batch("pointnet", "point_contrast", None)
     views = Batch(batch.points, batch.labels, kept=torch.arange(4 * 48).view(4, 48))
     features = task.encoder.encode(views.points, [5], task.reads)
     loss = task.terms["point_contrast"](features, views)
@@ -65,28 +70,66 @@ def test_the_normal_loss_ignores_sign_and_length():
 
 @pytest.mark.parametrize("backbone", BACKBONES)
 @pytest.mark.parametrize("objective", STRATEGIES)
-@pytest.mark.parametrize("normals", [False, True])
+@pytest.mark.parametrize("normals", [None, 2])
 def test_every_strategy_reaches_every_weight(backbone, objective, normals, engine):
     task, batch = task_and_batch(backbone, objective, normals)
     losses = task(batch)
-    assert list(losses) == [objective, *["normals"] * normals]
+    assert list(losses) == [objective, *["normals"] * bool(normals)]
     sum(losses.values()).backward()
     assert all(parameter.grad.isfinite().all() for parameter in task.parameters())
     assert all(p.grad.any() for p in task.parameters() if p.ndim == 2)
 
 
 @pytest.mark.parametrize("backbone", BACKBONES)
-def test_the_regulariser_reaches_the_first_two_layers_only(backbone):
-    task, batch = task_and_batch(backbone, "supervised", True)
-    task(batch)["normals"].backward()
-    reached = [p.grad is not None for p in task.encoder.parameters() if p.ndim == 2]
-    assert reached == [True, True] + [False] * (task.encoder.depth - 2)
+def test_the_regulariser_reaches_its_layer_and_no_later_one(backbone):
+    counts = []
+    for layer in range(1, DEPTHS[backbone] + 1):
+        task, batch = task_and_batch(backbone, "supervised", layer)
+        task(batch)["normals"].backward()
+        reached = [p.grad is not None for p in task.encoder.parameters() if p.ndim == 2]
+        assert reached == sorted(reached, reverse=True)  # so the maps are listed in forward order
+        counts.append(sum(reached))
+    assert counts == sorted(set(counts))
+    assert (counts[0], counts[-1]) == (1, len(reached))
+
+
+def test_nt_xent_matches_its_formula():
+    torch.manual_seed(0)
+    rows = torch.randn(6, 4, dtype=torch.float64)
+
+    def score(i, j):
+        return math.exp(torch.cosine_similarity(rows[i], rows[j], 0) / 0.1)
+
+    losses = [
+        -math.log(score(i, (i + 3) % 6) / sum(score(i, j) for j in range(6) if j != i))
+        for i in range(6)
+    ]
+    assert nt_xent(rows).item() == pytest.approx(sum(losses) / 6)
+
+
+def test_chamfer_matches_a_tree_search(engine):
+    torch.manual_seed(0)
+    first, second = torch.randn(2, 30, 3).double(), torch.randn(2, 45, 3).double()
+    expected = sum(
+        (KDTree(b).query(a)[0] ** 2).mean() + (KDTree(a).query(b)[0] ** 2).mean()
+        for a, b in zip(first.numpy(), second.numpy(), strict=True)
+    )
+    assert chamfer(first, second).item() == pytest.approx(expected / 2)
+
+
+def test_the_autoencoder_must_recover_the_undistorted_shape():
+    task, batch = task_and_batch("pointnet", "dae", None)
+    views = task.views(batch)
+    assert views.points.shape == views.clean.shape == (4, 24, 3)
+    assert (views.clean[:, :, None] == batch.points[:, None]).all(-1).any(-1).all()
+    assert not torch.equal(views.points, take(batch.points, views.kept))
 
 
 @pytest.mark.parametrize("backbone", BACKBONES)
-def test_a_step_makes_no_tensor_on_the_cpu(backbone):
+@pytest.mark.parametrize("objective", ["supervised", "shape_contrast", "dae"])
+def test_a_step_makes_no_tensor_on_the_cpu(backbone, objective):
     """The meta device, like a GPU, refuses to mix with CPU tensors."""
-    task, batch = task_and_batch(backbone, "supervised", True, device="meta")
+    task, batch = task_and_batch(backbone, objective, 2, device="meta")
     sum(task(batch).values()).backward()
     assert all(parameter.grad.is_meta for parameter in task.parameters())
 
@@ -95,7 +138,7 @@ def test_a_step_makes_no_tensor_on_the_cpu(backbone):
 @pytest.mark.parametrize("backbone", BACKBONES)
 @pytest.mark.parametrize("objective", STRATEGIES)
 def test_a_gpu_agrees_with_the_cpu_and_trains(backbone, objective):
-    task, batch = task_and_batch(backbone, objective, True, device="cuda")
+    task, batch = task_and_batch(backbone, objective, 2, device="cuda")
     sum(task(batch).values()).backward()
     assert all(parameter.grad.isfinite().all() for parameter in task.parameters())
     points = batch.points.double()

@@ -93,6 +93,7 @@ def test_a_seed_repeats_and_each_strategy_trains_another_encoder():
 
     distinct = {weights(strategy) for strategy in components.STRATEGY_NAMES}
     assert len(distinct) == len(components.STRATEGY_NAMES)
+    assert weights("supervised+normals", regularised_layer=1) not in distinct
     assert weights("point_contrast+normals", name="again") in distinct
     assert weights("point_contrast+normals", seeds=[1]) not in distinct
 

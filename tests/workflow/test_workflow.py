@@ -12,6 +12,7 @@ import pytest
 import yaml
 
 from local_server import local_server
+from pointtransfer.study.exhibits import GROUPS
 from studies import write_boxes, zipped
 
 SNAKEFILE = Path(__file__).parents[2] / "Snakefile"
@@ -37,7 +38,7 @@ def snakemake(folder, *arguments, fails=False, **config):
 def scheduled(folder, *arguments):
     """The training cells that a run would make."""
     output = snakemake(folder, "--dry-run", *arguments)
-    return set(re.findall(r"Job \d+: (?:pretrain|transfer): (\S+)", output))
+    return set(re.findall(r"Job \d+: (?:pretrain|transfer|analyse): (\S+)", output))
 
 
 def metrics(folder, name="smoke"):
@@ -59,11 +60,15 @@ def copy(finished, tmp_path):
 
 
 def test_every_exhibit_is_made(finished):
-    figures = [f"figures/{n}.{end}" for n in ("fig2", "grid") for end in ("png", "pdf", "csv")]
-    tables = [f"tables/{n}.{end}" for n in ("table2", "grid") for end in ("csv", "md", "tex")]
-    for file in ["report.html", *figures, *tables]:
-        assert (finished / "results/smoke" / file).stat().st_size
-    assert len(metrics(finished)) == len(list(finished.rglob("cells/**/metrics.json"))) == 48
+    for name in GROUPS["all"]:
+        figures = [f"figures/{name}.{end}" for end in ("png", "pdf", "csv")]
+        tables = [f"tables/{name}.{end}" for end in ("csv", "md", "tex")]
+        for file in {"f": figures, "t": tables, "g": figures + tables}[name[0]]:
+            assert (finished / "results/smoke" / file).stat().st_size
+        assert f'<h2 id="{name}">' in (finished / "results/smoke/report.html").read_text()
+    assert len({row["digest"] for row in metrics(finished)}) == len(
+        list(finished.rglob("cells/**/metrics.json"))
+    )
     assert {row["data"] for row in metrics(finished)} == {"generated"}
 
 
@@ -150,7 +155,7 @@ def test_a_paper_run_downloads_what_is_open_and_lists_what_is_not(tmp_path):
             tmp_path,
             fails=True,
             scale="paper",
-            exhibits=["all"],
+            exhibits=["fig2", "table2", "grid"],
             datasets=datasets | {"modelnet40": {"mirrors": mirrors}},
             grid=SMALL_GRID | {"strategies": ["scratch"]},
         )

@@ -15,17 +15,27 @@ def crop(batch: Batch, share: float) -> Batch:
     """Keep the points that lie furthest along a random direction."""
     direction = torch.randn_like(batch.points[:, :1])
     count = max(1, round(share * batch.points.shape[1]))
-    kept = (batch.points * direction).sum(-1).topk(count, sorted=False).indices
+    return keep(batch, (batch.points * direction).sum(-1).topk(count, sorted=False).indices)
+
+
+def keep(batch: Batch, kept: Tensor) -> Batch:
     normals = None if batch.normals is None else take(batch.normals, kept)
     return Batch(take(batch.points, kept), batch.labels, normals, kept)
 
 
+def transform(batch: Batch, matrices: Tensor, shift: Tensor | float = 0) -> Batch:
+    """Apply a (batch, 3, 3) map to each shape, then a shift."""
+    normals = batch.normals
+    if normals is not None:
+        # The cofactors: the inverse transpose up to a factor, and defined for any matrix.
+        cofactors = torch.linalg.cross(matrices.roll(-1, 1), matrices.roll(-2, 1))
+        normals = functional.normalize(normals @ cofactors.mT, dim=-1)
+    return replace(batch, points=batch.points @ matrices.mT + shift, normals=normals)
+
+
 def scale(batch: Batch, low: float, high: float, per_axis: bool = False) -> Batch:
     factors = _uniform(batch, low, high, 3 if per_axis else 1)
-    normals = batch.normals
-    if normals is not None and per_axis:
-        normals = functional.normalize(normals / factors, dim=-1)
-    return replace(batch, points=batch.points * factors, normals=normals)
+    return transform(batch, factors[:, 0].expand(-1, 3).diag_embed())
 
 
 def translate(batch: Batch, limit: float) -> Batch:
@@ -33,13 +43,18 @@ def translate(batch: Batch, limit: float) -> Batch:
 
 
 def rotate(batch: Batch, degrees: float, axes: str = "xyz") -> Batch:
-    """About each of the axes in turn, by up to `degrees` either way."""
+    return transform(batch, random_rotations(batch.points, degrees, axes))
+
+
+def random_rotations(like: Tensor, degrees: float, axes: str = "xyz") -> Tensor:
+    """A matrix for each cloud: about each of the axes in turn, by up to `degrees` either way."""
     limit = math.radians(degrees)
-    turn = torch.eye(3, dtype=batch.points.dtype, device=batch.points.device)
+    turn = torch.eye(3, dtype=like.dtype, device=like.device)
     for axis in axes:
-        turn = _rotation("xyz".index(axis), _uniform(batch, -limit, limit, 1).flatten()) @ turn
-    normals = None if batch.normals is None else batch.normals @ turn.mT
-    return replace(batch, points=batch.points @ turn.mT, normals=normals)
+        turn = (
+            _rotation("xyz".index(axis), like.new_empty(len(like)).uniform_(-limit, limit)) @ turn
+        )
+    return turn
 
 
 def _uniform(batch: Batch, low: float, high: float, count: int) -> Tensor:

@@ -15,6 +15,7 @@ class Batch:
     labels: Tensor  # (batch,)
     normals: Tensor | None = None  # (batch, points, 3), unit length
     kept: Tensor | None = None  # (batch, points): after a crop, where each point was in its shape
+    clean: Tensor | None = None  # (batch, points, 3): after a corruption, the shape to recover
 
 
 def into_batches(order: Tensor, size: int) -> list[Tensor]:

@@ -1,41 +1,24 @@
 """Accuracy bars: a panel for each target, a colour for each strategy, a fill for each protocol."""
 
-import textwrap
-
-import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Canvas
 from matplotlib.patches import Patch
 
+from pointtransfer.exhibits.canvas import PAGE_INCHES, new_canvas, save
 from pointtransfer.exhibits.metrics import write_scores
 from pointtransfer.exhibits.style import COLOURS, title
 from pointtransfer.exhibits.summary import Summary
-from pointtransfer.files import replacing
 from pointtransfer.study.exhibit_cells import Figure
 from pointtransfer.study.records import write_record
 from pointtransfer.study.resources import Resources
 
 HATCHES = {"svm": "....", "probe": "", "finetune": "////"}
-PAGE_INCHES = 7.0
 INCHES_A_BAR = 0.2
-STYLE = {
-    "font.size": 8,
-    "axes.titlesize": 9,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.axisbelow": True,
-    "hatch.linewidth": 0.6,
-    "pdf.fonttype": 42,  # publishers refuse the default, Type 3
-}
 
 
 def run(cell: Figure, resources: Resources) -> None:
-    summary = Summary(cell.shows)
-    with matplotlib.rc_context(STYLE):  # type: ignore[arg-type]
-        canvas = draw(summary)
-        for suffix in ("png", "pdf"):
-            with replacing(cell.file(suffix)) as draft:
-                canvas.savefig(draft, dpi=200)
+    summary = Summary(cell.transfers)
+    save(cell, lambda: draw(summary))
     write_scores(cell.file("csv"), summary.scores)
     write_record(cell)
 
@@ -46,14 +29,13 @@ def draw(summary: Summary) -> Canvas:
     across = len(targets) if panel_inches * len(targets) <= PAGE_INCHES else 1
     down = len(targets) // across
     inches = max(PAGE_INCHES, panel_inches)
-    canvas = Canvas((inches, 2.2 * down + 0.9), layout="constrained")
+    canvas = new_canvas(inches, 2.2 * down + 0.9, summary.notes)
     panels = canvas.subplots(down, across, sharey=True, squeeze=False)
     for target, panel in zip(targets, panels.flat, strict=True):
         _draw_panel(panel, summary, target)
     for panel in panels[:, 0]:
         panel.set_ylabel("Accuracy (%)")
     _add_legend(canvas, summary)
-    canvas.supxlabel(textwrap.fill(" ".join(summary.notes), round(inches * 17)), fontsize=7)
     return canvas
 
 
@@ -101,4 +83,4 @@ def _add_legend(canvas: Canvas, summary: Summary) -> None:
         for name in protocols
     ]
     across = len(handles) if len(handles) <= 5 else (len(handles) + 1) // 2
-    canvas.legend(handles=handles, loc="outside upper center", ncols=across, frameon=False)
+    canvas.legend(handles=handles, loc="outside upper center", ncols=across)

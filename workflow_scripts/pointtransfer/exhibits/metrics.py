@@ -36,8 +36,9 @@ def read_scores(cells: Iterable[Transfer]) -> list[Score]:
     return [score for cell in cells for score in _scores_of(cell)]
 
 
-def _scores_of(cell: Transfer) -> list[Score]:
+def _scores_of(cell: Transfer, **spelt_out: str) -> list[Score]:
     record, encoder = read_record(cell), cell.encoder
+    variant = spelt_out | encoder.variant | cell.variant
     return [
         Score(
             backbone=encoder.backbone,
@@ -45,7 +46,7 @@ def _scores_of(cell: Transfer) -> list[Score]:
             source=encoder.source.name if encoder.source else "",
             target=cell.scored_on.name,
             protocol=cell.protocol,
-            variant=";".join(f"{key}={value}" for key, value in cell.variant.items()),
+            variant=";".join(f"{key}={value}" for key, value in variant.items()),
             metric=metric,
             value=round(value, 2),
             seed=encoder.seed,
@@ -71,5 +72,9 @@ def write_scores(path: Path, scores: Iterable[Score]) -> None:
 
 
 def run(cell: Metrics, resources: Resources) -> None:
-    write_scores(cell.file, read_scores(cell.shows))
+    scores = read_scores(cell.shows)
+    for shown in cell.beside_other_layers:
+        if (layer := shown.encoder.regularised_layer) and not shown.encoder.variant:
+            scores += _scores_of(shown, regularised_layer=layer)
+    write_scores(cell.file, scores)
     write_record(cell)

@@ -1,6 +1,8 @@
 """report.html: every exhibit of a run, in one file that opens offline."""
 
 import base64
+from itertools import groupby
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +13,7 @@ from pointtransfer.exhibits import tables
 from pointtransfer.exhibits.metrics import read_scores
 from pointtransfer.exhibits.summary import Summary
 from pointtransfer.files import write_text
+from pointtransfer.study.analysis_cells import Analysis
 from pointtransfer.study.catalogue import CATALOGUE
 from pointtransfer.study.data_cells import Selection
 from pointtransfer.study.exhibit_cells import Exhibit, Report, Table
@@ -23,15 +26,18 @@ from pointtransfer.study.training_cells import Transfer
 def run(cell: Report, resources: Resources) -> None:
     source = Path(__file__).with_suffix(".html").read_text("utf-8")
     template = jinja2.Template(source, autoescape=True, undefined=jinja2.StrictUndefined)
-    shown = cell.metrics.shows
+    shown = [one for exhibit in cell.exhibits for one in exhibit.shows]
     page = template.render(
         report=cell,
-        generated=any(transfer.generated for transfer in shown),
-        exhibits=[_section(exhibit) for exhibit in cell.exhibits],
+        generated=any(one.generated for one in shown),
+        exhibits=[
+            (name, [_section(exhibit) for exhibit in parts])
+            for name, parts in groupby(cell.exhibits, attrgetter("name"))
+        ],
         labels=tables.LABELS,
         datasets=_datasets(shown),
         schedules=_schedules(shown),
-        scores=read_scores(shown),
+        scores=read_scores(cell.metrics.shows),
         version=__version__,
     )
     write_text(cell.file, page)
@@ -40,19 +46,22 @@ def run(cell: Report, resources: Resources) -> None:
 
 def _section(exhibit: Exhibit) -> dict[str, Any]:
     read_record(exhibit)  # refuses a stale one
-    section = {"name": exhibit.name, "caption": exhibit.caption, "png": None, "table": None}
+    section = {"caption": exhibit.caption, "png": None, "table": None}
     if isinstance(exhibit, Table):
-        return section | {"table": tables.lay_out(exhibit, Summary(exhibit.shows))}
+        return section | {"table": tables.lay_out(exhibit, Summary(exhibit.transfers))}
     return section | {"png": base64.b64encode(exhibit.file("png").read_bytes()).decode()}
 
 
-def _datasets(transfers: tuple[Transfer, ...]) -> list[tuple[object, ...]]:
+def _datasets(cells: list[Transfer | Analysis]) -> list[tuple[object, ...]]:
     """What each dataset was used for, with the counts that the jobs saw."""
     uses = []
-    for cell in transfers:
+    for cell in cells:
         record = read_record(cell)
-        uses.append((cell.fitted_on, "fitting", record["fitted_shapes"], record["points"]))
-        uses.append((cell.scored_on, "scoring", record["scored_shapes"], record["points"]))
+        if isinstance(cell, Analysis):
+            uses.append((cell.shapes, "analysis", record["shapes"], record["points"]))
+        else:
+            uses.append((cell.fitted_on, "fitting", record["fitted_shapes"], record["points"]))
+            uses.append((cell.scored_on, "scoring", record["scored_shapes"], record["points"]))
         if cell.encoder.source:
             record = read_record(cell.encoder)
             uses.append((cell.encoder.source, "pre-training", record["shapes"], record["points"]))
@@ -69,11 +78,11 @@ def _origin(shapes: Selection) -> str:
     return f"real ({CATALOGUE[shapes.name].credit})" if shapes.name in CATALOGUE else "real"
 
 
-def _schedules(transfers: tuple[Transfer, ...]) -> dict[str, Schedule]:
+def _schedules(cells: list[Transfer | Analysis]) -> dict[str, Schedule]:
     schedules = {}
-    for cell in transfers:
+    for cell in cells:
         if cell.encoder.pretraining:
             schedules["pretrain"] = cell.encoder.pretraining.schedule
-        if isinstance(cell.schedule, Schedule):
+        if isinstance(cell, Transfer) and isinstance(cell.schedule, Schedule):
             schedules[cell.protocol] = cell.schedule
     return schedules

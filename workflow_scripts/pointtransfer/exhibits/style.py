@@ -6,22 +6,35 @@ from pointtransfer.study.components import WITH_NORMALS
 _TITLES = {
     "pointnet": "PointNet",
     "dgcnn": "DGCNN",
+    "pointmlp": "PointMLP",
+    "pct": "PCT",
     "scratch": "No pre-training",
     "supervised": "Supervised",
     "point_contrast": "Point contrast",
+    "shape_contrast": "Shape contrast",
+    "dae": "Point-DAE",
     "svm": "SVM",
     "probe": "Probe",
     "finetune": "Fine-tune",
 }
 
-# Okabe and Ito's palette, which readers with any common colour blindness can tell apart.
+# After Okabe and Ito's palette for colour-blind readers. `+normals` is the lighter of a pair.
 COLOURS = {
     "scratch": "#999999",
     "supervised": "#0072B2",
     "supervised+normals": "#56B4E9",
     "point_contrast": "#D55E00",
     "point_contrast+normals": "#E69F00",
+    "shape_contrast": "#009E73",
+    "shape_contrast+normals": "#8FD9C3",
+    "dae": "#7A2E5A",
+    "dae+normals": "#CC79A7",
 }
+# Paul Tol's muted palette, made for the same readers.
+CLASS_COLOURS = [
+    *("#332288", "#88CCEE", "#44AA99", "#117733", "#999933"),
+    *("#DDCC77", "#CC6677", "#882255", "#AA4499"),
+]
 
 
 def title(name: str) -> str:

@@ -6,16 +6,15 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from pointtransfer.exhibits.metrics import Score, read_scores
-from pointtransfer.exhibits.style import dataset_title, title
-from pointtransfer.study.data_cells import Selection
+from pointtransfer.exhibits.notes import describe, notes
+from pointtransfer.exhibits.style import title
 from pointtransfer.study.training_cells import Transfer
-
-GENERATED = "Generated data, not the real datasets."
 
 
 class Row(NamedTuple):
     backbone: str
     strategy: str
+    regularised_layer: str | None
 
 
 class Column(NamedTuple):
@@ -32,7 +31,7 @@ class Summary:
         for cell in cells:
             (score,) = read_scores([cell])
             self.scores.append(score)
-            row = Row(score.backbone, score.strategy)
+            row = Row(score.backbone, score.strategy, cell.encoder.regularised_layer)
             self.values[row, Column(score.target, score.protocol, cell.layer)].append(score.value)
         self.rows = list(dict.fromkeys(row for row, _ in self.values))
         self.columns = list(dict.fromkeys(column for _, column in self.values))
@@ -49,31 +48,21 @@ class Summary:
 
     def target_title(self, target: str) -> str:
         shapes = next(cell.scored_on for cell in self.cells if cell.scored_on.name == target)
-        return _describe(shapes)
+        return describe(shapes)
 
     def protocol_title(self, column: Column) -> str:
         compares_layers = len({other.layer for other in self.columns if other.layer}) > 1
         layer = f", {column.layer} layer" if column.layer and compares_layers else ""
         return title(column.protocol) + layer
 
+    def row_titles(self, row: Row) -> list[str]:
+        layers = {other.regularised_layer for other in self.rows} - {None}
+        layer = row.regularised_layer if len(layers) > 1 else None
+        where = "" if not layer else " at the output" if layer == "output" else f" at layer {layer}"
+        return [title(row.backbone), title(row.strategy) + where]
+
     @property
     def notes(self) -> list[str]:
-        width = self.cells[0].encoder.width
-        sources = {_describe(cell.encoder.source) for cell in self.cells if cell.encoder.source}
         spread = f"mean and standard deviation of {self.seeds} seeds"
-        notes = [GENERATED] if self.generated else []
-        notes.append(
-            f"Percent of the {self.split} split; {spread if self.seeds > 1 else 'one seed'}."
-        )
-        if sources:
-            notes.append(f"Pre-trained on {', '.join(sorted(sources))}.")
-        if width != 1:
-            notes.append(f"Networks at {width:g} of the published width.")
-        return notes
-
-
-def _describe(shapes: Selection) -> str:
-    name = dataset_title(shapes.name)
-    marks = ["generated"] * shapes.generated
-    marks += [f"{len(shapes.classes)} classes"] * bool(shapes.excluded)
-    return f"{name} ({', '.join(marks)})" if marks else name
+        seeds = spread if self.seeds > 1 else "one seed"
+        return notes(self.cells, f"Percent of the {self.split} split; {seeds}.")

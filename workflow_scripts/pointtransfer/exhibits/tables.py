@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from pointtransfer.exhibits.metrics import write_csv
-from pointtransfer.exhibits.style import title
 from pointtransfer.exhibits.summary import Column, Row, Summary
 from pointtransfer.files import write_text
 from pointtransfer.study.exhibit_cells import Table
@@ -34,7 +33,7 @@ def lay_out(cell: Table, summary: Summary) -> Layout:
         targets=[(summary.target_title(target), len(list(run))) for target, run in targets],
         protocols=[summary.protocol_title(column) for column in summary.columns],
         body=[
-            [*map(title, row), *(entry(row, column) for column in summary.columns)]
+            [*summary.row_titles(row), *(entry(row, column) for column in summary.columns)]
             for row in summary.rows
         ],
         caption=" ".join([cell.caption, *summary.notes]),
@@ -42,7 +41,7 @@ def lay_out(cell: Table, summary: Summary) -> Layout:
 
 
 def run(cell: Table, resources: Resources) -> None:
-    summary = Summary(cell.shows)
+    summary = Summary(cell.transfers)
     layout = lay_out(cell, summary)
     write_csv(cell.file("csv"), _numbers(summary))
     write_text(cell.file("md"), _markdown(layout))

@@ -16,12 +16,23 @@ class Deferred(NamedTuple):
     pooled: Callable[[], Tensor] | None = None  # a cheaper way than pooling `per_point`
 
 
+Layer = Tensor | Deferred
+
+
+class Coarse(NamedTuple):
+    """A layer on fewer points than the input has."""
+
+    xyz: Tensor
+    layer: Layer
+
+
 @dataclass
 class Features:
     """Layer outputs by layer number, which counts from 1."""
 
     pooled: dict[int, Tensor] = field(default_factory=dict)  # (batch, channels)
     per_point: dict[int, Tensor] = field(default_factory=dict)  # (batch, points, channels)
+    xyz: dict[int, Tensor] = field(default_factory=dict)  # where those points lie
 
 
 class Decoder(nn.Module):
@@ -35,13 +46,14 @@ class Backbone(nn.Module, ABC):
     """Maps (batch, points, 3) to (batch, features). `width` multiplies every channel count."""
 
     widths: tuple[int, ...]  # of each layer's output
+    full_layers: int  # how many layers, from the first, keep every point
 
     def __init__(self, width: float = 1.0) -> None:
         super().__init__()
         self.width = width
 
     @abstractmethod
-    def layers(self, points: Tensor) -> Iterator[Tensor | Deferred]:
+    def layers(self, points: Tensor) -> Iterator[Layer | Coarse]:
         """Yield each layer's (batch, points, channels) output. The caller may stop early."""
 
     @abstractmethod
@@ -77,12 +89,15 @@ class Backbone(nn.Module, ABC):
             for number, layer in zip(range(1, max(wanted) + 1), self.layers(points), strict=False):
                 if number not in wanted:
                     continue
+                xyz = points
+                if isinstance(layer, Coarse):
+                    xyz, layer = layer
                 if isinstance(layer, Deferred) and layer.pooled and number not in per_point:
                     features.pooled[number] = layer.pooled()
                     continue
                 rows = layer.per_point() if isinstance(layer, Deferred) else layer
                 if number in per_point:
-                    features.per_point[number] = rows
+                    features.per_point[number], features.xyz[number] = rows, xyz
                 if number in pooled:
                     features.pooled[number] = rows.amax(1)
         return features

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor, nn
 
-from pointtransfer.models.backbone import Backbone, Decoder, Deferred
-from pointtransfer.models.heads import JoinDecoder, classifier
+from pointtransfer.models.backbone import Backbone, Decoder, Deferred, Layer
+from pointtransfer.models.heads import JoinDecoder, leaky_classifier
 from pointtransfer.models.units import LEAKY, Unit
 from pointtransfer.ops.neighbours import nearest
 from pointtransfer.ops.pooling import Stored
@@ -22,7 +22,7 @@ class EdgeBlock(nn.Module):
         self.first = Unit(2 * inputs, outputs, LEAKY)
         self.second = Unit(outputs, outputs, LEAKY) if two_units else None
 
-    def layers(self, rows: Tensor) -> Iterator[Tensor | Deferred]:
+    def layers(self, rows: Tensor) -> Iterator[Layer]:
         edges = self.first.edges(rows, nearest(rows, NEIGHBOURS))
         clouds = rows.shape[:2]
         if self.second is None:
@@ -33,6 +33,8 @@ class EdgeBlock(nn.Module):
 
 
 class DGCNN(Backbone):
+    full_layers = 6
+
     def __init__(self, width: float = 1.0) -> None:
         super().__init__(width)
         local, wide = self.scaled(64), self.scaled(1024)
@@ -46,7 +48,7 @@ class DGCNN(Backbone):
         )
         self.last = Unit(3 * local, wide, LEAKY)
 
-    def layers(self, points: Tensor) -> Iterator[Tensor | Deferred]:
+    def layers(self, points: Tensor) -> Iterator[Layer]:
         outputs = [points]
         for block in self.blocks:
             assert isinstance(block, EdgeBlock)
@@ -61,6 +63,4 @@ class DGCNN(Backbone):
         return JoinDecoder(self, (2, 4, 5), widths=(256, 256, 128), slope=LEAKY)
 
     def head(self, classes: int) -> nn.Module:
-        first = Unit(self.widths[-1], self.scaled(512), LEAKY)
-        second = Unit(self.scaled(512), self.scaled(256), LEAKY, bias=True)
-        return classifier([first, second], classes)
+        return leaky_classifier(self, classes)

@@ -6,12 +6,18 @@ import torch
 from torch import Tensor, nn
 
 from pointtransfer.models.backbone import Backbone, Decoder, Features
-from pointtransfer.models.units import Linear, Unit, units
+from pointtransfer.models.units import LEAKY, Linear, Unit, units
 
 
 def classifier(hidden: Sequence[Unit], classes: int) -> nn.Sequential:
     layers = [layer for unit in hidden for layer in (unit, nn.Dropout(0.5))]
     return nn.Sequential(*layers, Linear(hidden[-1].linear.out_features, classes))
+
+
+def leaky_classifier(encoder: Backbone, classes: int) -> nn.Sequential:
+    first = Unit(encoder.widths[-1], encoder.scaled(512), LEAKY)
+    second = Unit(encoder.scaled(512), encoder.scaled(256), LEAKY, bias=True)
+    return classifier([first, second], classes)
 
 
 class JoinDecoder(Decoder):

@@ -4,20 +4,22 @@ from collections.abc import Iterator
 
 from torch import Tensor, nn
 
-from pointtransfer.models.backbone import Backbone, Decoder, Deferred
+from pointtransfer.models.backbone import Backbone, Decoder, Deferred, Layer
 from pointtransfer.models.heads import JoinDecoder, classifier
 from pointtransfer.models.units import Unit, units
 from pointtransfer.ops.pooling import Stored
 
 
 class PointNet(Backbone):
+    full_layers = 5
+
     def __init__(self, width: float = 1.0) -> None:
         super().__init__(width)
         self.widths = tuple(map(self.scaled, (64, 64, 64, 128, 1024)))
         self.trunk = nn.ModuleList(units(3, *self.widths[:-1]))
         self.last = Unit(self.widths[-2], self.widths[-1])
 
-    def layers(self, points: Tensor) -> Iterator[Tensor | Deferred]:
+    def layers(self, points: Tensor) -> Iterator[Layer]:
         rows = points
         for unit in self.trunk:
             rows = unit(rows)

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from pointtransfer.ops.edges import Edges
 from pointtransfer.ops.linear import linear
+from pointtransfer.ops.neighbours import end_to_end, take
 from pointtransfer.ops.normalisation import Moments, activate, moments
 from pointtransfer.ops.pooling import Groups, pool_linear
 
@@ -76,15 +77,17 @@ class Unit(nn.Module):
         scale, shift = self.norm(batch)
         return activate(peaks, scale * sign, shift, self.slope)
 
-    def edges(self, points: Tensor, neighbours: Tensor) -> Edges:
-        """The unit on (neighbour - centre, centre), for (batch, points, k) neighbours."""
-        assert self.linear.bias is None
-        batch, count, _ = points.shape
-        starts = torch.arange(batch, device=points.device).view(-1, 1, 1) * count
-        rows = points.flatten(0, 1)
+    def edges(self, rows: Tensor, neighbours: Tensor, picks: Tensor | None = None) -> Edges:
+        """The unit on (neighbour - centre, centre). The centres are `picks`, or every point."""
         of_offset, of_centre = self.linear.weight.chunk(2, 1)
-        far, near = linear(rows, of_offset), linear(rows, of_centre - of_offset)
-        edges = Edges(far, near, (neighbours + starts).flatten(0, 1))
+        centres = rows if picks is None else take(rows, picks)
+        near = linear(centres, of_centre - of_offset, self.linear.bias)
+        return self.mapped_edges(linear(rows, of_offset), near, neighbours)
+
+    def mapped_edges(self, far: Tensor, near: Tensor, neighbours: Tensor) -> Edges:
+        """The rest of the unit, given its linear map as a neighbour's term plus a centre's."""
+        index = end_to_end(neighbours, far.shape[1])
+        edges = Edges(far.flatten(0, 1), near.flatten(0, 1), index.flatten(0, 1))
         scale, shift = self.norm(edges.moments() if self.training else None)
         return edges.activated(scale, shift, self.slope)
 

@@ -21,10 +21,10 @@ _BLOCK = 16  # points whose edges are summed before the total goes on in float64
 
 @dataclass(frozen=True)
 class Edges:
-    """The edge from point i to its j-th neighbour holds leaky(far[neighbours[i, j]] + near[i]).
+    """The edge from centre i to its j-th neighbour holds leaky(far[neighbours[i, j]] + near[i]).
 
-    `far` and `near` are (points, channels) and `neighbours` is (points, k), with the clouds of a
-    batch laid end to end. As `pooling.Groups`, each point's edges are one group.
+    `far` is (points, channels), `near` is (centres, channels) and `neighbours` is (centres, k),
+    with the clouds laid end to end. As `pooling.Groups`, each centre's edges are one group.
     """
 
     far: Tensor
@@ -42,6 +42,10 @@ class Edges:
 
     def whole(self) -> Tensor:
         return functional.leaky_relu(self._sums(), self.slope)
+
+    def stored(self) -> Tensor:
+        """All of them, (centres, k, channels), for layers that go on working edge by edge."""
+        return _Stored.apply(self, *self.inputs) if kernels.has_kernels(self.far) else self.whole()
 
     def tile(self, groups: slice, centre: Tensor) -> Tensor:
         neighbours = self.neighbours[groups]
@@ -68,8 +72,8 @@ class Edges:
     def maximum(self) -> Tensor:
         """Over each point's edges. The activation never falls, so it can come last."""
         if kernels.has_kernels(self.far):
-            winners = torch.empty(self.far.shape, dtype=torch.int64)
-            _winners(self.far, self.neighbours, torch.empty_like(self.far), winners)
+            winners = torch.empty(self.near.shape, dtype=torch.int64)
+            _winners(self.far, self.neighbours, torch.empty_like(self.near), winners)
             peaks = self.far.gather(0, winners)
         else:
             peaks = self.far[self.neighbours].max(1).values
@@ -79,11 +83,25 @@ class Edges:
         return self.far[self.neighbours] + self.near[:, None]
 
 
+class _Stored(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, edges: Edges, far: Tensor, near: Tensor) -> Tensor:
+        ctx.edges = edges
+        return edges.tile(slice(None), far.new_zeros(far.shape[1]))
+
+    @staticmethod
+    def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
+        totals = [torch.zeros_like(value) for value in ctx.edges.inputs]
+        grad = grads[0].clone(memory_format=torch.contiguous_format)
+        ctx.edges.add_gradients(slice(None), grad, totals)
+        return None, *totals
+
+
 class _Moments(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, far: Tensor, near: Tensor, neighbours: Tensor) -> tuple[Tensor, Tensor]:
         centre = far.mean(0) + near.mean(0)
-        sums = far.new_zeros(-(-len(far) // _BLOCK), 2, far.shape[1])
+        sums = far.new_zeros(-(-len(near) // _BLOCK), 2, far.shape[1])
         _sum_offsets(far, near - centre, neighbours, sums)
         _, mean, variance = Moments.from_sums(neighbours.numel(), centre, sums)
         ctx.save_for_backward(far, near, neighbours, mean)
@@ -161,7 +179,7 @@ def _sum_offsets(
     far: np.ndarray, near: np.ndarray, neighbours: np.ndarray, sums: np.ndarray
 ) -> None:
     for block in prange(len(sums)):
-        for i in range(block * _BLOCK, min(len(far), (block + 1) * _BLOCK)):
+        for i in range(block * _BLOCK, min(len(near), (block + 1) * _BLOCK)):
             for j in range(neighbours.shape[1]):
                 other = np.uint64(neighbours[i, j])
                 for c in range(far.shape[1]):

@@ -12,29 +12,39 @@ _ROWS_A_TASK = 32
 
 
 @torch.no_grad()
-def nearest(points: Tensor, k: int) -> Tensor:
-    """For (batch, points, channels), each point's k nearest: (batch, points, k), itself included.
+def nearest(points: Tensor, k: int, queries: Tensor | None = None) -> Tensor:
+    """(batch, queries, k): each query's nearest among its own cloud's (batch, points, channels).
 
-    A cloud of fewer than k points gives all that it has.
+    The queries default to the points, each of which then finds itself too. A cloud of fewer
+    than k points gives all that it has.
     """
-    batch, count, _ = points.shape
+    count = points.shape[1]
     k = min(k, count)
-    points = points - points.mean(1, keepdim=True)  # far from the origin, products lose digits
-    # Within a row, p.q - |q|^2 / 2 falls as the distance from p to q grows.
+    centre = points.mean(1, keepdim=True)  # far from the origin, products lose digits
+    points = (points - centre).contiguous()
+    queries = points if queries is None else (queries - centre).contiguous()
+    # For one query q, q.p - |p|^2 / 2 falls as the distance to p grows.
     offsets = points.square().sum(-1) / -2
     if not kernels.has_kernels(points):
-        return torch.baddbmm(offsets[:, None], points, points.mT).topk(k).indices
-    found = torch.zeros(batch, count, k, dtype=torch.int64)
-    for cloud, offset, out in zip(points.contiguous(), offsets, found, strict=True):
-        for tile in kernels.tiles(count, count):
-            _largest(product(cloud[tile], cloud, offset), out[tile])
+        return torch.baddbmm(offsets[:, None], queries, points.mT).topk(k).indices
+    found = torch.zeros(*queries.shape[:2], k, dtype=torch.int64)
+    for cloud, asking, offset, out in zip(points, queries, offsets, found, strict=True):
+        for tile in kernels.tiles(len(asking), count):
+            _largest(product(asking[tile], cloud, offset), out[tile])
     return found
 
 
 def take(rows: Tensor, index: Tensor) -> Tensor:
-    """Pick rows of (batch, points, channels) by a per-cloud index of any shape."""
-    cloud = torch.arange(len(rows), device=rows.device).view(-1, *[1] * (index.ndim - 1))
-    return rows[cloud, index]
+    """Pick rows of (batch, points, ...) by a per-cloud index of any shape."""
+    # Unlike plain indexing, index_select has a quick and repeatable gradient on a CPU.
+    picked = rows.flatten(0, 1).index_select(0, end_to_end(index, rows.shape[1]).flatten())
+    return picked.unflatten(0, index.shape)
+
+
+def end_to_end(index: Tensor, points: int) -> Tensor:
+    """A per-cloud index as one into all clouds of the batch, laid end to end."""
+    starts = torch.arange(len(index), device=index.device) * points
+    return index + starts.view(-1, *[1] * (index.ndim - 1))
 
 
 @kernels.kernel

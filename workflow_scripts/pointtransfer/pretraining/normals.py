@@ -5,22 +5,25 @@ from torch.nn import functional
 
 from pointtransfer.data.batches import Batch
 from pointtransfer.models.backbone import Backbone, Features
+from pointtransfer.models.resolutions import PropagationDecoder
 from pointtransfer.models.units import Linear, Unit
-
-LAYER = 2
 
 
 class NormalRegulariser(nn.Module):
-    reads = (LAYER,)
-
-    def __init__(self, encoder: Backbone) -> None:
+    def __init__(self, encoder: Backbone, layer: int) -> None:
         super().__init__()
+        # A layer on fewer points is first carried back to all of them.
+        coarse = layer > encoder.full_layers
+        self.spread = PropagationDecoder(encoder, layer, {1: (128,)}) if coarse else None
+        self.reads = self.spread.reads if self.spread else (layer,)
+        width = self.spread.width if self.spread else encoder.widths[layer - 1]
         hidden = encoder.scaled(64)
-        self.head = nn.Sequential(Unit(encoder.widths[LAYER - 1], hidden), Linear(hidden, 3))
+        self.head = nn.Sequential(Unit(width, hidden), Linear(hidden, 3))
 
     def forward(self, features: Features, views: Batch) -> Tensor:
         assert views.normals is not None
-        return normal_loss(self.head(features.per_point[LAYER]), views.normals)
+        rows = self.spread(features) if self.spread else features.per_point[self.reads[0]]
+        return normal_loss(self.head(rows), views.normals)
 
 
 def normal_loss(predicted: Tensor, normals: Tensor) -> Tensor:

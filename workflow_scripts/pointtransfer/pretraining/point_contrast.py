@@ -8,7 +8,7 @@ from pointtransfer.data.batches import Batch
 from pointtransfer.models.backbone import Backbone, Features
 from pointtransfer.models.units import Linear
 from pointtransfer.ops.linear import linear
-from pointtransfer.pretraining.strategy import Strategy, two_views
+from pointtransfer.pretraining.strategy import Source, Strategy, two_views
 
 TEMPERATURE = 0.4
 MOST_PAIRS = 4096
@@ -16,8 +16,8 @@ CHANNELS = 128
 
 
 class PointContrast(Strategy):
-    def __init__(self, encoder: Backbone, classes: int) -> None:
-        super().__init__(encoder, classes)
+    def __init__(self, encoder: Backbone, source: Source) -> None:
+        super().__init__(encoder, source)
         self.decoder = encoder.decoder()
         self.project = Linear(self.decoder.width, encoder.scaled(CHANNELS))
         self.reads = self.decoder.reads

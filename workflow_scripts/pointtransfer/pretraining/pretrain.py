@@ -9,6 +9,7 @@ from pointtransfer.data.sources import open_source, with_normals
 from pointtransfer.models.backbone import Backbone
 from pointtransfer.models.weights import save_encoder
 from pointtransfer.pretraining.scratch import initial_encoder
+from pointtransfer.pretraining.strategy import Source
 from pointtransfer.study import components
 from pointtransfer.study.records import write_record
 from pointtransfer.study.resources import Resources
@@ -20,13 +21,15 @@ from pointtransfer.training.loop import train
 class PretrainingTask(nn.Module):
     """A strategy's loss and, from the same pass through the encoder, the regulariser's."""
 
-    def __init__(self, encoder: Backbone, objective: str, classes: int, normals: bool) -> None:
+    def __init__(
+        self, encoder: Backbone, objective: str, source: Source, regularised: int | None
+    ) -> None:
         super().__init__()
         self.encoder = encoder
-        strategy = components.load(components.STRATEGIES[objective])(encoder, classes)
+        strategy = components.load(components.STRATEGIES[objective])(encoder, source)
         terms = {objective: strategy}
-        if normals:
-            terms["normals"] = components.load(components.REGULARISER)(encoder)
+        if regularised:
+            terms["normals"] = components.load(components.REGULARISER)(encoder, regularised)
         self.views = strategy.views
         self.reads = {layer for term in terms.values() for layer in term.reads}
         self.terms = nn.ModuleDict(terms)
@@ -45,7 +48,8 @@ def run(cell: Encoder, resources: Resources) -> None:
     if plan.normals:
         shapes = with_normals(shapes, plan.normals)
     encoder = initial_encoder(cell)
-    task = PretrainingTask(encoder, plan.objective, len(shapes.classes), bool(plan.normals))
+    source = Source(len(shapes.classes), shapes.points_each)
+    task = PretrainingTask(encoder, plan.objective, source, plan.regularised_layer)
     history = train(task, shapes, plan.schedule, cell.seed, device)
     save_encoder(cell.weights, encoder, cell.backbone, cell.digest)
     write_record(

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import replace
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -13,12 +14,19 @@ from pointtransfer.models.backbone import Backbone, Features
 CROP_SHARE = 0.5
 
 
+class Source(NamedTuple):
+    """What a strategy must know of its data to size its heads."""
+
+    classes: int
+    points: int
+
+
 class Strategy(nn.Module, ABC):
     """Holds the heads that pre-training discards. It is shown the encoder, but does not own it."""
 
     reads: tuple[int, ...] = ()  # the per-point layers it needs, besides the global feature
 
-    def __init__(self, encoder: Backbone, classes: int) -> None:
+    def __init__(self, encoder: Backbone, source: Source) -> None:
         super().__init__()
         self.last_layer = encoder.depth
 

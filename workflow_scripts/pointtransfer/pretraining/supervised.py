@@ -5,13 +5,13 @@ from torch.nn import functional
 
 from pointtransfer.data.batches import Batch
 from pointtransfer.models.backbone import Backbone, Features
-from pointtransfer.pretraining.strategy import Strategy, posed
+from pointtransfer.pretraining.strategy import Source, Strategy, posed
 
 
 class Supervised(Strategy):
-    def __init__(self, encoder: Backbone, classes: int) -> None:
-        super().__init__(encoder, classes)
-        self.head = encoder.head(classes)
+    def __init__(self, encoder: Backbone, source: Source) -> None:
+        super().__init__(encoder, source)
+        self.head = encoder.head(source.classes)
 
     def views(self, batch: Batch) -> Batch:
         return posed(batch)

@@ -12,7 +12,7 @@ from pointtransfer.errors import UserError, unknown
 from pointtransfer.study.schema import Config
 
 SCALES: dict[str, dict] = yaml.safe_load(Path(__file__).with_name("scales.yaml").read_bytes())
-_SAMPLED = ("pretrain", "finetune", "probe", "svm")
+_SAMPLED = ("pretrain", "finetune", "probe", "svm", "analysis")
 _PLAIN_WORDS = {
     "tuple_type": "expected a list in square brackets",
     "model_type": "expected keys with values",
@@ -26,11 +26,9 @@ def load_config(written: Mapping[str, Any]) -> Config:
     scale = written.get("scale") or "demo"
     if not isinstance(scale, str) or scale not in SCALES:
         raise bad_setting("scale", unknown("scale", scale, SCALES))
-    defaults = SCALES[scale] | {
-        "scale": scale,
-        "name": scale,
-        "exhibits": ["grid"] if written.get("grid") else ["all"],
-    }
+    defaults = {"scale": scale, "name": scale, "exhibits": ["all"]} | SCALES[scale]
+    if written.get("grid"):
+        defaults["exhibits"] = ["grid"]
     if written.get("points") is not None:
         defaults = _merge(defaults, {key: {"points": written["points"]} for key in _SAMPLED})
     if scale == "paper" and written.get("generated"):

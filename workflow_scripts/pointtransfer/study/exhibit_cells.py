@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar
 
+from pointtransfer.study.analysis_cells import Analysis
 from pointtransfer.study.cell import INCIDENTAL, Cell
 from pointtransfer.study.training_cells import Transfer
 
@@ -16,7 +17,15 @@ class Exhibit(Cell):
     results: Path = field(metadata=INCIDENTAL)
     name: str
     caption: str
-    shows: tuple[Transfer, ...]
+    shows: tuple[Transfer | Analysis, ...]
+
+    @property
+    def transfers(self) -> list[Transfer]:
+        return [cell for cell in self.shows if isinstance(cell, Transfer)]
+
+    @property
+    def analyses(self) -> list[Analysis]:
+        return [cell for cell in self.shows if isinstance(cell, Analysis)]
 
     @property
     def needs(self) -> tuple[Cell, ...]:
@@ -35,9 +44,20 @@ class Exhibit(Cell):
 
 
 class Figure(Exhibit):
-    job = "pointtransfer.exhibits.bars:run"
     folder = "figures"
     suffixes = ("png", "pdf", "csv")
+
+
+class Bars(Figure):
+    job = "pointtransfer.exhibits.bars:run"
+
+
+class GradientLines(Figure):
+    job = "pointtransfer.exhibits.gradient_lines:run"
+
+
+class Scatter(Figure):
+    job = "pointtransfer.exhibits.scatter:run"
 
 
 class Table(Exhibit):
@@ -52,6 +72,8 @@ class Metrics(Cell):
 
     results: Path = field(metadata=INCIDENTAL)
     shows: tuple[Transfer, ...]
+    # The published table7 spells out the default layer, so those cells get a second row.
+    beside_other_layers: tuple[Transfer, ...]
 
     @property
     def needs(self) -> tuple[Cell, ...]:

@@ -7,14 +7,16 @@ from typing import Any
 
 from pointtransfer.errors import UserError
 from pointtransfer.study import exhibits
+from pointtransfer.study.analysis_cells import Analysis
 from pointtransfer.study.cell import Cell
+from pointtransfer.study.components import DEPTHS
 from pointtransfer.study.config import bad_setting, load_config
-from pointtransfer.study.data_cells import Download, Prepare
+from pointtransfer.study.data_cells import Download, Prepare, Selection
 from pointtransfer.study.datasets import missing_licence
 from pointtransfer.study.exhibit_cells import Metrics, Report
 from pointtransfer.study.records import is_settled
 from pointtransfer.study.study import Study
-from pointtransfer.study.training_cells import Transfer
+from pointtransfer.study.training_cells import Encoder, Transfer
 
 
 class Plan:
@@ -22,23 +24,24 @@ class Plan:
         self.config = load_config(written)
         study = Study(self.config)
         self.results = study.results
-        known = {name: make(study) for name, make in exhibits.EXHIBITS.items()}
+        known = exhibits.all_exhibits(study)
 
         self.notices: dict[str, str] = {}  # by dataset: how to get it
         self.withheld: list[str] = []
         chosen = []
-        for name in exhibits.expand(self.config.exhibits):
+        for name in exhibits.expand(self.config.exhibits, known):
             if lacking := _lacking(known[name]):
                 self.notices |= lacking
                 self.withheld.append(f"{name} needs {' and '.join(lacking)}")
             else:
                 chosen += known[name]
-        shown = tuple(dict.fromkeys(cell for exhibit in chosen for cell in exhibit.shows))
-        _check_classes(shown)
+        shown = tuple(dict.fromkeys(cell for exhibit in chosen for cell in exhibit.transfers))
+        table7 = tuple(cell for e in chosen if e.name == "table7" for cell in e.transfers)
+        _check_possible(with_needs(chosen))
         self.report = Report(
             self.config.name,
             self.config.scale,
-            Metrics(self.results, shown),
+            Metrics(self.results, shown, table7),
             tuple(chosen),
             tuple(self.withheld),
         )
@@ -83,12 +86,20 @@ def _lacking(cells: Iterable[Cell]) -> dict[str, str]:
     return {name: notice for name, notice in sorted(notices.items()) if notice}
 
 
-def _check_classes(transfers: Iterable[Transfer]) -> None:
-    for cell in transfers:
-        labelled = [cell.fitted_on]
-        if cell.encoder.pretraining and cell.encoder.pretraining.objective == "supervised":
-            labelled.append(cell.encoder.pretraining.source)
-        for shapes in labelled:
-            if len(shapes.classes) < 2:
-                cause = f"it has the one class '{shapes.classes[0]}', and a classifier needs two."
-                raise bad_setting(f"datasets.{shapes.name}", cause)
+def _check_possible(cells: Iterable[Cell]) -> None:
+    for cell in cells:
+        if isinstance(cell, Transfer):
+            _require_two_classes(cell.fitted_on)
+        elif isinstance(cell, Analysis):
+            _require_two_classes(cell.shapes)
+        elif isinstance(cell, Encoder) and cell.pretraining:
+            if cell.pretraining.objective == "supervised":
+                _require_two_classes(cell.pretraining.source)
+            if (cell.pretraining.regularised_layer or 0) > (depth := DEPTHS[cell.backbone]):
+                raise bad_setting("regularised_layer", f"{cell.backbone} has {depth} layers.")
+
+
+def _require_two_classes(shapes: Selection) -> None:
+    if len(shapes.classes) < 2:
+        cause = f"it has the one class '{shapes.classes[0]}', and a classifier needs two."
+        raise bad_setting(f"datasets.{shapes.name}", cause)

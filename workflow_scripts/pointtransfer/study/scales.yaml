@@ -8,8 +8,11 @@ paper:
   finetune: &transfer {points: 1024, epochs: 200, batch_size: 32, optimizer: sgd, lr: 0.001, weight_decay: 0.000001}
   probe: *transfer
   svm: {points: 1024}
+  analysis: {points: 1024}
 
 demo:
+  backbones: [pointnet, dgcnn]
+  exhibits: [fig2, fig3, fig4, fig5, table2, table3, grid]
   generated:  # how many classes, and shapes a class
     shapenet: {classes: 55, train: 24, test: 6}
     modelnet40: {classes: 20, train: 8, test: 20}
@@ -21,6 +24,7 @@ demo:
   finetune: {points: 128, epochs: 30, batch_size: 32, optimizer: adam, lr: 0.003, weight_decay: 0.000001}
   probe: {points: 128, epochs: 30, batch_size: 16, optimizer: adam, lr: 0.02, weight_decay: 0.000001}
   svm: {points: 128}
+  analysis: {points: 128}
 
 smoke:
   generated:
@@ -34,3 +38,4 @@ smoke:
   finetune: *brief
   probe: *brief
   svm: {points: 64}
+  analysis: {points: 64}

@@ -58,6 +58,12 @@ def _not_yes_or_no(value: Any) -> Any:
     return value
 
 
+def _layer(value: Any) -> int | str:
+    if value != "output" and not (str(value).isdecimal() and int(value)):
+        raise ValueError(f"expected a layer's number, from 1, or 'output'; got {value!r}.")
+    return value if value == "output" else int(value)
+
+
 _NUMBER = BeforeValidator(_not_yes_or_no)
 _DISTINCT = AfterValidator(lambda values: tuple(dict.fromkeys(values)))
 _LIST = BeforeValidator(_as_list)
@@ -69,6 +75,7 @@ Count = Annotated[int, Field(ge=1), _NUMBER]
 Points = Annotated[int, Field(ge=8, le=65_536), _NUMBER]
 Seed = Annotated[int, Field(ge=0, lt=2**31), _NUMBER]
 Backbone = Annotated[str, _one_of("backbone", components.BACKBONES)]
+Backbones = Annotated[tuple[Backbone, ...], Field(min_length=1), _LIST, _DISTINCT]
 Strategy = Annotated[str, _one_of("strategy", components.STRATEGY_NAMES)]
 Protocol = Annotated[str, _one_of("protocol", components.PROTOCOLS)]
 
@@ -130,11 +137,12 @@ class Dataset(Section):
 
 class Grid(Section):
     source: str = "shapenet"
-    backbones: Annotated[tuple[Backbone, ...], Field(min_length=1), _LIST, _DISTINCT] = tuple(
-        components.BACKBONES
-    )
+    backbones: Backbones | None = None
     strategies: Annotated[tuple[Strategy, ...], Field(min_length=1), _LIST, _DISTINCT] = (
-        components.STRATEGY_NAMES
+        "supervised",
+        "supervised+normals",
+        "point_contrast",
+        "point_contrast+normals",
     )
     targets: Names = ("modelnet40",)
     protocols: Annotated[tuple[Protocol, ...], Field(min_length=1), _LIST, _DISTINCT] = tuple(
@@ -147,15 +155,18 @@ class Config(Section):
     scale: str
     exhibits: Names
     seeds: Annotated[tuple[Seed, ...], Field(min_length=1), _DISTINCT] = (0,)
+    backbones: Backbones = tuple(components.BACKBONES)
     datasets: dict[Name, Dataset] = {}
     grid: Grid = Grid()
     score_on: Annotated[str, _one_of("split", ("test", "validation"))] = "test"
     points: Points | None = None
     width: Annotated[float, Field(gt=0, le=8), _NUMBER]
+    regularised_layer: Annotated[int | str, BeforeValidator(_layer)] = components.REGULARISED_LAYER
     pretrain: Schedule
     finetune: Schedule
     probe: Schedule
     svm: Sampling
+    analysis: Sampling
     generated: dict[str, StandIn] | None = None
     device: Annotated[str, _one_of("device", ("auto", "cpu", "cuda"))] = "auto"
     threads: Count

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from pointtransfer.data.splits import SPLITS
 from pointtransfer.errors import unknown
-from pointtransfer.study.components import SCRATCH, WITH_NORMALS
+from pointtransfer.study.analysis_cells import Embedding, GradientNorms
+from pointtransfer.study.components import DEPTHS, SCRATCH, WITH_NORMALS
 from pointtransfer.study.config import bad_setting
 from pointtransfer.study.data_cells import Normals, Origin, Selection
 from pointtransfer.study.datasets import resolve_datasets
@@ -33,30 +34,74 @@ class Study:
         protocols: Iterable[str],
         source: str = MAIN_SOURCE,
         layers: Iterable[str] = ("last",),
+        regularised: Iterable[int | str] = (),
     ) -> tuple[Transfer, ...]:
         """Every combination, for every seed, with the scratch control whether named or not."""
-        encoders = [
-            self.encoder(backbone, strategy, source, seed)
-            for backbone, strategy in product(backbones, [SCRATCH, *strategies])
-            for seed in self.config.seeds
-        ]
+        encoders = self._encoders(backbones, strategies, source, regularised)
         cells = (
-            self.transfer(encoder, target, protocol, layer)
+            self._transfer(encoder, target, protocol, layer)
             for encoder, target, protocol, layer in product(encoders, targets, protocols, layers)
         )
         return tuple(dict.fromkeys(cells))
 
-    def encoder(self, backbone: str, strategy: str, source: str, seed: int) -> Encoder:
-        pretraining = None
-        if strategy != SCRATCH:
-            shapes = self._source(source)
-            normals = Normals(shapes.prepared) if strategy.endswith(WITH_NORMALS) else None
-            objective = strategy.removesuffix(WITH_NORMALS)
-            avoids = self._avoided_by(source)
-            pretraining = Pretraining(objective, shapes, self.config.pretrain, normals, avoids)
-        return Encoder(self.results, backbone, self.config.width, seed, pretraining)
+    def gradients(
+        self,
+        backbones: Iterable[str],
+        strategies: Iterable[str],
+        targets: Iterable[str],
+        source: str = MAIN_SOURCE,
+    ) -> tuple[GradientNorms, ...]:
+        points = self.config.analysis.points
+        selections = [
+            self.datasets[name].select(points, *self._training_splits) for name in targets
+        ]
+        return tuple(
+            GradientNorms(encoder, shapes, shapes)
+            for encoder, shapes in product(
+                self._encoders(backbones, strategies, source), selections
+            )
+        )
 
-    def transfer(self, encoder: Encoder, target: str, protocol: str, layer: str) -> Transfer:
+    def embeddings(
+        self, backbones: Iterable[str], strategies: Iterable[str], target: str
+    ) -> tuple[Embedding, ...]:
+        """Of the first seed alone, since pictures cannot be averaged."""
+        dataset, points = self.datasets[target], self.config.analysis.points
+        shapes = dataset.select(points, self.config.score_on)
+        training = dataset.select(points, *self._training_splits)
+        encoders = self._encoders(backbones, strategies, MAIN_SOURCE)
+        first = [encoder for encoder in encoders if encoder.seed == self.config.seeds[0]]
+        return tuple(Embedding(encoder, shapes, training) for encoder in first)
+
+    def _encoders(
+        self,
+        backbones: Iterable[str],
+        strategies: Iterable[str],
+        source: str,
+        regularised: Iterable[int | str] = (),
+    ) -> list[Encoder]:
+        config, layers = self.config, tuple(regularised) or [self.config.regularised_layer]
+        encoders = []
+        for backbone, strategy, layer in product(backbones, [SCRATCH, *strategies], layers):
+            number = DEPTHS[backbone] if layer == "output" else int(layer)
+            plan = None if strategy == SCRATCH else self._pretraining(strategy, source, number)
+            encoders += [
+                Encoder(self.results, backbone, config.width, s, plan) for s in config.seeds
+            ]
+        return list(dict.fromkeys(encoders))
+
+    def _pretraining(self, strategy: str, source: str, layer: int) -> Pretraining:
+        shapes, regularised = self._source(source), strategy.endswith(WITH_NORMALS)
+        return Pretraining(
+            objective=strategy.removesuffix(WITH_NORMALS),
+            source=shapes,
+            schedule=self.config.pretrain,
+            normals=Normals(shapes.prepared) if regularised else None,
+            regularised_layer=layer if regularised else None,
+            avoids=self._avoided_by(source),
+        )
+
+    def _transfer(self, encoder: Encoder, target: str, protocol: str, layer: str) -> Transfer:
         dataset, schedule = self.datasets[target], getattr(self.config, protocol)
         return Transfer(
             encoder,

@@ -15,6 +15,7 @@ class Pretraining:
     source: Selection
     schedule: Schedule
     normals: Normals | None
+    regularised_layer: int | None
     avoids: tuple[Selection, ...]  # held-out shapes of other datasets, which the source may share
 
     @property
@@ -60,18 +61,39 @@ class Encoder(Cell):
         return self.pretraining.source if self.pretraining else None
 
     @property
+    def generated(self) -> bool:
+        return bool(self.source and self.source.generated)
+
+    @property
+    def regularised_layer(self) -> str | None:
+        """As the published tables spell it."""
+        layer = self.pretraining.regularised_layer if self.pretraining else None
+        if layer == components.DEPTHS[self.backbone]:
+            return "output"
+        return str(layer) if layer else None
+
+    @property
+    def variant(self) -> dict[str, str]:
+        layer = self.regularised_layer
+        is_default = layer == str(components.REGULARISED_LAYER)
+        return {} if layer is None or is_default else {"regularised_layer": layer}
+
+    @property
+    def prepared(self) -> tuple[Prepare, ...]:
+        return self.pretraining.prepared if self.pretraining else ()
+
+    @property
     def needs(self) -> tuple[Cell, ...]:
-        if not self.pretraining:
-            return ()
-        prepared, normals = self.pretraining.prepared, self.pretraining.normals
-        return (*prepared, normals) if normals else prepared
+        normals = self.pretraining.normals if self.pretraining else None
+        return (*self.prepared, normals) if normals else self.prepared
 
     @property
     def folder(self) -> Path:
         source = self.source.name if self.source else "none"
         if self.pretraining and self.pretraining.holds_out_validation:
             source += "@split=validation"
-        return self.results / "cells" / source / self.backbone / self.strategy / f"seed{self.seed}"
+        strategy = self.strategy + _suffix(self.variant)
+        return self.results / "cells" / source / self.backbone / strategy / f"seed{self.seed}"
 
     @property
     def weights(self) -> Path:
@@ -104,8 +126,7 @@ class Transfer(Cell):
 
     @property
     def needs(self) -> tuple[Cell, ...]:
-        source = self.encoder.pretraining.prepared if self.encoder.pretraining else ()
-        return self.encoder, self.fitted_on.prepared, *source
+        return self.encoder, self.fitted_on.prepared, *self.encoder.prepared
 
     @property
     def variant(self) -> dict[str, str]:
@@ -115,11 +136,13 @@ class Transfer(Cell):
 
     @property
     def generated(self) -> bool:
-        source = self.encoder.source
-        return self.fitted_on.generated or bool(source and source.generated)
+        return self.fitted_on.generated or self.encoder.generated
 
     @property
     def target(self) -> Path:
-        shown = [f"@{key}={value}" for key, value in self.variant.items() if value != "last"]
-        protocol = self.protocol + "".join(shown)
+        protocol = self.protocol + _suffix({k: v for k, v in self.variant.items() if v != "last"})
         return self.encoder.folder / self.fitted_on.name / protocol / "metrics.json"
+
+
+def _suffix(variant: dict[str, str]) -> str:
+    return "".join(f"@{key}={value}" for key, value in variant.items())

@@ -5,14 +5,13 @@ import time
 
 from pointtransfer.data.shapes import open_shapes
 from pointtransfer.data.sources import refuse_overlap
-from pointtransfer.models.weights import load_encoder
 from pointtransfer.study import components
 from pointtransfer.study.records import write_record
 from pointtransfer.study.resources import Resources
 from pointtransfer.study.training_cells import Transfer
 from pointtransfer.training.devices import claim_device
 from pointtransfer.training.seeds import seed_for
-from pointtransfer.training.statistics import calibrate
+from pointtransfer.transfer.encoders import open_encoder
 
 log = logging.getLogger(__name__)
 
@@ -20,12 +19,9 @@ log = logging.getLogger(__name__)
 def run(cell: Transfer, resources: Resources) -> None:
     started, device = time.monotonic(), claim_device(resources)
     training, scored = open_shapes(cell.fitted_on), open_shapes(cell.scored_on)
-    encoder = load_encoder(cell.encoder.weights, cell.encoder.digest).to(device)
     if cell.encoder.pretraining:
         refuse_overlap(cell.encoder.pretraining, scored)
-    else:
-        seed_for(cell.encoder.seed, "calibration")
-        calibrate(encoder, training, device)
+    encoder = open_encoder(cell.encoder, training, device)
 
     seed_for(cell.encoder.seed, "head")
     fitted = components.load(components.PROTOCOLS[cell.protocol])(cell, encoder, training, device)

@@ -1,0 +1,84 @@
+import csv
+
+import numpy as np
+import pytest
+import torch
+
+import pointtransfer as pt
+from plain_networks import plain_copy, pointnet_layers
+from pointtransfer.analysis.gradients import gradient_norms
+from pointtransfer.data.shapes import open_shapes
+from pointtransfer.exhibits import gradient_lines, scatter
+from pointtransfer.exhibits.notes import GENERATED
+from pointtransfer.study.records import read_record
+from studies import make, smoke, write_boxes
+
+pytestmark = pytest.mark.usefixtures("in_tmp")
+BATCHES = [torch.arange(0, 20, 2), torch.arange(1, 20, 2)]
+
+
+def figure(name, **settings):
+    (exhibit,) = smoke(exhibits=name, backbones="pointnet", **settings).report.exhibits
+    return exhibit
+
+
+@pytest.fixture
+def shapes():
+    selection = figure("fig4").shows[0].shapes
+    make(selection.prepared)
+    return open_shapes(selection)
+
+
+@pytest.fixture
+def network():
+    torch.manual_seed(0)
+    encoder = pt.build_backbone("pointnet", 0.125).eval()
+    return encoder, encoder.head(4)
+
+
+def test_gradient_norms_match_plain_back_propagation(shapes, network):
+    encoder, head = map(plain_copy, network)
+    expected = []
+    for positions in BATCHES:
+        encoder.train().zero_grad()
+        points = torch.tensor(shapes.dataset.points[shapes.rows[positions]])
+        logits = head[2](head[0](pointnet_layers(encoder, points)[-1].amax(1)))
+        torch.nn.functional.cross_entropy(logits, torch.tensor(shapes.labels[positions])).backward()
+        expected.append([unit.linear.weight.grad.norm() for unit in [*encoder.trunk, encoder.last]])
+    got = gradient_norms(*network, shapes, BATCHES)
+    torch.testing.assert_close(got, torch.tensor(expected).mean(0), rtol=1e-3, atol=0)
+
+
+def test_doubling_a_weight_halves_its_gradient_alone(shapes, network):
+    before = gradient_norms(*network, shapes, BATCHES)
+    network[0].trunk[1].linear.weight.data *= 2
+    ratios = gradient_norms(*network, shapes, BATCHES) / before
+    assert ratios.tolist() == pytest.approx([1, 0.5, 1, 1, 1], rel=0.02)
+
+
+def test_the_gradient_figure_draws_and_lists_both_norms():
+    exhibit = make(figure("fig4"))
+    record, canvas = read_record(exhibit.shows[0]), gradient_lines.draw(exhibit.shows)
+    raw, weights = np.array(record["gradient_norms"]), np.array(record["weight_norms"])
+    assert [panel.lines[0].get_ydata().tolist() for panel in canvas.axes[::2]] == [
+        raw.tolist(),
+        (raw * weights).tolist(),
+    ]
+    assert GENERATED in canvas.get_supxlabel()
+    rows = list(csv.DictReader(exhibit.file("csv").read_text().splitlines()))
+    assert [float(row["gradient_norm"]) for row in rows[:5]] == raw.tolist()
+    assert len(rows) == 3 * 2 * 5
+
+
+def test_the_embedding_holds_each_test_shape_and_keeps_unlike_classes_apart(in_tmp):
+    boxes = write_boxes(in_tmp / "boxes", classes=("_flat", "$tall^$"), test=8)
+    exhibit = make(figure("fig3", datasets={"modelnet10": {"path": boxes}}, seeds=[3, 4]))
+    assert [cell.encoder.seed for cell in exhibit.shows] == [3, 3, 3]
+    record = read_record(exhibit.shows[0])
+    assert len(set(record["ids"])) == 16
+    places, classes = np.array(record["places"]), np.array(record["classes"])
+    nearest = np.linalg.norm(places[:, None] - places, axis=-1).argsort()[:, 1]
+    assert (classes[nearest] == classes).all()
+    canvas = scatter.draw(exhibit.shows)
+    assert len(canvas.legends[0].texts) == 2
+    assert GENERATED in canvas.get_supxlabel()

@@ -1,0 +1,1 @@
+"""Looking inside an encoder, without training it."""

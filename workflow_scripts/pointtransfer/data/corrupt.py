@@ -1,0 +1,62 @@
+"""Point-DAE's corruptions, on a whole batch at once. Each shape gets its own draw."""
+
+import torch
+from torch import Tensor
+
+from pointtransfer.data import augment
+from pointtransfer.data.batches import Batch
+from pointtransfer.ops.neighbours import take
+
+MOST_TRANSFORMS = 3
+MOST_HOLES = 7
+MASKED_SHARE = (0.1, 0.5)
+
+
+def distort(batch: Batch) -> Batch:
+    """Apply one to three different affine transforms, in random order."""
+    like, shapes = batch.points, len(batch.points)
+    identity = torch.eye(3, dtype=like.dtype, device=like.device).expand(shapes, 3, 3)
+
+    def uniform(low: float, high: float, rows: int = 1) -> Tensor:
+        return like.new_empty(shapes, rows, 3).uniform_(low, high)
+
+    shift = uniform(-0.5, 0.5)
+    matrices = [
+        identity,  # the translation
+        identity * uniform(0.5, 2),
+        augment.random_rotations(like, 180),
+        identity * torch.where(uniform(0, 1) < 0.5, -1, 1),
+        identity + (1 - identity) * uniform(-0.5, 0.5, rows=3),
+    ]
+    order = like.new_empty(shapes, len(matrices)).uniform_().argsort()
+    counts = torch.randint(1, MOST_TRANSFORMS + 1, (shapes, 1, 1), device=like.device)
+    chosen = take(torch.stack(matrices, 1), order)
+    for turn in range(MOST_TRANSFORMS):
+        applies = counts > turn
+        moves = applies & (order[:, turn, None, None] == 0)
+        batch = augment.transform(batch, chosen[:, turn].where(applies, identity), shift * moves)
+    return batch
+
+
+def holes(points: Tensor) -> Tensor:
+    """(batch, points), true in up to seven holes that each surround a random remaining point."""
+    shapes, size, _ = points.shape
+    total = (points.new_empty(shapes, 1).uniform_(*MASKED_SHARE) * size).floor()
+    counts = torch.randint(1, MOST_HOLES + 1, (shapes, 1), device=points.device)
+    # Random cuts share out the total. The cuts beyond a shape's last hole lie at its end.
+    is_cut = torch.arange(1, MOST_HOLES + 1, device=points.device) < counts
+    cuts = points.new_empty(shapes, MOST_HOLES).uniform_().where(is_cut, 1).sort().values
+    places = torch.arange(size, device=points.device)
+    masked = torch.zeros(shapes, size, dtype=torch.bool, device=points.device)
+    for masked_by_now in (cuts * total).floor().split(1, dim=1):
+        centre = take(points, survivors(masked, 1))
+        distances = (points - centre).square().sum(-1).masked_fill(masked, -1)
+        masked = masked.scatter(1, distances.argsort(), places < masked_by_now)
+    return masked
+
+
+def survivors(masked: Tensor, count: int) -> Tensor:
+    """(batch, count) different points that are not masked, drawn at random."""
+    return (
+        torch.rand(masked.shape, device=masked.device).masked_fill(masked, -1).topk(count).indices
+    )

@@ -1,0 +1,37 @@
+"""What all figures share: their type, their footnote and their files."""
+
+import textwrap
+from collections.abc import Callable, Iterable
+
+import matplotlib
+from matplotlib.figure import Figure as Canvas
+
+from pointtransfer.files import replacing
+from pointtransfer.study.exhibit_cells import Figure
+
+PAGE_INCHES = 7.0
+
+
+def save(cell: Figure, draw: Callable[[], Canvas]) -> None:
+    with matplotlib.rc_context(
+        {
+            "font.size": 8,
+            "axes.titlesize": 9,
+            "axes.spines.top": False,
+            "axes.spines.right": False,
+            "axes.axisbelow": True,
+            "hatch.linewidth": 0.6,
+            "legend.frameon": False,
+            "pdf.fonttype": 42,  # publishers refuse the default, Type 3
+        }
+    ):
+        canvas = draw()
+        for suffix in ("png", "pdf"):
+            with replacing(cell.file(suffix)) as draft:
+                canvas.savefig(draft, dpi=200)
+
+
+def new_canvas(width: float, height: float, notes: Iterable[str]) -> Canvas:
+    canvas = Canvas((width, height), layout="constrained")
+    canvas.supxlabel(textwrap.fill(" ".join(notes), round(width * 17)), fontsize=7)
+    return canvas

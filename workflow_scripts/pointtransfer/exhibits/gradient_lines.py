@@ -1,0 +1,62 @@
+"""Gradient norms along the encoder: raw above, and times the weight norm below.
+
+Ahead of a batch norm, doubling a weight halves its gradient and changes nothing else. The product
+is free of that scale.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.figure import Figure as Canvas
+from matplotlib.ticker import MaxNLocator
+
+from pointtransfer.exhibits.canvas import PAGE_INCHES, new_canvas, save
+from pointtransfer.exhibits.metrics import write_csv
+from pointtransfer.exhibits.notes import describe, notes
+from pointtransfer.exhibits.style import COLOURS, title
+from pointtransfer.study.analysis_cells import Analysis
+from pointtransfer.study.exhibit_cells import Figure
+from pointtransfer.study.records import read_record, write_record
+from pointtransfer.study.resources import Resources
+
+
+def run(cell: Figure, resources: Resources) -> None:
+    save(cell, lambda: draw(cell.analyses))
+    names = cell.analyses[0].labels
+    rows: list[list[object]] = [[*names, "position", "map", "gradient_norm", "weight_norm"]]
+    for shown in cell.analyses:
+        record = read_record(shown)
+        maps = zip(record["maps"], record["gradient_norms"], record["weight_norms"], strict=True)
+        rows += [
+            [*shown.labels.values(), position, *values] for position, values in enumerate(maps, 1)
+        ]
+    write_csv(cell.file("csv"), rows)
+    write_record(cell)
+
+
+def draw(cells: Sequence[Analysis]) -> Canvas:
+    panels: dict[str, dict[str, list[np.ndarray]]] = defaultdict(lambda: defaultdict(list))
+    for cell in cells:
+        record = read_record(cell)
+        raw = np.array(record["gradient_norms"])
+        heading = f"{title(cell.encoder.backbone)}\n{describe(cell.shapes)}"
+        panels[heading][cell.encoder.strategy].append(np.stack([raw, raw * record["weight_norms"]]))
+
+    seeds = len({cell.encoder.seed for cell in cells})
+    spread = f"mean and range of {seeds} seeds" if seeds > 1 else "one seed"
+    canvas = new_canvas(PAGE_INCHES, 4.2, notes(cells, f"On the training split; {spread}."))
+    axes = canvas.subplots(2, len(panels), sharex="col", squeeze=False)
+    for column, (heading, strategies) in zip(axes.T, panels.items(), strict=True):
+        column[0].set_title(heading, fontsize=7.5)
+        column[1].set_xlabel("Linear map, in order")
+        column[1].xaxis.set_major_locator(MaxNLocator(6, integer=True))
+        for strategy, runs in strategies.items():
+            for panel, values in zip(column, np.stack(runs, 1), strict=True):
+                places, colour = np.arange(values.shape[1]) + 1, COLOURS[strategy]
+                panel.semilogy(places, values.mean(0), ".-", color=colour, label=title(strategy))
+                panel.fill_between(places, values.min(0), values.max(0), color=colour, alpha=0.2)
+    axes[0, 0].set_ylabel("Gradient norm")
+    axes[1, 0].set_ylabel("Gradient norm × weight norm")
+    canvas.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=5)
+    return canvas

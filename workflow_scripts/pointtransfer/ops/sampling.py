@@ -1,0 +1,47 @@
+"""Moving between resolutions of a cloud: down by farthest points, up by interpolation."""
+
+import numpy as np
+import torch
+from numba import prange
+from torch import Tensor
+
+from pointtransfer.ops import kernels
+from pointtransfer.ops.neighbours import nearest, take
+
+
+@torch.no_grad()
+def farthest(points: Tensor, count: int) -> Tensor:
+    """(batch, count) indices: point 0, then always the point farthest from those picked."""
+    picks = torch.zeros(len(points), count, dtype=torch.int64, device=points.device)
+    gaps = torch.full_like(points[..., 0], torch.inf).contiguous()
+    if kernels.has_kernels(points):
+        _farthest(points.mT.contiguous(), gaps, picks)
+        return picks
+    for i in range(1, count):
+        gaps = gaps.minimum((points - take(points, picks[:, i - 1 : i])).square().sum(-1))
+        picks[:, i] = gaps.argmax(1)
+    return picks
+
+
+def interpolate(rows: Tensor, coarse: Tensor, fine: Tensor) -> Tensor:
+    """Rows at `coarse` points, averaged onto `fine` ones over the three nearest, by 1 / d^2."""
+    found = nearest(coarse, 3, queries=fine)
+    weights = 1 / ((take(coarse, found) - fine[:, :, None]).square().sum(-1, keepdim=True) + 1e-8)
+    return (take(rows, found) * (weights / weights.sum(2, keepdim=True))).sum(2)
+
+
+@kernels.kernel
+def _farthest(clouds: np.ndarray, gaps: np.ndarray, picks: np.ndarray) -> None:
+    for b in prange(len(clouds)):
+        xs, ys, zs, gap = clouds[b, 0], clouds[b, 1], clouds[b, 2], gaps[b]
+        for i in range(1, picks.shape[1]):
+            last = picks[b, i - 1]
+            x, y, z = xs[last], ys[last], zs[last]
+            for j in range(len(gap)):
+                squared = (xs[j] - x) ** 2 + (ys[j] - y) ** 2 + (zs[j] - z) ** 2
+                gap[j] = squared if squared < gap[j] else gap[j]
+            best, widest = 0, gap[0]
+            for j in range(len(gap)):
+                if gap[j] > widest:
+                    best, widest = j, gap[j]
+            picks[b, i] = best

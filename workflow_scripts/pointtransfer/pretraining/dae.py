@@ -1,0 +1,49 @@
+"""Point-DAE (Zhang et al., 2022): recover a clean shape from a distorted one with holes."""
+
+from dataclasses import replace
+
+import torch
+from torch import Tensor, nn
+
+from pointtransfer.data import augment, corrupt
+from pointtransfer.data.batches import Batch
+from pointtransfer.models.backbone import Backbone, Features
+from pointtransfer.models.units import Linear
+from pointtransfer.ops.neighbours import nearest, take
+from pointtransfer.pretraining.strategy import Source, Strategy
+
+
+class DenoisingAutoencoder(Strategy):
+    def __init__(self, encoder: Backbone, source: Source) -> None:
+        super().__init__(encoder, source)
+        self.points = max(1, source.points // 2)  # as many as always survive the holes
+        hidden = encoder.scaled(1024)
+        self.decoder = nn.Sequential(
+            Linear(encoder.widths[-1], hidden),
+            nn.ReLU(),
+            Linear(hidden, hidden),
+            nn.ReLU(),
+            Linear(hidden, 3 * self.points),
+        )
+
+    def views(self, batch: Batch) -> Batch:
+        distorted = corrupt.distort(batch)
+        masked = corrupt.holes(distorted.points)
+        seen = augment.keep(distorted, corrupt.survivors(masked, self.points))
+        wanted = corrupt.survivors(torch.zeros_like(masked), self.points)
+        return replace(seen, clean=take(batch.points, wanted))
+
+    def forward(self, features: Features, views: Batch) -> Tensor:
+        assert views.clean is not None
+        rebuilt = self.decoder(features.pooled[self.last_layer]).view_as(views.clean)
+        return chamfer(rebuilt, views.clean)
+
+
+def chamfer(first: Tensor, second: Tensor) -> Tensor:
+    """The mean squared distance to the other cloud's nearest point, summed over both directions."""
+
+    def one_way(queries: Tensor, points: Tensor) -> Tensor:
+        closest = take(points, nearest(points, 1, queries)[..., 0])
+        return (queries - closest).square().sum(-1).mean()
+
+    return one_way(first, second) + one_way(second, first)

@@ -1,0 +1,35 @@
+"""Shape contrast: find the other view of each shape in the batch, by SimCLR's loss."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from pointtransfer.data.batches import Batch
+from pointtransfer.models.backbone import Backbone, Features
+from pointtransfer.models.units import Linear, Unit
+from pointtransfer.pretraining.strategy import Source, Strategy, two_views
+
+TEMPERATURE = 0.1
+
+
+class ShapeContrast(Strategy):
+    def __init__(self, encoder: Backbone, source: Source) -> None:
+        super().__init__(encoder, source)
+        hidden = encoder.scaled(512)
+        self.project = nn.Sequential(
+            Unit(encoder.widths[-1], hidden), Linear(hidden, encoder.scaled(256))
+        )
+
+    def views(self, batch: Batch) -> Batch:
+        return two_views(batch)
+
+    def forward(self, features: Features, views: Batch) -> Tensor:
+        return nt_xent(self.project(features.pooled[self.last_layer]))
+
+
+def nt_xent(embeddings: Tensor) -> Tensor:
+    """Each row must pick its partner, half a batch away, among all the other rows."""
+    unit = functional.normalize(embeddings)
+    rows = torch.arange(len(unit), device=unit.device)
+    logits = (unit @ unit.T / TEMPERATURE).masked_fill(rows[:, None] == rows, -torch.inf)
+    return functional.cross_entropy(logits, rows.roll(len(rows) // 2))

@@ -1,0 +1,54 @@
+"""The cells that look inside an encoder."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar
+
+from pointtransfer.study.cell import Cell
+from pointtransfer.study.data_cells import Selection
+from pointtransfer.study.training_cells import Encoder
+
+
+@dataclass(frozen=True)
+class Analysis(Cell):
+    name: ClassVar[str]
+
+    encoder: Encoder
+    shapes: Selection
+    training: Selection  # the same dataset's training shapes
+
+    @property
+    def needs(self) -> tuple[Cell, ...]:
+        return self.encoder, self.shapes.prepared, *self.encoder.prepared
+
+    @property
+    def generated(self) -> bool:
+        return self.shapes.generated or self.encoder.generated
+
+    @property
+    def labels(self) -> dict[str, object]:
+        """The columns that name it in a figure's data."""
+        encoder = self.encoder
+        return {
+            "backbone": encoder.backbone,
+            "strategy": encoder.strategy,
+            "source": encoder.source.name if encoder.source else "",
+            "target": self.shapes.name,
+            "seed": encoder.seed,
+            "data": "generated" if self.generated else "real",
+        }
+
+    @property
+    def target(self) -> Path:
+        variant = "" if "validation" in self.training.splits else "@split=validation"
+        return self.encoder.folder / self.shapes.name / (self.name + variant) / "analysis.json"
+
+
+class GradientNorms(Analysis):
+    job = "pointtransfer.analysis.gradients:run"
+    name = "gradients"
+
+
+class Embedding(Analysis):
+    job = "pointtransfer.analysis.embedding:run"
+    name = "tsne"

@@ -1,0 +1,19 @@
+"""An encoder cell's network, as every protocol and analysis receives it."""
+
+import torch
+
+from pointtransfer.data.shapes import Shapes
+from pointtransfer.models.backbone import Backbone
+from pointtransfer.models.weights import load_encoder
+from pointtransfer.study.training_cells import Encoder
+from pointtransfer.training.seeds import seed_for
+from pointtransfer.training.statistics import calibrate
+
+
+def open_encoder(cell: Encoder, training: Shapes, device: torch.device) -> Backbone:
+    """In evaluation mode. An untrained one takes its batch statistics from `training`."""
+    encoder = load_encoder(cell.weights, cell.digest).to(device)
+    if not cell.pretraining:
+        seed_for(cell.seed, "calibration")
+        calibrate(encoder, training, device)
+    return encoder
