@@ -57,8 +57,8 @@ class Backbone(nn.Module, ABC):
         """Yield each layer's (batch, points, channels) output. The caller may stop early."""
 
     @abstractmethod
-    def decoder(self) -> Decoder:
-        """A fresh per-point decoder."""
+    def decoder(self, dropout: float = 0.0) -> Decoder:
+        """A fresh per-point decoder. Not every design has a place for dropout."""
 
     @abstractmethod
     def head(self, classes: int) -> nn.Module:

@@ -59,8 +59,8 @@ class DGCNN(Backbone):
         joined = torch.cat(outputs[1:], -1)
         yield Deferred(lambda: self.last(joined), lambda: self.last.pooled(Stored(joined)))
 
-    def decoder(self) -> Decoder:
-        return JoinDecoder(self, (2, 4, 5), widths=(256, 256, 128), slope=LEAKY)
+    def decoder(self, dropout: float = 0.0) -> Decoder:
+        return JoinDecoder(self, (2, 4, 5), widths=(256, 256, 128), slope=LEAKY, dropout=dropout)
 
     def head(self, classes: int) -> nn.Module:
         return leaky_classifier(self, classes)

@@ -24,14 +24,19 @@ class JoinDecoder(Decoder):
     """Joins the global feature to some layers' per-point outputs, then applies units."""
 
     def __init__(
-        self, encoder: Backbone, reads: tuple[int, ...], widths: Sequence[int], slope: float
+        self,
+        encoder: Backbone,
+        reads: tuple[int, ...],
+        widths: Sequence[int],
+        slope: float,
+        dropout: float = 0.0,
     ) -> None:
         super().__init__()
         self.reads, self.width = reads, encoder.scaled(widths[-1])
         self.last_layer = encoder.depth
         joined = encoder.widths[-1] + sum(encoder.widths[number - 1] for number in reads)
         self.first, *rest = units(joined, *map(encoder.scaled, widths), slope=slope)
-        self.rest = nn.Sequential(*rest)
+        self.rest = nn.Sequential(*(part for unit in rest for part in (nn.Dropout(dropout), unit)))
 
     def forward(self, features: Features) -> Tensor:
         per_point = torch.cat([features.per_point[number] for number in self.reads], -1)

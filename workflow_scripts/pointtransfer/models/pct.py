@@ -72,7 +72,7 @@ class PCT(Backbone):
         last = Deferred(lambda: self.last(joined), lambda: self.last.pooled(Stored(joined)))
         yield Coarse(points, last)
 
-    def decoder(self) -> Decoder:
+    def decoder(self, dropout: float = 0.0) -> Decoder:
         return PropagationDecoder(self, 10, {3: (256, 256), 2: (128, 128)})
 
     def head(self, classes: int) -> nn.Module:

@@ -66,7 +66,7 @@ class PointMLP(Backbone):
             points, rows = stage(points, rows)
             yield Coarse(points, rows)
 
-    def decoder(self) -> Decoder:
+    def decoder(self, dropout: float = 0.0) -> Decoder:
         steps = {4: (512, 512), 3: (256, 256), 2: (128, 128), 1: (128, 128)}
         return PropagationDecoder(self, 5, steps)
 

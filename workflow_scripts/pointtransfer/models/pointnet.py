@@ -26,7 +26,7 @@ class PointNet(Backbone):
             yield rows
         yield Deferred(lambda: self.last(rows), lambda: self.last.pooled(Stored(rows)))
 
-    def decoder(self) -> Decoder:
+    def decoder(self, dropout: float = 0.0) -> Decoder:
         return JoinDecoder(self, reads=(2,), widths=(512, 256, 128), slope=0.0)
 
     def head(self, classes: int) -> nn.Module:

@@ -4,15 +4,16 @@ Each is imported only when a cell uses it, so a cell's digest covers its own com
 """
 
 import pkgutil
-from typing import Any
+from typing import Any, NamedTuple
 
 BACKBONES = {
     "pointnet": "pointtransfer.models.pointnet:PointNet",
     "dgcnn": "pointtransfer.models.dgcnn:DGCNN",
     "pointmlp": "pointtransfer.models.pointmlp:PointMLP",
+    "minkowski": "pointtransfer.models.minkowski:SRUNet",
     "pct": "pointtransfer.models.pct:PCT",
 }
-DEPTHS = {"pointnet": 5, "dgcnn": 6, "pointmlp": 5, "pct": 10}  # known here without torch
+DEPTHS = {"pointnet": 5, "dgcnn": 6, "pointmlp": 5, "minkowski": 5, "pct": 10}
 
 SCRATCH = "scratch"
 WITH_NORMALS = "+normals"
@@ -30,6 +31,19 @@ PROTOCOLS = {
     "svm": "pointtransfer.transfer.svm:fit",
     "probe": "pointtransfer.transfer.classification:probe",
     "finetune": "pointtransfer.transfer.classification:finetune",
+}
+
+
+class Engine(NamedTuple):
+    adapter: str  # our module
+    package: str  # the one that it imports
+
+
+BUILT_IN = "builtin"
+ENGINES = {
+    "neighbours": {"torch_cluster": Engine("pointtransfer.adapters.cluster", "torch_cluster")},
+    "sparse": {"minkowski_engine": Engine("pointtransfer.adapters.minkowski", "MinkowskiEngine")},
+    "normals": {"open3d": Engine("pointtransfer.adapters.open3d", "open3d")},
 }
 
 

@@ -1,0 +1,28 @@
+"""Which implementation of each replaceable operator this process uses."""
+
+import pkgutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from pointtransfer.study.components import BUILT_IN, ENGINES
+
+_chosen: dict[str, str] = {}
+
+
+@contextmanager
+def using(**choices: str) -> Iterator[None]:
+    """For example `using(sparse="minkowski_engine")`."""
+    before = dict(_chosen)
+    _chosen.update(choices)
+    try:
+        yield
+    finally:
+        _chosen.clear()
+        _chosen.update(before)
+
+
+def alternative(operator: str) -> Any:
+    """The module that stands in for the built-in code, or None."""
+    name = _chosen.get(operator, BUILT_IN)
+    return None if name == BUILT_IN else pkgutil.resolve_name(ENGINES[operator][name].adapter)
