@@ -6,10 +6,12 @@ dependencies:
   - pip:
       - filelock==4.7.0
       - h5py==3.16.0
+      - huggingface_hub==2.8.0
       - Jinja2==3.1.6
       - matplotlib==3.11.2
       - numba==0.68.1
       - numpy==2.4.6
+      - pillow==13.0.0
       - pydantic==2.14.4
       - PyYAML==6.0.5
       - requests==2.34.2
