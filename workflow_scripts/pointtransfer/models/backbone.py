@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -14,6 +14,7 @@ class Deferred(NamedTuple):
 
     per_point: Callable[[], Tensor]
     pooled: Callable[[], Tensor] | None = None  # a cheaper way than pooling `per_point`
+    sparse: Any = None  # the layer on voxels, for the backbone's own decoder
 
 
 Layer = Tensor | Deferred
@@ -33,6 +34,7 @@ class Features:
     pooled: dict[int, Tensor] = field(default_factory=dict)  # (batch, channels)
     per_point: dict[int, Tensor] = field(default_factory=dict)  # (batch, points, channels)
     xyz: dict[int, Tensor] = field(default_factory=dict)  # where those points lie
+    sparse: dict[int, Any] = field(default_factory=dict)  # of every layer that ran on voxels
 
 
 class Decoder(nn.Module):
@@ -47,6 +49,7 @@ class Backbone(nn.Module, ABC):
 
     widths: tuple[int, ...]  # of each layer's output
     full_layers: int  # how many layers, from the first, keep every point
+    columns: tuple[int, ...] = (3,)  # how many values a point may have; xyz come first
 
     def __init__(self, width: float = 1.0) -> None:
         super().__init__()
@@ -68,6 +71,15 @@ class Backbone(nn.Module, ABC):
     def depth(self) -> int:
         return len(self.widths)
 
+    @property
+    def contrast_channels(self) -> int:
+        """The width of the features that point contrast compares."""
+        return self.scaled(128)
+
+    def sites(self, features: Features) -> Tensor | None:
+        """(batch, points) row numbers, equal where points share an output. None if none do."""
+        return None
+
     def scaled(self, channels: int) -> int:
         return max(1, round(channels * self.width))
 
@@ -79,17 +91,20 @@ class Backbone(nn.Module, ABC):
     ) -> Features:
         """The layers asked for, and no work beyond them."""
         wanted = {*pooled, *per_point}
-        if points.ndim != 3 or points.shape[2] != 3 or points.numel() == 0:
-            raise ValueError(f"expected (batch, points, 3) coordinates, not {tuple(points.shape)}")
+        if points.ndim != 3 or points.shape[2] not in self.columns or points.numel() == 0:
+            shapes = " or ".join(f"(batch, points, {count})" for count in self.columns)
+            raise ValueError(f"expected {shapes} coordinates, not {tuple(points.shape)}")
         if not wanted or not wanted <= set(range(1, self.depth + 1)):
             raise ValueError(f"layers run from 1 to {self.depth}; asked for {sorted(wanted)}")
         features = Features()
         # Statistics taken from a covariance do not survive 16-bit products.
         with torch.autocast("cuda" if points.is_cuda else "cpu", enabled=False):
             for number, layer in zip(range(1, max(wanted) + 1), self.layers(points), strict=False):
+                if isinstance(layer, Deferred) and layer.sparse is not None:
+                    features.sparse[number] = layer.sparse
                 if number not in wanted:
                     continue
-                xyz = points
+                xyz = points[..., :3]
                 if isinstance(layer, Coarse):
                     xyz, layer = layer
                 if isinstance(layer, Deferred) and layer.pooled and number not in per_point:

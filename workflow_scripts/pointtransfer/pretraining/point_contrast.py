@@ -12,15 +12,14 @@ from pointtransfer.pretraining.strategy import Source, Strategy, two_views
 
 TEMPERATURE = 0.4
 MOST_PAIRS = 4096
-CHANNELS = 128
 
 
 class PointContrast(Strategy):
     def __init__(self, encoder: Backbone, source: Source) -> None:
         super().__init__(encoder, source)
         self.decoder = encoder.decoder()
-        self.project = Linear(self.decoder.width, encoder.scaled(CHANNELS))
-        self.reads = self.decoder.reads
+        self.project = Linear(self.decoder.width, encoder.contrast_channels)
+        self.reads, self.sites = self.decoder.reads, encoder.sites
         self.most_pairs = encoder.scaled(MOST_PAIRS)  # or the loss would dwarf a narrow network
 
     def views(self, batch: Batch) -> Batch:
@@ -32,8 +31,10 @@ class PointContrast(Strategy):
         pairs = matching_points(views.kept)
         if not len(pairs):
             return rows.sum() * 0
-        drawn = pairs[torch.randperm(len(pairs), device=pairs.device)[: self.most_pairs]]
-        picked = rows.index_select(0, drawn.T.flatten())
+        pairs = pairs[torch.randperm(len(pairs), device=pairs.device)]
+        if (sites := self.sites(features)) is not None:
+            pairs = one_per_site(pairs, sites.flatten())
+        picked = rows.index_select(0, pairs[: self.most_pairs].T.flatten())
         return point_info_nce(*self.project(picked).chunk(2))
 
 
@@ -48,6 +49,16 @@ def matching_points(kept: Tensor) -> Tensor:
     rows = torch.arange(kept.numel(), device=kept.device).view(2, *first.shape)
     pairs = torch.stack([rows[0], rows[1].gather(1, order.gather(1, slot))], -1)
     return pairs[ordered.gather(1, slot) == first]
+
+
+def one_per_site(pairs: Tensor, sites: Tensor) -> Tensor:
+    """The first pair at each site of either view, or a pair would have its twin as a negative."""
+    for view in range(2):
+        site = sites[pairs[:, view]]
+        order = torch.arange(len(pairs), device=pairs.device)
+        first = torch.full_like(sites, len(pairs)).scatter_reduce(0, site, order, "amin")
+        pairs = pairs[first[site] == order]
+    return pairs
 
 
 def point_info_nce(first: Tensor, second: Tensor) -> Tensor:

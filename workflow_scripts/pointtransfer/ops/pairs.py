@@ -1,0 +1,132 @@
+"""A linear map along pairs of rows, with one matrix for each group of pairs."""
+
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pointtransfer.ops import kernels
+
+# Up to this many weights a matrix, calling PyTorch for each group costs more than the products.
+_NARROW = 2048
+_TILE = 128  # pairs a product: they stay in cache, and BLAS starts no threads for so few
+
+
+class Pairs(NamedTuple):
+    """Group k is source[bounds[k]:bounds[k + 1]], and the same of target. No row recurs in it."""
+
+    source: Tensor
+    target: Tensor
+    bounds: np.ndarray
+
+    @classmethod
+    def from_groups(cls, groups: Sequence[tuple[Tensor, Tensor]]) -> "Pairs":
+        sources, targets = zip(*groups, strict=True)
+        bounds = np.array([0, *accumulate(source.shape[0] for source in sources)])
+        return cls(torch.cat(sources).int(), torch.cat(targets).int(), bounds)
+
+    def flipped(self) -> "Pairs":
+        return Pairs(self.target, self.source, self.bounds)
+
+    def groups(self) -> list[tuple[int, Tensor, Tensor]]:
+        spans = enumerate(pairwise(self.bounds.tolist()))
+        return [(k, self.source[a:b], self.target[a:b]) for k, (a, b) in spans if a < b]
+
+
+def map_pairs(rows: Tensor, weight: Tensor, pairs: Pairs, outputs: int) -> Tensor:
+    """out[target] += rows[source] @ weight[group], on `outputs` rows. Keeps nothing per pair."""
+    return _MapPairs.apply(rows.contiguous(), weight.contiguous(), pairs, outputs)
+
+
+def _is_narrow(weight: Tensor) -> bool:
+    return kernels.has_kernels(weight) and weight.shape[1] * weight.shape[2] <= _NARROW
+
+
+class _MapPairs(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, rows: Tensor, weight: Tensor, pairs: Pairs, outputs: int) -> Tensor:
+        ctx.save_for_backward(rows, weight)
+        ctx.pairs = pairs
+        out = rows.new_zeros(outputs, weight.shape[2])
+        if _is_narrow(weight):
+            _forward(rows, weight, *pairs, out)
+            return out
+        for k, source, target in pairs.groups():
+            mapped = rows.index_select(0, source) @ weight[k]
+            out.index_add_(0, target.long(), mapped.to(out.dtype))
+        return out
+
+    @staticmethod
+    def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
+        rows, weight = ctx.saved_tensors
+        grad = grads[0].contiguous()
+        grad_rows, grad_weight = torch.zeros_like(rows), torch.zeros_like(weight)
+        if _is_narrow(weight):
+            _backward(rows, weight.mT.contiguous(), *ctx.pairs, grad, grad_rows, grad_weight)
+            return grad_rows, grad_weight, None, None
+        for k, source, target in ctx.pairs.groups():
+            arrived = grad.index_select(0, target)
+            grad_rows.index_add_(0, source.long(), arrived @ weight[k].T)
+            grad_weight[k] = rows.index_select(0, source).T @ arrived
+        return grad_rows, grad_weight, None, None
+
+
+@kernels.serial_kernel
+def _forward(
+    rows: np.ndarray,
+    weight: np.ndarray,
+    source: np.ndarray,
+    target: np.ndarray,
+    bounds: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    taken = np.empty((_TILE, rows.shape[1]), rows.dtype)
+    mapped = np.empty((_TILE, out.shape[1]), rows.dtype)
+    for k in range(len(weight)):
+        for start in range(bounds[k], bounds[k + 1], _TILE):
+            count = min(_TILE, bounds[k + 1] - start)
+            for p in range(count):
+                row = np.uint32(source[start + p])  # unsigned, or numba checks for wrap-around
+                for c in range(rows.shape[1]):
+                    taken[p, c] = rows[row, c]
+            np.dot(taken[:count], weight[k], mapped[:count])
+            for p in range(count):
+                row = np.uint32(target[start + p])
+                for c in range(out.shape[1]):
+                    out[row, c] += mapped[p, c]
+
+
+@kernels.serial_kernel
+def _backward(
+    rows: np.ndarray,
+    transposed: np.ndarray,
+    source: np.ndarray,
+    target: np.ndarray,
+    bounds: np.ndarray,
+    grad: np.ndarray,
+    grad_rows: np.ndarray,
+    grad_weight: np.ndarray,
+) -> None:
+    taken = np.empty((_TILE, rows.shape[1]), rows.dtype)
+    arrived = np.empty((_TILE, grad.shape[1]), rows.dtype)
+    mapped, share = np.empty_like(taken), np.empty_like(grad_weight[0])
+    for k in range(len(transposed)):
+        for start in range(bounds[k], bounds[k + 1], _TILE):
+            count = min(_TILE, bounds[k + 1] - start)
+            for p in range(count):
+                row = np.uint32(target[start + p])
+                for c in range(grad.shape[1]):
+                    arrived[p, c] = grad[row, c]
+            np.dot(arrived[:count], transposed[k], mapped[:count])
+            for p in range(count):
+                row = np.uint32(source[start + p])
+                for c in range(rows.shape[1]):
+                    taken[p, c] = rows[row, c]
+                    grad_rows[row, c] += mapped[p, c]
+            np.dot(taken[:count].T, arrived[:count], share)
+            for i in range(share.shape[0]):
+                for c in range(share.shape[1]):
+                    grad_weight[k, i, c] += share[i, c]

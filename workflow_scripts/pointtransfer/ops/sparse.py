@@ -1,0 +1,80 @@
+"""Convolutions over occupied voxels.
+
+Features are (voxels, channels) rows, in the order of their level's `voxels`.
+
+A weight is (offsets, inputs, outputs). Offsets are in lexicographic order of (x, y, z), so z
+changes fastest, as in a dense kernel. They run over {-1, 0, 1} for `convolve`, and over {0, 1}
+for `down` and `up`:
+
+    convolve   out[v]                 = sum over k of rows[v + offset k] @ weight[k]
+    down       out[v]                 = sum over k of rows[2 v + offset k] @ weight[k]
+    up         out[2 v + offset k]    = rows[v] @ weight[k]
+
+Another engine is a module with `structure`, `convolve`, `down` and `up`, of the same signatures.
+Whatever its `structure` returns is kept as `level.structure`.
+"""
+
+from functools import cached_property
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from pointtransfer import engines
+from pointtransfer.ops.pairs import Pairs, map_pairs
+from pointtransfer.ops.voxels import adjoining, merge
+
+
+class Level:
+    """One resolution of a batch. Its maps are built on first use and shared by every layer."""
+
+    def __init__(self, occupied: Tensor) -> None:
+        # `voxels` is (voxels, 4) int64: distinct (cloud, x, y, z), sorted, in this level's units.
+        # `holder` is the row of each given voxel: of each point, or of each finer voxel.
+        self.voxels, self.holder = merge(occupied)
+
+    def __len__(self) -> int:
+        return self.voxels.shape[0]
+
+    @cached_property
+    def coarser(self) -> "Level":
+        return Level(torch.cat([self.voxels[:, :1], self.voxels[:, 1:] >> 1], 1))
+
+    @cached_property
+    def structure(self) -> Any:
+        return structure(self)
+
+    @cached_property
+    def to_coarser(self) -> Pairs:
+        x, y, z = (self.voxels[:, 1:] & 1).unbind(1)
+        corner = 4 * x + 2 * y + z
+        children = corner.argsort(stable=True).split(corner.bincount(minlength=8).tolist())
+        return Pairs.from_groups([(rows, self.coarser.holder[rows]) for rows in children])
+
+
+def structure(level: Level) -> Any:
+    """What the engine in use needs to convolve on this level."""
+    if engine := engines.alternative("sparse"):
+        return engine.structure(level)
+    return Pairs.from_groups(adjoining(level.voxels))
+
+
+def convolve(rows: Tensor, weight: Tensor, level: Level) -> Tensor:
+    """3x3x3, from `level` to itself."""
+    if engine := engines.alternative("sparse"):
+        return engine.convolve(rows, weight, level)
+    return map_pairs(rows, weight, level.structure, len(level))
+
+
+def down(rows: Tensor, weight: Tensor, level: Level) -> Tensor:
+    """2x2x2 with stride 2, from `level` to `level.coarser`."""
+    if engine := engines.alternative("sparse"):
+        return engine.down(rows, weight, level)
+    return map_pairs(rows, weight, level.to_coarser, len(level.coarser))
+
+
+def up(rows: Tensor, weight: Tensor, level: Level) -> Tensor:
+    """The transpose of `down`, from `level.coarser` to `level`."""
+    if engine := engines.alternative("sparse"):
+        return engine.up(rows, weight, level)
+    return map_pairs(rows, weight, level.to_coarser.flipped(), len(level))

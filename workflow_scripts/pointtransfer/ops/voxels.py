@@ -1,0 +1,56 @@
+"""Occupied voxels, as (cloud, x, y, z) rows of integers, and how they adjoin."""
+
+import torch
+from torch import Tensor
+
+from pointtransfer.errors import UserError
+
+_BITS = 16  # of a key, for each of the four columns
+_HALF = 2 ** (_BITS - 1)
+REACH = _HALF - 2  # so that a step to a neighbour never carries into the next column
+
+
+def quantise(xyz: Tensor, size: float) -> Tensor:
+    """The voxel of each of the (batch, points, 3) points, as (batch x points, 4)."""
+    # A GPU multiplies by a plain number's reciprocal, which can round into another voxel.
+    cells = (xyz.detach() / xyz.new_tensor(size)).floor()
+    if not cells.abs().max() <= REACH:
+        raise UserError(
+            f"voxels need finite coordinates within {REACH * size:g} of the origin, "
+            f"but one is {xyz.detach().abs().max():g} away. Centre and scale the clouds."
+        )
+    if len(xyz) > _HALF:
+        raise UserError(f"a batch of voxels holds at most {_HALF} clouds, not {len(xyz)}")
+    cloud = torch.arange(len(xyz), device=xyz.device).repeat_interleave(xyz.shape[1])
+    return torch.cat([cloud[:, None], cells.flatten(0, 1).long()], 1)
+
+
+def merge(voxels: Tensor) -> tuple[Tensor, Tensor]:
+    """The distinct voxels in lexicographic order, and where each given one went."""
+    keys, went = _keys(voxels).unique(return_inverse=True)
+    columns = [(keys >> _BITS * place) % 2**_BITS - _HALF for place in (2, 1, 0)]
+    return torch.stack([keys >> 3 * _BITS, *columns], 1), went
+
+
+def adjoining(voxels: Tensor) -> list[tuple[Tensor, Tensor]]:
+    """The rows (neighbour, centre) that each of the 27 offsets joins, among merged voxels."""
+    keys = _keys(voxels)
+    guarded = torch.cat([keys, keys.new_full([1], -1)])
+    before = []
+    for x, y in [(-1, -1), (-1, 0), (-1, 1), (0, -1), (0, 0)]:
+        sought = keys + ((x << 2 * _BITS) + (y << _BITS) - 1)
+        slot = torch.searchsorted(keys, sought)
+        for _ in range(3 if x or y else 1):  # neighbours along z follow one another
+            found = guarded.index_select(0, slot) == sought
+            centres = found.nonzero()[:, 0]
+            before.append((slot.index_select(0, centres), centres))
+            slot, sought = slot + found, sought + 1
+    itself = torch.arange(len(keys), device=keys.device)
+    return [*before, (itself, itself), *(pair[::-1] for pair in reversed(before))]
+
+
+def _keys(voxels: Tensor) -> Tensor:
+    keys = voxels[:, 0]
+    for axis in (1, 2, 3):
+        keys = (keys << _BITS) + (voxels[:, axis] + _HALF)
+    return keys
