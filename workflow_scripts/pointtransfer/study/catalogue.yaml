@@ -87,3 +87,45 @@ scanobjectnn:
             - url: http://hkust-vgd.ust.hk/scanobjectnn/h5_files.zip
               checksum: md5:36876af479f9ad39abad5ebcd89038dd
             - url: https://download.cs.stanford.edu/orion/scanobjectnn/h5_files.zip
+
+s3dis:
+  title: S3DIS
+  credit: Armeni et al., 2016
+  licence: https://docs.google.com/forms/d/e/1FAIpQLScDimvNMCGhy_rmBA2gHfDu3naktRm6A8BPwAWWDv-Uhm6Shw/viewform?c=0&w=1
+  classes: [ceiling, floor, wall, beam, column, window, door, table, chair, sofa, bookcase, board,
+            clutter]
+  packs:
+    aligned:
+      layout: s3dis
+      archives:
+        - name: Stanford3dDataset_v1.2_Aligned_Version.zip
+          mirrors:
+            - url: https://cvg-data.inf.ethz.ch/s3dis/Stanford3dDataset_v1.2_Aligned_Version.zip
+              checksum: md5:ca095ff6721a379f2fbd97b82d3a9960
+
+oxford_pets:
+  title: Oxford-IIIT Pet
+  credit: Parkhi et al., 2012
+  classes: [abyssinian, american_bulldog, american_pit_bull_terrier, basset_hound, beagle, bengal,
+            birman, bombay, boxer, british_shorthair, chihuahua, egyptian_mau,
+            english_cocker_spaniel, english_setter, german_shorthaired, great_pyrenees, havanese,
+            japanese_chin, keeshond, leonberger, maine_coon, miniature_pinscher, newfoundland,
+            persian, pomeranian, pug, ragdoll, russian_blue, saint_bernard, samoyed,
+            scottish_terrier, shiba_inu, siamese, sphynx, staffordshire_bull_terrier,
+            wheaten_terrier, yorkshire_terrier]
+  packs:
+    images:
+      layout: oxford_pets
+      archives:
+        - name: images.tar.gz
+          mirrors:
+            - url: https://www.robots.ox.ac.uk/~vgg/data/pets/data/images.tar.gz
+              checksum: sha256:67195c5e1c01f1ab5f9b6a5d22b8c27a580d896ece458917e61d459337fa318d
+            - url: https://thor.robots.ox.ac.uk/~vgg/data/pets/images.tar.gz
+              checksum: sha256:67195c5e1c01f1ab5f9b6a5d22b8c27a580d896ece458917e61d459337fa318d
+        - name: annotations.tar.gz
+          mirrors:
+            - url: https://www.robots.ox.ac.uk/~vgg/data/pets/data/annotations.tar.gz
+              checksum: sha256:52425fb6de5c424942b7626b428656fcbd798db970a937df61750c0f1d358e91
+            - url: https://thor.robots.ox.ac.uk/~vgg/data/pets/annotations.tar.gz
+              checksum: sha256:52425fb6de5c424942b7626b428656fcbd798db970a937df61750c0f1d358e91

@@ -1,0 +1,1 @@
+"""S3DIS: rooms with a label for every point."""

@@ -1,0 +1,179 @@
+"""Turns S3DIS in its native layout into a prepared folder."""
+
+import json
+import logging
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from pointtransfer.data.generated import NOTICE_FILE
+from pointtransfer.data.prepared import MANIFEST_FILE
+from pointtransfer.data.progress import with_progress
+from pointtransfer.data.rooms import s3dis
+from pointtransfer.data.rooms.annotations import read_annotation
+from pointtransfer.data.rooms.prepared import ARRAYS, FORMAT
+from pointtransfer.data.rooms.s3dis import Room
+from pointtransfer.data.rooms.splits import name_hash, split_rooms
+from pointtransfer.errors import UserError
+
+BLOCK_METRES = 1.0
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass
+class Reading:
+    """What became of one room. Its points wait in the scratch folder."""
+
+    block_sizes: list[int] = field(default_factory=list)
+    dropped_rows: dict[Path, int] = field(default_factory=dict)
+    empty_files: list[Path] = field(default_factory=list)
+    damage: str = ""
+
+
+def prepare_rooms(root: Path, out: Path, *, workers: int = 1) -> None:
+    """Reads, shifts, cuts into columns and splits every room under `root`, into `out`."""
+    top, rooms = s3dis.list_rooms(root)
+    splits = split_rooms(rooms)
+    _refuse_empty_splits(top, splits)
+    logger.info("Reading %d rooms in %s", len(rooms), top)
+    if not (top / NOTICE_FILE).exists():
+        _warn_of_room_counts(top, rooms)
+    duplicates = [path for room in rooms for path in room.duplicates]
+    for path in duplicates:
+        logger.warning("Skipped %s: it is a duplicate", path)
+
+    out.parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(prefix=f".{out.name}.", dir=out.parent) as temporary:
+        scratch = Path(temporary)
+        read = _in_processes(partial(_read_room, scratch=scratch), rooms, workers)
+        readings = list(with_progress(read, len(rooms), "Reading rooms"))
+        _report(top, readings)
+        total = sum(sum(reading.block_sizes) for reading in readings)
+        for name in ARRAYS:
+            _join(name, rooms, total, scratch)
+        manifest = {
+            "format": FORMAT,
+            "layout": s3dis.LAYOUT,
+            "classes": s3dis.CLASSES,
+            "names": [room.name for room in rooms],
+            "splits": splits,
+            "block_sizes": [reading.block_sizes for reading in readings],
+            "dropped_rows": {
+                path.relative_to(top).as_posix(): count
+                for reading in readings
+                for path, count in reading.dropped_rows.items()
+            },
+            "skipped_files": [path.relative_to(top).as_posix() for path in duplicates],
+        }
+        (scratch / MANIFEST_FILE).write_text(json.dumps(manifest))
+        _move_into_place(scratch, out)
+    logger.info("Prepared %d points in %d rooms: %s", total, len(rooms), dict(Counter(splits)))
+
+
+def _refuse_empty_splits(top: Path, splits: Sequence[str]) -> None:
+    if "test" not in splits:
+        raise UserError(f"{top} has no test rooms: it needs at least one in {s3dis.TEST_AREA}.")
+    if "train" not in splits:
+        raise UserError(
+            f"{top} has no training rooms: it needs at least two outside {s3dis.TEST_AREA}, "
+            "as one is held out for validation."
+        )
+
+
+def _warn_of_room_counts(top: Path, rooms: Sequence[Room]) -> None:
+    found = Counter(room.area for room in rooms)
+    for area in sorted({*found, *s3dis.ROOM_COUNTS}):
+        known = s3dis.ROOM_COUNTS.get(area, 0)
+        if found[area] != known:
+            logger.warning(
+                "%s has %d rooms, but in S3DIS it has %d", top / area, found[area], known
+            )
+
+
+def _in_processes(
+    work: Callable[[Room], Reading], rooms: Sequence[Room], workers: int
+) -> Iterator[Reading]:
+    if workers <= 1:
+        yield from map(work, rooms)
+        return
+    with ProcessPoolExecutor(workers) as pool:
+        yield from pool.map(work, rooms)
+
+
+def _part(scratch: Path, room: Room, name: str) -> Path:
+    return scratch / f"{room.area}.{room.path.name}.{name}"
+
+
+def _read_room(room: Room, scratch: Path) -> Reading:
+    reading = Reading()
+    positions, colours = [], []
+    for path in room.files:
+        try:
+            rows, dropped = read_annotation(path)
+        except OSError as error:
+            return Reading(damage=f"{path}: {error}")
+        if dropped:
+            reading.dropped_rows[path] = dropped
+        if not len(rows):
+            reading.empty_files.append(path)
+        positions.append(rows[:, :3].copy())
+        colours.append(rows[:, 3:].round().clip(0, 255).astype(np.uint8))
+    labels = np.array(room.labels, np.uint8).repeat(list(map(len, positions)))
+    if not len(labels):
+        return Reading(damage=f"{room.path}: no readable point")
+    xyz = np.concatenate(positions)
+    xyz -= xyz.min(0)
+    points = xyz.astype(np.float32)
+    del positions, xyz  # the largest rooms have millions of points
+    order, reading.block_sizes = _into_columns(points, np.random.default_rng(name_hash(room)))
+    arrays = {"points": points, "colours": np.concatenate(colours), "labels": labels}
+    for name, values in arrays.items():
+        values[order].tofile(_part(scratch, room, name))
+    return reading
+
+
+def _into_columns(points: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, list[int]]:
+    """The order that groups the points by column, shuffled within each, and the columns' sizes."""
+    shuffled = rng.permutation(len(points))
+    cells = np.floor(points[shuffled, :2] / BLOCK_METRES)
+    by_cell = np.lexsort((cells[:, 1], cells[:, 0]))
+    starts = np.flatnonzero(np.diff(cells[by_cell], axis=0).any(1)) + 1
+    return shuffled[by_cell], np.diff([0, *starts, len(points)]).tolist()
+
+
+def _report(top: Path, readings: Sequence[Reading]) -> None:
+    if damage := [reading.damage for reading in readings if reading.damage]:
+        listed = "\n  ".join(damage)
+        raise UserError(f"{top} has damaged rooms. Mend or remove them:\n  {listed}")
+    for reading in readings:
+        for path, count in reading.dropped_rows.items():
+            logger.warning("Dropped %d rows that lack six numbers from %s", count, path)
+        for path in reading.empty_files:
+            logger.warning("%s has no readable point", path)
+
+
+def _join(name: str, rooms: Sequence[Room], total: int, scratch: Path) -> None:
+    """Appends room after room, so that neither memory nor disk holds the dataset twice."""
+    dtype, entry = ARRAYS[name]
+    header = {"descr": np.dtype(dtype).str, "fortran_order": False, "shape": (total, *entry)}
+    with (scratch / f"{name}.npy").open("wb") as joined:
+        np.lib.format.write_array_header_1_0(joined, header)
+        for room in with_progress(rooms, len(rooms), f"Writing {name}"):
+            part = _part(scratch, room, name)
+            joined.write(part.read_bytes())
+            part.unlink()
+
+
+def _move_into_place(scratch: Path, out: Path) -> None:
+    out.mkdir(exist_ok=True)
+    # The manifest goes first and comes last, so a killed job leaves no mixture that opens.
+    (out / MANIFEST_FILE).unlink(missing_ok=True)
+    for file in (*(f"{name}.npy" for name in ARRAYS), MANIFEST_FILE):
+        (scratch / file).replace(out / file)

@@ -1,0 +1,92 @@
+"""Prepared rooms on disk: an .npy file for each array of points, and manifest.json."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from tokenize import TokenError
+from typing import Any
+
+import numpy as np
+
+from pointtransfer.data.prepared import MANIFEST_FILE
+from pointtransfer.data.splits import SPLITS
+from pointtransfer.errors import UserError
+
+FORMAT = 1
+# Each array's type, and the shape of one point's entry.
+ARRAYS: dict[str, tuple[type, tuple[int, ...]]] = {
+    "points": (np.float32, (3,)),
+    "colours": (np.uint8, (3,)),
+    "labels": (np.uint8, ()),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Rooms:
+    """Every point of every room. A room, and each 1 m column of it, is a range of rows."""
+
+    points: np.ndarray  # (total, 3) float32, metres from the room's minimum; a read-only map
+    colours: np.ndarray  # (total, 3) uint8, a read-only map
+    labels: np.ndarray  # (total,) uint8, indices into `classes`; a read-only map
+    classes: tuple[str, ...]
+    names: np.ndarray  # one a room, such as "Area_5/office_1"
+    splits: np.ndarray  # one a room: "train", "validation" or "test"
+    bounds: np.ndarray  # (rooms, 2) int64, the first row and the row after the last
+    block_bounds: np.ndarray  # (blocks, 2) int64, likewise
+    block_rooms: np.ndarray  # (blocks,) int64, indices into `names`
+    dropped_rows: int
+
+    @classmethod
+    def open(cls, folder: str | Path) -> "Rooms":
+        fields = _read_manifest(Path(folder) / MANIFEST_FILE)
+        total = int(fields["bounds"][-1, 1])
+        for name, (dtype, entry) in ARRAYS.items():
+            fields[name] = _map(Path(folder) / f"{name}.npy", dtype, (total, *entry))
+        return cls(**fields)
+
+
+def _damaged(path: Path, cause: object) -> UserError:
+    return UserError(f"{path} is missing or damaged ({cause}). Delete {path.parent} and run again.")
+
+
+def _read_manifest(path: Path) -> dict[str, Any]:
+    try:
+        manifest = json.loads(path.read_bytes())
+        if manifest["format"] > FORMAT:
+            raise UserError(
+                f"{path} has format {manifest['format']}, but this version of pointtransfer reads "
+                f"format {FORMAT}. Upgrade it, or delete {path.parent} and run again."
+            )
+        names, splits, blocks = manifest["names"], manifest["splits"], manifest["block_sizes"]
+        if not 0 < len(names) == len(splits) == len(blocks):
+            raise ValueError("its lists are empty or differ in length")
+        if not set(splits) <= set(SPLITS):
+            raise ValueError("a split is unknown")
+        return {
+            "classes": tuple(manifest["classes"]),
+            "names": np.array(names, str),
+            "splits": np.array(splits, str),
+            "bounds": _ranges([sum(sizes) for sizes in blocks]),
+            "block_bounds": _ranges([size for sizes in blocks for size in sizes]),
+            "block_rooms": np.arange(len(names), dtype=np.int64).repeat(list(map(len, blocks))),
+            "dropped_rows": sum(dict(manifest["dropped_rows"]).values()),
+        }
+    except (OSError, ValueError, KeyError, TypeError, OverflowError) as error:
+        raise _damaged(path, f"{type(error).__name__}: {error}") from error
+
+
+def _ranges(sizes: list[int]) -> np.ndarray:
+    if min(sizes) < 1:
+        raise ValueError("a room or block is empty")
+    edges = np.cumsum([0, *sizes], dtype=np.int64)
+    return np.stack([edges[:-1], edges[1:]], 1)
+
+
+def _map(path: Path, dtype: type, shape: tuple[int, ...]) -> np.ndarray:
+    try:
+        stored = np.lib.format.open_memmap(path, mode="r")
+    except (OSError, ValueError, TokenError) as error:
+        raise _damaged(path, error) from error
+    if stored.shape != shape or stored.dtype != dtype:
+        raise _damaged(path, f"{stored.shape} {stored.dtype}, not {shape} {dtype.__name__}")
+    return stored
