@@ -16,6 +16,8 @@ URL = "http://127.0.0.1/shapes.zip"
         ("modelnet40", 40, "meshes", False),
         ("modelnet10", 10, "meshes", False),
         ("scanobjectnn", 15, "hdf5", True),
+        ("s3dis", 13, "aligned", True),
+        ("oxford_pets", 37, "images", False),
     ],
 )
 def test_datasets_are_as_published(name, classes, default_pack, licensed):
@@ -23,6 +25,11 @@ def test_datasets_are_as_published(name, classes, default_pack, licensed):
     assert len(set(entry.classes)) == len(entry.classes) == classes
     assert next(iter(entry.packs)) == default_pack
     assert (entry.licence is not None) == licensed
+
+
+def test_pet_breeds_are_in_alphabetical_order():
+    breeds = CATALOGUE["oxford_pets"].classes
+    assert list(breeds) == sorted(map(str.lower, breeds))
 
 
 def test_modelnet10_is_a_subset_of_modelnet40():

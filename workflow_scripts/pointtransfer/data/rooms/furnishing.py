@@ -84,6 +84,8 @@ def _furnish(width: float, depth: float, height: float, rng: np.random.Generator
     seat, back = (front - 0.5, front - 0.05), (front - 0.5, front - 0.5)
     shelf_boxes: list[Box] = [(shelves, (0, 0.35), (z, z)) for z in np.linspace(0.1, tall, 4)]
     shelf_boxes += [((end, end), (0, 0.35), (0, tall)) for end in shelves]
+    beam_boxes: list[Box] = [(beam, (0, depth), (height - 0.3, height - 0.3))]
+    beam_boxes += [((side, side), (0, depth), (height - 0.3, height)) for side in beam]
     return [
         Thing("ceiling", 0, [((0, width), (0, depth), (height, height))]),
         Thing("floor", 0, [((0, width), (0, depth), (0, 0))]),
@@ -91,7 +93,7 @@ def _furnish(width: float, depth: float, height: float, rng: np.random.Generator
         Thing("wall", 1, _wall(depth, height, [(window, (sill, 2.3))])),
         Thing("wall", 2, _wall(width, height, [(shelves, (0, tall))])),
         Thing("wall", 3, _wall(depth, height, [((0, column), (0, height))])),
-        Thing("beam", 0, [(beam, (0, depth), (height - 0.35, height - 0.15))]),
+        Thing("beam", 0, beam_boxes),
         Thing("column", 3, [((0, column), (0, column), (0, height))]),
         Thing("window", 1, [(window, (-0.05, -0.05), (sill, 2.3))]),
         Thing("door", 0, [(door, (0.06, 0.06), (0, 2.05))]),

@@ -133,9 +133,9 @@ def _read_room(room: Room, scratch: Path) -> Reading:
     points = xyz.astype(np.float32)
     del positions, xyz  # the largest rooms have millions of points
     order, reading.block_sizes = _into_columns(points, np.random.default_rng(name_hash(room)))
-    arrays = {"points": points, "colours": np.concatenate(colours), "labels": labels}
-    for name, values in arrays.items():
-        values[order].tofile(_part(scratch, room, name))
+    points[order].tofile(_part(scratch, room, "points"))
+    np.concatenate(colours)[order].tofile(_part(scratch, room, "colours"))
+    labels[order].tofile(_part(scratch, room, "labels"))
     return reading
 
 
