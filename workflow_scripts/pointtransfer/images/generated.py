@@ -45,7 +45,7 @@ def draw_source(classes: int, each: int, size: int) -> tuple[np.ndarray, np.ndar
     labels = np.repeat(np.arange(classes), each)
     random = np.random.default_rng(0)
     # Negative kinds, so that no class is also a class of pets.
-    pictures = [resize_and_crop(_draw(-1 - label, random), size) for label in labels]
+    pictures = [resize_and_crop(_draw(-1 - label, random), size) for label in labels.tolist()]
     return np.stack(pictures), labels
 
 
