@@ -1,9 +1,11 @@
 PYTHON ?= python3
 CORES ?= all
-BIN := .venv/bin
-READY := .venv/ready
+VENV := .venv
+BIN := $(VENV)/bin
+READY := $(VENV)/ready
+ENGINES := engine-minkowski_engine engine-torch_cluster engine-open3d
 
-.PHONY: run test unit lint format env
+.PHONY: run test unit test-engines lint format env $(ENGINES)
 
 run: env
 	$(BIN)/snakemake --cores $(CORES)
@@ -13,6 +15,10 @@ test: lint
 
 unit: env
 	$(BIN)/pytest tests/unit
+
+test-engines:
+	$(MAKE) --jobs 1 VENV=.venv-engines $(ENGINES)
+	REQUIRE_ENGINES=1 .venv-engines/bin/pytest tests/engines
 
 lint: env
 	$(BIN)/ruff check
@@ -27,9 +33,12 @@ format: env
 
 env: $(READY)
 
+$(ENGINES): engine-%: env
+	envs/engines/$*.sh $(VENV)
+
 $(READY): envs/requirements.txt pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit("Python 3.11 or newer is needed: try make PYTHON=python3.11" if sys.version_info < (3, 11) else 0)'
-	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --prefer-binary --requirement envs/requirements.txt
 	$(BIN)/pip install --no-deps --no-build-isolation --editable .
 	touch $@

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
 
+from pointtransfer import engines
 from pointtransfer.data.prepared import Prepared
 from pointtransfer.data.progress import with_progress
 from pointtransfer.errors import UserError
@@ -24,6 +25,8 @@ def estimate_normals(xyz: ArrayLike, k: int = 30) -> np.ndarray:
     """
     points = _checked(xyz, k)
     distinct, original = np.unique(points, axis=0, return_inverse=True)
+    if adapter := engines.alternative("normals"):
+        return adapter.normals(distinct, k)[original.ravel()]
     tree = KDTree(distinct, leafsize=32)
     normals = np.empty_like(distinct)
     for start in range(0, len(distinct), POINTS_AT_ONCE):
