@@ -1,11 +1,13 @@
 """The encoders written the obvious way, on torch.nn, reading their weights from ours."""
 
 import copy
+from itertools import product
 
 import torch
 from torch import nn
 from torch.nn import functional
 
+from pointtransfer.models.minkowski import SparseUnit
 from pointtransfer.models.units import Unit
 
 
@@ -22,10 +24,31 @@ class PlainUnit(nn.Module):
         return functional.leaky_relu(normalised, self.slope).unflatten(0, rows.shape[:-1])
 
 
+class PlainSparseUnit(nn.Module):
+    """Voxels are (cloud, x, y, z) tuples, all in units of the finest level."""
+
+    def __init__(self, unit):
+        super().__init__()
+        self.weight = nn.Parameter(torch.empty_like(unit.weight))
+        self.norm = nn.BatchNorm1d(unit.weight.shape[2])
+        self.to(unit.weight.dtype).load_state_dict(unit.state_dict())
+
+    def forward(self, rows, sources, targets, steps):
+        row_of = {voxel: row for row, voxel in enumerate(sources)}
+        index = [
+            [row_of.get((cloud, x + i, y + j, z + k), -1) for i, j, k in product(steps, repeat=3)]
+            for cloud, x, y, z in targets
+        ]
+        around = functional.pad(rows, (0, 0, 0, 1))[torch.tensor(index)]
+        return self.norm(torch.einsum("vki,kio->vo", around, self.weight))
+
+
 def plain_copy(module):
     """The same tree of weights, with each unit replaced. It is run by the functions below."""
     if isinstance(module, Unit):
         return PlainUnit(module)
+    if isinstance(module, SparseUnit):
+        return PlainSparseUnit(module)
     copied = copy.deepcopy(module)
     for name, child in module.named_children():
         setattr(copied, name, plain_copy(child))
@@ -109,9 +132,53 @@ def pct_layers(net, xyz):
     return [*layers, net.last(torch.cat([*layers[5:], layers[3]], -1))]
 
 
+def voxels_at(points, stride):
+    """The occupied voxels, and the (batch, points) place of each point among them."""
+    corners = ((points[..., :3] / 0.1).floor().long() // stride * stride).tolist()
+    held = [[(cloud, *corner) for corner in own] for cloud, own in enumerate(corners)]
+    voxels = list({voxel for own in held for voxel in own})
+    return voxels, torch.tensor([[voxels.index(voxel) for voxel in own] for own in held])
+
+
+def sparse_blocks(blocks, rows, voxels, stride):
+    around = voxels, voxels, (-stride, 0, stride)
+    for block in blocks:
+        branch = block.second(block.first(rows, *around).relu(), *around)
+        shortcut = block.shortcut(rows, voxels, voxels, [0]) if block.shortcut else rows
+        rows = (branch + shortcut).relu()
+    return rows
+
+
+def minkowski_levels(net, points):
+    voxels, holder = voxels_at(points, 1)
+    colours = points[..., 3:] if points.shape[2] == 6 else torch.ones_like(points)
+    rows = torch.stack([colours[holder == row].mean(0) for row in range(len(voxels))])
+    levels = [(net.stem(rows, voxels, voxels, (-1, 0, 1)).relu(), voxels, holder)]
+    for down, stride in zip(net.downs, (2, 4, 8, 16), strict=True):
+        voxels, holder = voxels_at(points, stride)
+        rows = down.entry(*levels[-1][:2], voxels, (0, stride // 2)).relu()
+        levels.append((sparse_blocks(down.blocks, rows, voxels, stride), voxels, holder))
+    return levels
+
+
+def minkowski_layers(net, points):
+    return [rows[holder] for rows, _, holder in minkowski_levels(net, points)]
+
+
+def minkowski_decoded(net, decoder, points):
+    levels = minkowski_levels(net, points)
+    rows, coarse, _ = levels.pop()
+    for up, stride in zip(decoder.ups, (8, 4, 2, 1), strict=True):
+        skip, fine, holder = levels.pop()
+        joined = torch.cat([up.entry(rows, coarse, fine, (0, -stride)).relu(), skip], 1)
+        rows, coarse = sparse_blocks(up.blocks, joined, fine, stride), fine
+    return rows[holder]
+
+
 LAYERS = {
     "pointnet": pointnet_layers,
     "dgcnn": dgcnn_layers,
     "pointmlp": pointmlp_layers,
+    "minkowski": minkowski_layers,
     "pct": pct_layers,
 }

@@ -3,7 +3,7 @@ import torch
 
 import pointtransfer as pt
 from plain_networks import LAYERS, PlainUnit, plain_copy
-from pointtransfer.models.units import Unit
+from pointtransfer.models.units import BatchNorm, Unit
 from pointtransfer.ops import kernels
 from pointtransfer.study.components import BACKBONES, DEPTHS
 
@@ -90,7 +90,7 @@ def test_two_threads_give_what_one_does(name):
 def test_later_layers_do_not_run(name):
     net = pt.build_backbone(name, width=0.125)
     net.encode(torch.randn(2, 30, 3), pooled=[1])
-    moved = [bool(m.norm.running_mean.any()) for m in net.modules() if isinstance(m, Unit)]
+    moved = [bool(m.running_mean.any()) for m in net.modules() if isinstance(m, BatchNorm)]
     assert moved == [True] + [False] * (len(moved) - 1)
 
 
@@ -112,7 +112,7 @@ def test_degenerate_clouds_stay_finite(name, keep, points):
     assert all(t.isfinite().all() for t in [features, *(p.grad for p in net.parameters())])
 
 
-@every_backbone
+@pytest.mark.parametrize("name", [name for name in BACKBONES if name != "minkowski"])  # it refuses
 def test_a_nan_point_is_not_hidden(name):
     clouds = torch.randn(2, 90, 3)
     clouds[0, 70, 1] = torch.nan
@@ -126,6 +126,7 @@ def test_a_nan_point_is_not_hidden(name):
         ("pointnet", 150_336, 722_688, 545_832),
         ("dgcnn", 224_256, 410_880, 667_432),
         ("pointmlp", 12_570_560, 1_421_312, 667_944),
+        ("minkowski", 24_622_048, 13_222_656, 273_960),
         ("pct", 2_208_704, 419_328, 667_432),
     ],
 )
@@ -145,6 +146,8 @@ def test_wrong_requests_are_named():
     net = pt.build_backbone("pointnet", width=0.125)
     with pytest.raises(ValueError, match=r"\(batch, points, 3\)"):
         net(torch.randn(2, 3, 50))
+    with pytest.raises(ValueError, match=r"\(batch, points, 3\) coordinates"):
+        net(torch.randn(2, 50, 6))
     with pytest.raises(ValueError, match="from 1 to 5"):
         net.encode(torch.randn(2, 50, 3), pooled=[6])
     with pytest.raises(pt.UserError, match="Did you mean 'dgcnn'"):

@@ -11,7 +11,7 @@ from pointtransfer.data.batches import Batch
 from pointtransfer.ops.neighbours import take
 from pointtransfer.pretraining.dae import chamfer
 from pointtransfer.pretraining.normals import normal_loss
-from pointtransfer.pretraining.point_contrast import matching_points, point_info_nce
+from pointtransfer.pretraining.point_contrast import matching_points, one_per_site, point_info_nce
 from pointtransfer.pretraining.pretrain import PretrainingTask
 from pointtransfer.pretraining.shape_contrast import nt_xent
 from pointtransfer.pretraining.strategy import Source
@@ -54,11 +54,33 @@ def test_pairs_are_the_points_that_both_views_of_a_shape_keep(shapes, points):
     assert matching_points(kept).tolist() == expected
 
 
+def test_a_site_of_either_view_keeps_its_first_pair():
+    pairs = torch.tensor([[1, 5], [0, 4], [2, 6], [3, 7]])
+    sites = torch.tensor([0, 0, 1, 2, 3, 4, 5, 5])
+    assert one_per_site(pairs, sites).tolist() == [[1, 5], [2, 6]]
+
+
+@pytest.mark.parametrize(("backbone", "pairs"), [("pointnet", 2 * 48), ("minkowski", 2 * 12)])
+def test_points_in_one_voxel_are_contrasted_once(backbone, pairs):
+    task, batch = task_and_batch(backbone, "point_contrast", None)
+    points = torch.arange(12.0).repeat(4)[None, :, None].expand(4, -1, 3)
+    views = Batch(points, batch.labels, kept=torch.arange(48).repeat(4, 1))
+    term, seen = task.strategy, []
+    term.project.register_forward_hook(lambda module, inputs, rows: seen.append(rows.shape))
+    term(task.encoder.encode(points, [5], task.reads), views)
+    assert seen == [(2 * pairs, 16)]
+
+
+@pytest.mark.parametrize(("backbone", "channels"), [("pointnet", 128), ("minkowski", 32)])
+def test_contrasted_features_have_the_published_width(backbone, channels):
+    assert pt.build_backbone(backbone).contrast_channels == channels
+
+
 def test_disjoint_views_cost_nothing():
     task, batch = task_and_batch("pointnet", "point_contrast", None)
     views = Batch(batch.points, batch.labels, kept=torch.arange(4 * 48).view(4, 48))
     features = task.encoder.encode(views.points, [5], task.reads)
-    loss = task.terms["point_contrast"](features, views)
+    loss = task.strategy(features, views)
     assert (loss.item(), loss.requires_grad) == (0, True)
 
 
@@ -77,7 +99,7 @@ def test_every_strategy_reaches_every_weight(backbone, objective, normals, engin
     assert list(losses) == [objective, *["normals"] * bool(normals)]
     sum(losses.values()).backward()
     assert all(parameter.grad.isfinite().all() for parameter in task.parameters())
-    assert all(p.grad.any() for p in task.parameters() if p.ndim == 2)
+    assert all(p.grad.any() for p in task.parameters() if p.ndim > 1)
 
 
 @pytest.mark.parametrize("backbone", BACKBONES)
@@ -86,7 +108,7 @@ def test_the_regulariser_reaches_its_layer_and_no_later_one(backbone):
     for layer in range(1, DEPTHS[backbone] + 1):
         task, batch = task_and_batch(backbone, "supervised", layer)
         task(batch)["normals"].backward()
-        reached = [p.grad is not None for p in task.encoder.parameters() if p.ndim == 2]
+        reached = [p.grad is not None for p in task.encoder.parameters() if p.ndim > 1]
         assert reached == sorted(reached, reverse=True)  # so the maps are listed in forward order
         counts.append(sum(reached))
     assert counts == sorted(set(counts))
@@ -119,16 +141,16 @@ def test_chamfer_matches_a_tree_search(engine):
 
 def test_the_autoencoder_must_recover_the_undistorted_shape():
     task, batch = task_and_batch("pointnet", "dae", None)
-    views = task.views(batch)
+    views = task.strategy.views(batch)
     assert views.points.shape == views.clean.shape == (4, 24, 3)
     assert (views.clean[:, :, None] == batch.points[:, None]).all(-1).any(-1).all()
     assert not torch.equal(views.points, take(batch.points, views.kept))
 
 
-@pytest.mark.parametrize("backbone", BACKBONES)
+@pytest.mark.parametrize("backbone", [name for name in BACKBONES if name != "minkowski"])
 @pytest.mark.parametrize("objective", ["supervised", "shape_contrast", "dae"])
 def test_a_step_makes_no_tensor_on_the_cpu(backbone, objective):
-    """The meta device, like a GPU, refuses to mix with CPU tensors."""
+    """The meta device, like a GPU, refuses to mix with CPU tensors. It cannot count voxels."""
     task, batch = task_and_batch(backbone, objective, 2, device="meta")
     sum(task(batch).values()).backward()
     assert all(parameter.grad.is_meta for parameter in task.parameters())
