@@ -19,3 +19,7 @@ wildcard_constraints:
     name="[^/]+",
     cell="[^/]+(/[^/]+){3}",
     transfer="[^/]+/[^/]+",
+
+
+onstart:
+    jobs.warm_up()

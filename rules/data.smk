@@ -46,7 +46,6 @@ rule prepare:
         jobs.inputs(PREPARED),
     output:
         PREPARED,
-        PREPARED.with_name("points.npy"),
     log:
         DATA / "logs/prepare/{name}.log",
     conda:

@@ -1,4 +1,5 @@
 import re
+import sys
 from pathlib import Path
 
 import pytest
@@ -7,7 +8,7 @@ import yaml
 from pointtransfer.errors import UserError
 from pointtransfer.study.config import load_config, refuse_repeated_keys
 from pointtransfer.study.plan import Plan
-from pointtransfer.study.schema import Config, Dataset, Grid, Schedule
+from pointtransfer.study.schema import Config, Dataset, Grid, RoomSchedule, Schedule
 from studies import smoke, write_boxes
 
 ROOT = Path(__file__).parents[2]
@@ -41,8 +42,13 @@ pytestmark = pytest.mark.usefixtures("in_tmp")
         ("points: 0", "config: points: should be greater"),
         ("points: 1000000", "config: points: should be less than or equal to 65536"),
         ("regularised_layer: last", "regularised_layer: expected a layer's number"),
-        ("regularised_layer: 6", "regularised_layer: pointnet has 5 layers"),
-        ("exhibits: [fig7]", "'fig7' needs pointmlp among 'backbones'"),
+        ("{regularised_layer: 6, exhibits: [table5]}", "regularised_layer: pointnet has 5 layers"),
+        ("{exhibits: [fig7], backbones: [pct]}", "'fig7' needs pointmlp among 'backbones'"),
+        ("engines: {sparse: minkowski}", "engines.sparse: .* Did you mean 'minkowski_engine'"),
+        ("widths: {dgcn: 1}", "widths.dgcn: .* Did you mean 'dgcnn'"),
+        ("grid: {source: s3dis}", "grid.source: 's3dis' does not hold shapes"),
+        ("grid: {targets: [s3dis], protocols: [svm]}", "needs 'probe' or 'finetune'"),
+        ("datasets: {s3dis: {exclude: [wall]}}", "datasets.s3dis: only shapes take"),
         ("seeds: 3", "seeds: expected a list"),
         ("seeds: [-1]", "seeds: should be greater"),
         ("device: gpu", "device: unknown device 'gpu'"),
@@ -95,6 +101,15 @@ def test_the_paper_scale_has_the_published_settings():
     assert config.pretrain == Schedule(points=2048, epochs=100, optimizer="adam", **shared)
     assert config.finetune == Schedule(points=1024, epochs=200, optimizer="sgd", **shared)
     assert (config.probe, config.svm.points, config.width) == (config.finetune, 1024, 1)
+    rooms = {"points": 4096, "epochs": 100, "batch_size": 24, "rooms_a_batch": 24, "voxel": 0.05}
+    assert config.segment == RoomSchedule(**shared | rooms, optimizer="sgd")
+    assert (config.widths, config.regularised_layer, config.analysis.points) == ({}, 2, 1024)
+
+
+def test_an_engine_that_is_not_installed_is_refused(monkeypatch):
+    monkeypatch.setitem(sys.modules, "open3d", None)
+    with pytest.raises(UserError, match=r"engines.normals: .*make engine-open3d"):
+        smoke(engines={"normals": "open3d"})
 
 
 def test_a_path_is_used_at_any_scale_and_may_start_at_home(in_tmp, monkeypatch):
@@ -113,7 +128,9 @@ def test_the_examples_plan(path):
 
 def test_the_manual_names_every_key():
     words = set(re.findall(r"\w+", (ROOT / "docs/configuration.md").read_text()))
-    keys = {key for section in (Config, Dataset, Grid, Schedule) for key in section.model_fields}
+    keys = {
+        key for section in (Config, Dataset, Grid, RoomSchedule) for key in section.model_fields
+    }
     assert keys - words == set()
 
 

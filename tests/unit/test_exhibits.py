@@ -11,7 +11,7 @@ from pointtransfer.exhibits.metrics import read_scores
 from pointtransfer.exhibits.notes import GENERATED
 from pointtransfer.exhibits.style import COLOURS
 from pointtransfer.exhibits.summary import Summary
-from pointtransfer.study.components import BACKBONES, STRATEGY_NAMES
+from pointtransfer.study.components import STRATEGY_NAMES
 from pointtransfer.study.exhibits import PUBLISHED
 from pointtransfer.study.records import write_record
 from studies import make, smoke, write_boxes
@@ -33,7 +33,7 @@ def scored(**settings):
     for cell in plan.report.metrics.shows:
         write_record(cell.encoder, shapes=9, points=64)
         counts = {"fitted_shapes": 5, "scored_shapes": 4, "points": 64, "classes": ["a", "b"]}
-        write_record(cell, metrics={"accuracy": invented_accuracy(cell)}, **counts)
+        write_record(cell, metrics={cell.metric: invented_accuracy(cell)}, **counts)
     return plan
 
 
@@ -51,11 +51,11 @@ def test_metrics_join_the_published_table():
     published = [
         row
         for row in rows(Path(__file__).parents[1] / "published.csv")
-        if row["backbone"] in BACKBONES and row["exhibit"] in PUBLISHED and row["target"] != "s3dis"
+        if row["exhibit"] in PUBLISHED
     ]
     keys = [tuple(row[key] for key in KEYS) for row in ours]
     assert len(keys) == len(set(keys))
-    assert len(published) == 59
+    assert len(published) == 100
     assert {tuple(row[key] for key in KEYS) for row in published} <= set(keys)
     assert ("dgcnn", "scratch", "", "modelnet40", "finetune", "", "accuracy") in keys
 
@@ -64,7 +64,10 @@ def test_a_table_gives_the_mean_and_spread_of_its_seeds():
     results = present(scored(exhibits="table2", backbones="dgcnn", seeds=[0, 2]))
     row = rows(results / "tables/table2.csv")[-1]
     assert (row["backbone"], row["strategy"]) == ("dgcnn", "point_contrast")
-    assert (row["modelnet40/svm/first"], row["modelnet40/svm/last"]) == ("20.0", "40.0")
+    assert (row["modelnet40/svm/first/accuracy"], row["modelnet40/svm/last/accuracy"]) == (
+        "20.0",
+        "40.0",
+    )
     markdown, latex = ((results / f"tables/table2.{end}").read_text() for end in ("md", "tex"))
     assert "| DGCNN | Point contrast | 20.0 ± 1.4 | 40.0 ± 1.4 |" in markdown
     assert r"DGCNN & Point contrast & 20.0 $\pm$ 1.4 & 40.0 $\pm$ 1.4 \\" in latex

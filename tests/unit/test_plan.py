@@ -22,7 +22,11 @@ pytestmark = pytest.mark.usefixtures("in_tmp")
 def trained(**settings):
     """The digest of every encoder and score, by path."""
     cells = with_needs([smoke(exhibits="all", **settings).report])
-    return {str(c.target): c.digest for c in cells if isinstance(c, Encoder | Transfer)}
+    return {
+        str(c.target): c.digest
+        for c in cells
+        if isinstance(c, Encoder | Transfer) and "efficientnet" not in str(c.target)
+    }
 
 
 def changed(before, after):
@@ -73,7 +77,7 @@ def test_every_result_has_its_control():
 @pytest.mark.parametrize(
     ("settings", "affected"),
     [
-        ({"finetune": {"lr": 0.5}}, lambda path: "finetune" in path),
+        ({"finetune": {"lr": 0.5}}, lambda path: "finetune" in path and "s3dis" not in path),
         ({"pretrain": {"epochs": 9}}, lambda path: "scratch" not in path),
         ({"generated": {"scanobjectnn": {"train": 9}}}, lambda path: "scanobjectnn" in path),
         ({"width": 0.5}, lambda path: True),
@@ -104,6 +108,18 @@ def test_an_edit_changes_only_the_cells_that_run_it(edit, module, text, affected
     assert changed(before, trained()) == set(filter(affected, before))
 
 
+def test_an_engine_changes_only_the_cells_that_can_use_it(monkeypatch):
+    monkeypatch.setattr("importlib.util.find_spec", lambda name: True)
+    before = trained()
+    for engines, part in [
+        ({"sparse": "minkowski_engine"}, "minkowski"),
+        ({"normals": "open3d"}, "+normals"),
+    ]:
+        assert changed(before, trained(engines=engines)) == {
+            path for path in before if part in path
+        }
+
+
 def test_a_folder_counts_by_its_content(in_tmp):
     def with_folder(name):
         return trained(datasets={"modelnet40": {"path": name}})
@@ -122,7 +138,7 @@ def test_generated_shapes_stay_marked_behind_a_path():
 
 
 def test_the_paper_scale_never_generates():
-    datasets = {name: {"licence_accepted": True} for name in ("shapenet", "scanobjectnn")}
+    datasets = {name: {"licence_accepted": True} for name in ("shapenet", "scanobjectnn", "s3dis")}
     datasets["shapenet"]["pack"] = "hdf5"
     plan = Plan({"scale": "paper", "exhibits": "all", "datasets": datasets})
     assert not plan.withheld

@@ -63,7 +63,7 @@ def test_every_exhibit_is_made(finished):
     for name in GROUPS["all"]:
         figures = [f"figures/{name}.{end}" for end in ("png", "pdf", "csv")]
         tables = [f"tables/{name}.{end}" for end in ("csv", "md", "tex")]
-        for file in {"f": figures, "t": tables, "g": figures + tables}[name[0]]:
+        for file in {"fig": figures, "gri": figures + tables}.get(name[:3], tables):
             assert (finished / "results/smoke" / file).stat().st_size
         assert f'<h2 id="{name}">' in (finished / "results/smoke/report.html").read_text()
     assert len({row["digest"] for row in metrics(finished)}) == len(
@@ -72,13 +72,37 @@ def test_every_exhibit_is_made(finished):
     assert {row["data"] for row in metrics(finished)} == {"generated"}
 
 
+def test_every_published_row_of_the_main_study_has_its_twin(finished):
+    keys = ("backbone", "strategy", "source", "target", "protocol", "variant", "metric")
+    published = csv.DictReader((SNAKEFILE.parent / "tests/published.csv").read_text().splitlines())
+    main = {tuple(map(row.get, keys)) for row in published if not row["exhibit"].startswith("strl")}
+    assert main - {tuple(map(row.get, keys)) for row in metrics(finished)} == set()
+
+
+def test_the_whole_paper_scale_plans(tmp_path):
+    accepted = {"licence_accepted": True}
+    datasets = {
+        "shapenet": accepted | {"pack": "hdf5"},
+        "scanobjectnn": accepted,
+        "s3dis": accepted,
+    }
+    output = snakemake(tmp_path, "--dry-run", scale="paper", datasets=datasets)
+    assert len(re.findall(r"Job \d+: download:", output)) == 6
+    assert len(re.findall(r"Job \d+: (?:figure|table):", output)) == len(GROUPS["all"]) + 1
+    assert "generate" not in re.findall(r"Job \d+: (\w+):", output)
+
+
 def test_a_second_run_does_nothing(finished):
     assert "Nothing to be done" in snakemake(finished, "--cores", "1", "--config", "device=cpu")
 
 
 def test_a_changed_setting_reruns_its_cells_alone(copy):
     cells = scheduled(copy, "--config", "finetune={epochs: 1}")
-    assert cells == {str(p.relative_to(copy)) for p in copy.rglob("finetune/metrics.json")}
+    assert cells == {
+        str(p.relative_to(copy))
+        for p in copy.rglob("finetune/metrics.json")
+        if "s3dis" not in p.parts
+    }
     assert "Nothing to be done" in snakemake(copy)  # the dry run cost nothing
 
 

@@ -33,8 +33,9 @@ def draw(summary: Summary) -> Canvas:
     panels = canvas.subplots(down, across, sharey=True, squeeze=False)
     for target, panel in zip(targets, panels.flat, strict=True):
         _draw_panel(panel, summary, target)
+    has_rooms = any(column.metric == "miou" for column in summary.columns)
     for panel in panels[:, 0]:
-        panel.set_ylabel("Accuracy (%)")
+        panel.set_ylabel("Accuracy, or mIoU on rooms (%)" if has_rooms else "Accuracy (%)")
     _add_legend(canvas, summary)
     return canvas
 

@@ -26,7 +26,7 @@ class Score:
     seed: int
     data: str  # "real", or "generated" if the source or the target is
     width: float
-    points: int
+    points: int | None
     classes: int
     scored_shapes: int
     digest: str
@@ -41,9 +41,9 @@ def _scores_of(cell: Transfer, **spelt_out: str) -> list[Score]:
     variant = spelt_out | encoder.variant | cell.variant
     return [
         Score(
-            backbone=encoder.backbone,
+            backbone=encoder.family,
             strategy=encoder.strategy,
-            source=encoder.source.name if encoder.source else "",
+            source=encoder.source_name,
             target=cell.scored_on.name,
             protocol=cell.protocol,
             variant=";".join(f"{key}={value}" for key, value in variant.items()),

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from pointtransfer.exhibits.style import dataset_title
+from pointtransfer.exhibits.style import dataset_title, title
 from pointtransfer.study.analysis_cells import Analysis
 from pointtransfer.study.data_cells import Selection
 from pointtransfer.study.training_cells import Transfer
@@ -11,15 +11,23 @@ GENERATED = "Generated data, not the real datasets."
 
 
 def notes(cells: Sequence[Transfer | Analysis], measured: str) -> list[str]:
-    width = cells[0].encoder.width
+    widths = {cell.encoder.family: cell.encoder.width for cell in cells}
     sources = {describe(cell.encoder.source) for cell in cells if cell.encoder.source}
+    sources |= {
+        "ImageNet" + " (generated)" * cell.encoder.generated
+        for cell in cells
+        if cell.encoder.source_name == "imagenet" and not cell.encoder.source
+    }
     lines = [GENERATED, measured] if any(cell.generated for cell in cells) else [measured]
     if sources:
         lines.append(f"Pre-trained on {', '.join(sorted(sources))}.")
     layers = {cell.encoder.regularised_layer for cell in cells} - {None}
     if len(layers) == 1:
         lines.append(f"Regularised layer: {layers.pop()}.")
-    if width != 1:
+    if len(set(widths.values())) > 1:
+        each = ", ".join(f"{title(name)} {width:g}" for name, width in widths.items())
+        lines.append(f"Share of the published width: {each}.")
+    elif (width := cells[0].encoder.width) != 1:
         lines.append(f"Networks at {width:g} of the published width.")
     return lines
 

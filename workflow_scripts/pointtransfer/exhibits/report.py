@@ -16,11 +16,11 @@ from pointtransfer.files import write_text
 from pointtransfer.study.analysis_cells import Analysis
 from pointtransfer.study.catalogue import CATALOGUE
 from pointtransfer.study.data_cells import Selection
-from pointtransfer.study.exhibit_cells import Exhibit, Report, Table
+from pointtransfer.study.exhibit_cells import Exhibit, Overview, Report, Table
 from pointtransfer.study.records import read_record, write_record
 from pointtransfer.study.resources import Resources
 from pointtransfer.study.schema import Schedule
-from pointtransfer.study.training_cells import Transfer
+from pointtransfer.study.training_cells import Segmentation, Transfer
 
 
 def run(cell: Report, resources: Resources) -> None:
@@ -29,7 +29,8 @@ def run(cell: Report, resources: Resources) -> None:
     shown = [one for exhibit in cell.exhibits for one in exhibit.shows]
     page = template.render(
         report=cell,
-        generated=any(one.generated for one in shown),
+        generated=any(one.generated for one in shown)
+        or any(isinstance(one, Overview) and one.generated for one in cell.exhibits),
         exhibits=[
             (name, [_section(exhibit) for exhibit in parts])
             for name, parts in groupby(cell.exhibits, attrgetter("name"))
@@ -69,7 +70,7 @@ def _datasets(cells: list[Transfer | Analysis]) -> list[tuple[object, ...]]:
         (shapes.name, _origin(shapes), use, " + ".join(shapes.splits), count, points)
         for shapes, use, count, points in uses
     }
-    return sorted(rows)
+    return sorted(rows, key=str)
 
 
 def _origin(shapes: Selection) -> str:
@@ -84,5 +85,7 @@ def _schedules(cells: list[Transfer | Analysis]) -> dict[str, Schedule]:
         if cell.encoder.pretraining:
             schedules["pretrain"] = cell.encoder.pretraining.schedule
         if isinstance(cell, Transfer) and isinstance(cell.schedule, Schedule):
-            schedules[cell.protocol] = cell.schedule
+            schedules["segment" if isinstance(cell, Segmentation) else cell.protocol] = (
+                cell.schedule
+            )
     return schedules

@@ -21,6 +21,7 @@ class Column(NamedTuple):
     target: str
     protocol: str
     layer: str | None
+    metric: str
 
 
 class Summary:
@@ -29,10 +30,11 @@ class Summary:
         self.scores: list[Score] = []
         self.values: dict[tuple[Row, Column], list[float]] = defaultdict(list)
         for cell in cells:
-            (score,) = read_scores([cell])
+            (score,) = [score for score in read_scores([cell]) if score.metric == cell.metric]
             self.scores.append(score)
             row = Row(score.backbone, score.strategy, cell.encoder.regularised_layer)
-            self.values[row, Column(score.target, score.protocol, cell.layer)].append(score.value)
+            column = Column(score.target, score.protocol, cell.layer, cell.metric)
+            self.values[row, column].append(score.value)
         self.rows = list(dict.fromkeys(row for row, _ in self.values))
         self.columns = list(dict.fromkeys(column for _, column in self.values))
         self.generated = any(cell.generated for cell in cells)
@@ -53,7 +55,7 @@ class Summary:
     def protocol_title(self, column: Column) -> str:
         compares_layers = len({other.layer for other in self.columns if other.layer}) > 1
         layer = f", {column.layer} layer" if column.layer and compares_layers else ""
-        return title(column.protocol) + layer
+        return title(column.protocol) + layer + ", mIoU" * (column.metric == "miou")
 
     def row_titles(self, row: Row) -> list[str]:
         layers = {other.regularised_layer for other in self.rows} - {None}

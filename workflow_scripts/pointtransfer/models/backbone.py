@@ -50,6 +50,7 @@ class Backbone(nn.Module, ABC):
     widths: tuple[int, ...]  # of each layer's output
     full_layers: int  # how many layers, from the first, keep every point
     columns: tuple[int, ...] = (3,)  # how many values a point may have; xyz come first
+    voxel: float | None = None  # a voxel's side, in a network that works on voxels
 
     def __init__(self, width: float = 1.0) -> None:
         super().__init__()

@@ -10,6 +10,6 @@ def build_backbone(name: str, width: float = 1.0) -> Backbone:
 
     `width` multiplies every channel count; 1 is the published network.
     """
-    if name not in components.BACKBONES:
-        raise UserError(unknown("backbone", name, components.BACKBONES))
-    return components.load(components.BACKBONES[name])(width)
+    if name not in components.NETWORKS:
+        raise UserError(unknown("backbone", name, components.NETWORKS))
+    return components.load(components.NETWORKS[name])(width)

@@ -141,6 +141,7 @@ class SRUNet(Backbone):
 
     full_layers = 5
     columns = (3, 6)
+    voxel = VOXEL
 
     def __init__(self, width: float = 1.0) -> None:
         super().__init__(width)

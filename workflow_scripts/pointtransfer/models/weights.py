@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save
+from safetensors.torch import load_file, save
+from torch import nn
 
 from pointtransfer.errors import UserError
 from pointtransfer.files import replacing
@@ -11,11 +12,15 @@ from pointtransfer.models.backbone import Backbone
 from pointtransfer.models.build import build_backbone
 
 FORMAT = 1
+_DECODER = "decoder."  # before the names of a decoder's weights, if one was trained too
 
 
-def save_encoder(path: Path, encoder: Backbone, name: str, digest: str) -> None:
+def save_encoder(
+    path: Path, encoder: Backbone, name: str, digest: str, decoder: nn.Module | None = None
+) -> None:
     about = {"format": str(FORMAT), "backbone": name, "width": str(encoder.width), "digest": digest}
-    weights = {key: value.cpu().contiguous() for key, value in encoder.state_dict().items()}
+    state = encoder.state_dict() | (decoder.state_dict(prefix=_DECODER) if decoder else {})
+    weights = {key: value.cpu().contiguous() for key, value in state.items()}
     with replacing(path) as draft:
         draft.write_bytes(save(weights, about))
 
@@ -36,9 +41,19 @@ def load_encoder(path: str | Path, digest: str | None = None) -> Backbone:
         if digest and about.get("digest") != digest:
             raise UserError("other settings, data or code made it. Delete it and run again.")
         encoder = build_backbone(about["backbone"], float(about["width"]))
-        encoder.load_state_dict(weights, strict=True)
+        own = {key: value for key, value in weights.items() if not key.startswith(_DECODER)}
+        encoder.load_state_dict(own, strict=True)
         if not all(value.isfinite().all() for value in weights.values()):
             raise UserError("some of its weights are not finite.")
     except (OSError, SafetensorError, RuntimeError, ValueError, UserError) as error:
         raise UserError(f"cannot load {path}: {error}") from None
     return encoder.eval()
+
+
+def load_decoder(path: Path, decoder: nn.Module) -> bool:
+    """Fill `decoder` from a file that `load_encoder` has accepted. False if the file has none."""
+    weights = load_file(path).items()
+    own = {key.removeprefix(_DECODER): value for key, value in weights if key.startswith(_DECODER)}
+    if own:
+        decoder.load_state_dict(own, strict=True)
+    return bool(own)

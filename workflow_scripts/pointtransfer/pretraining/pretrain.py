@@ -9,7 +9,7 @@ from pointtransfer.data.sources import open_source, with_normals
 from pointtransfer.models.backbone import Backbone
 from pointtransfer.models.weights import save_encoder
 from pointtransfer.pretraining.scratch import initial_encoder
-from pointtransfer.pretraining.strategy import Source
+from pointtransfer.pretraining.strategy import Source, Strategy
 from pointtransfer.study import components
 from pointtransfer.study.records import write_record
 from pointtransfer.study.resources import Resources
@@ -26,18 +26,21 @@ class PretrainingTask(nn.Module):
     ) -> None:
         super().__init__()
         self.encoder = encoder
-        strategy = components.load(components.STRATEGIES[objective])(encoder, source)
-        terms = {objective: strategy}
+        self.objective = objective
+        self.strategy: Strategy = components.load(components.STRATEGIES[objective])(encoder, source)
+        self.reads = set(self.strategy.reads)
+        self.regulariser = None
         if regularised:
-            terms["normals"] = components.load(components.REGULARISER)(encoder, regularised)
-        self.views = strategy.views
-        self.reads = {layer for term in terms.values() for layer in term.reads}
-        self.terms = nn.ModuleDict(terms)
+            self.regulariser = components.load(components.REGULARISER)(encoder, regularised)
+            self.reads |= set(self.regulariser.reads)
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
-        views = self.views(batch)
+        views = self.strategy.views(batch)
         features = self.encoder.encode(views.points, [self.encoder.depth], self.reads)
-        return {name: term(features, views) for name, term in self.terms.items()}
+        losses = {self.objective: self.strategy(features, views)}
+        if self.regulariser:
+            losses["normals"] = self.regulariser(features, views)
+        return losses
 
 
 def run(cell: Encoder, resources: Resources) -> None:
@@ -51,7 +54,7 @@ def run(cell: Encoder, resources: Resources) -> None:
     source = Source(len(shapes.classes), shapes.points_each)
     task = PretrainingTask(encoder, plan.objective, source, plan.regularised_layer)
     history = train(task, shapes, plan.schedule, cell.seed, device)
-    save_encoder(cell.weights, encoder, cell.backbone, cell.digest)
+    save_encoder(cell.weights, encoder, cell.backbone, cell.digest, task.strategy.kept_decoder)
     write_record(
         cell,
         shapes=len(shapes),

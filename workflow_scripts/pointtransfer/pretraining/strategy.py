@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from pointtransfer.data import augment
 from pointtransfer.data.batches import Batch
-from pointtransfer.models.backbone import Backbone, Features
+from pointtransfer.models.backbone import Backbone, Decoder, Features
 
 CROP_SHARE = 0.5
 
@@ -29,6 +29,11 @@ class Strategy(nn.Module, ABC):
     def __init__(self, encoder: Backbone, source: Source) -> None:
         super().__init__()
         self.last_layer = encoder.depth
+
+    @property
+    def kept_decoder(self) -> Decoder | None:
+        """The backbone's own decoder, if the strategy trains one: segmentation starts from it."""
+        return next((part for part in self.children() if isinstance(part, Decoder)), None)
 
     @abstractmethod
     def views(self, batch: Batch) -> Batch:

@@ -18,6 +18,10 @@ class Analysis(Cell):
     training: Selection  # the same dataset's training shapes
 
     @property
+    def uses_engines(self) -> tuple[tuple[str, str], ...]:
+        return self.encoder.engines
+
+    @property
     def needs(self) -> tuple[Cell, ...]:
         return self.encoder, self.shapes.prepared, *self.encoder.prepared
 
@@ -32,7 +36,7 @@ class Analysis(Cell):
         return {
             "backbone": encoder.backbone,
             "strategy": encoder.strategy,
-            "source": encoder.source.name if encoder.source else "",
+            "source": encoder.source_name,
             "target": self.shapes.name,
             "seed": encoder.seed,
             "data": "generated" if self.generated else "real",

@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 
 from pydantic import BaseModel
 
+from pointtransfer.study.components import ENGINES
 from pointtransfer.study.digests import code_digest, digest_of
 
 # Marks a field that cannot change the result, such as where it is kept. No digest covers it.
@@ -40,6 +41,11 @@ class Cell(ABC):
         return (self.target,)
 
     @property
+    def uses_engines(self) -> tuple[tuple[str, str], ...]:
+        """Each operator that the job does not take from the built-in engine, with its engine."""
+        return ()
+
+    @property
     def code(self) -> tuple[str, ...]:
         """The job, and whatever it looks up by name."""
         return (self.job,)
@@ -56,7 +62,8 @@ class Cell(ABC):
 
 @functools.cache
 def _digest(cell: Cell) -> str:
-    modules = frozenset(name.partition(":")[0] for name in cell.code)
+    adapters = [ENGINES[operator][engine].adapter for operator, engine in cell.uses_engines]
+    modules = frozenset(name.partition(":")[0] for name in [*cell.code, *adapters])
     return digest_of([type(cell).__name__, cell.settings, code_digest(modules)])
 
 

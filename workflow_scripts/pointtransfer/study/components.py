@@ -13,7 +13,17 @@ BACKBONES = {
     "minkowski": "pointtransfer.models.minkowski:SRUNet",
     "pct": "pointtransfer.models.pct:PCT",
 }
-DEPTHS = {"pointnet": 5, "dgcnn": 6, "pointmlp": 5, "minkowski": 5, "pct": 10}
+# Segmentation swaps in this network, which is pre-trained by itself. Tables still call it "pct".
+FOR_SEGMENTATION = {"pct": "pct_segmentation"}
+NETWORKS = BACKBONES | {"pct_segmentation": "pointtransfer.models.pct_segmentation:SegmentationPCT"}
+DEPTHS = {
+    "pointnet": 5,
+    "dgcnn": 6,
+    "pointmlp": 5,
+    "minkowski": 5,
+    "pct": 10,
+    "pct_segmentation": 7,
+}
 
 SCRATCH = "scratch"
 WITH_NORMALS = "+normals"

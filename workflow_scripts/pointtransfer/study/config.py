@@ -29,6 +29,8 @@ def load_config(written: Mapping[str, Any]) -> Config:
     defaults = {"scale": scale, "name": scale, "exhibits": ["all"]} | SCALES[scale]
     if written.get("grid"):
         defaults["exhibits"] = ["grid"]
+    if written.get("width") is not None:
+        defaults["widths"] = {}
     if written.get("points") is not None:
         defaults = _merge(defaults, {key: {"points": written["points"]} for key in _SAMPLED})
     if scale == "paper" and written.get("generated"):

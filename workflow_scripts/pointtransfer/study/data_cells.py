@@ -7,6 +7,10 @@ from pointtransfer.study.catalogue import CATALOGUE, Archive
 from pointtransfer.study.cell import INCIDENTAL, Cell
 from pointtransfer.study.digests import digest_of
 
+# The layouts that hold something other than shapes, each with the module of its data jobs.
+ROOMS, IMAGES = "s3dis", "oxford_pets"
+_OWN_JOBS = {ROOMS: "pointtransfer.data.jobs.rooms", IMAGES: "pointtransfer.data.jobs.images"}
+
 
 @dataclass(frozen=True)
 class Local:
@@ -67,7 +71,6 @@ class Download(Cell):
 
 @dataclass(frozen=True)
 class Generate(Cell):
-    job = "pointtransfer.data.jobs.generate:run"
     shared = True
     generated = True
 
@@ -76,6 +79,11 @@ class Generate(Cell):
     classes: tuple[str, ...]
     train: int
     test: int
+
+    @property
+    def job(self) -> str:
+        own = _OWN_JOBS.get(self.layout)
+        return f"{own}:generate" if own else "pointtransfer.data.jobs.generate:run"
 
     @property
     def layout(self) -> str:
@@ -97,17 +105,23 @@ Origin = Local | Download | Generate
 class Prepare(Cell):
     """Every class of a dataset, so that all choices of classes share one copy."""
 
-    job = "pointtransfer.data.jobs.prepare:run"
     shared = True
 
     data_dir: Path = field(metadata=INCIDENTAL)
     origin: Origin
     prefer: str | None  # which dataset to read from a pack that holds two
     up: str | None
-    points: int
+    points: int  # for pictures, the pixels a side; rooms keep every point
+
+    @property
+    def job(self) -> str:
+        own = _OWN_JOBS.get(self.origin.layout)
+        return f"{own}:prepare" if own else "pointtransfer.data.jobs.prepare:run"
 
     @property
     def code(self) -> tuple[str, ...]:
+        if self.origin.layout in _OWN_JOBS:
+            return (self.job,)
         return self.job, f"pointtransfer.data.layouts.{self.origin.layout}"
 
     @property
@@ -122,10 +136,6 @@ class Prepare(Cell):
     def target(self) -> Path:
         return self.folder / "manifest.json"
 
-    @property
-    def outputs(self) -> tuple[Path, ...]:
-        return self.folder / "points.npy", self.target
-
 
 @dataclass(frozen=True)
 class Normals(Cell):
@@ -133,7 +143,12 @@ class Normals(Cell):
     shared = True
 
     prepared: Prepare
+    engines: tuple[tuple[str, str], ...]
     neighbours: int = 30
+
+    @property
+    def uses_engines(self) -> tuple[tuple[str, str], ...]:
+        return self.engines
 
     @property
     def needs(self) -> tuple[Cell, ...]:

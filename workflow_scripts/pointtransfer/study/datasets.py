@@ -8,12 +8,26 @@ from pathlib import Path
 from pointtransfer.data.layouts import survey
 from pointtransfer.errors import UserError, unknown
 from pointtransfer.study.catalogue import CATALOGUE
+from pointtransfer.study.components import load
 from pointtransfer.study.config import bad_setting
-from pointtransfer.study.data_cells import Download, Generate, Local, Origin, Prepare, Selection
+from pointtransfer.study.data_cells import (
+    IMAGES,
+    ROOMS,
+    Download,
+    Generate,
+    Local,
+    Origin,
+    Prepare,
+    Selection,
+)
 from pointtransfer.study.digests import files_digest
 from pointtransfer.study.schema import Config, Dataset
 
 GENERATED_MARK = "GENERATED.txt"
+_SURVEYS = {
+    ROOMS: "pointtransfer.data.rooms.s3dis:survey",
+    IMAGES: "pointtransfer.images.pets:survey",
+}
 
 
 @dataclass(frozen=True)
@@ -109,7 +123,9 @@ def _whole(name: str, dataset: Dataset, config: Config) -> Resolved:
 def _local(name: str, dataset: Dataset, config: Config) -> tuple[Local, tuple[str, ...]]:
     assert dataset.path
     try:
-        found = survey(dataset.path, prefer=name)
+        found = (
+            load(_SURVEYS[name])(dataset.path) if name in _SURVEYS else survey(dataset.path, name)
+        )
     except UserError as error:
         raise bad_setting(f"datasets.{name}.path", str(error)) from None
     checksum = files_digest(dataset.path, found.files, config.data_dir / "checksums")
@@ -125,6 +141,10 @@ def _download(name: str, dataset: Dataset, config: Config) -> Download:
         raise bad_setting(f"datasets.{name}.pack", unknown("pack", pack, packs))
     archives = packs[pack].archives
     if dataset.mirrors:
+        if len(archives) > 1:
+            raise bad_setting(
+                f"datasets.{name}.mirrors", "it has several archives; place them by hand."
+            )
         (archive,) = archives
         archives = (archive.model_copy(update={"mirrors": dataset.mirrors}),)
     own = tuple(sorted({mirror.checksum or mirror.url for mirror in dataset.mirrors}))
@@ -137,6 +157,11 @@ def _download(name: str, dataset: Dataset, config: Config) -> Download:
 
 
 def _keep_classes(name: str, dataset: Dataset, whole: Resolved) -> Resolved:
+    narrowed = dataset.classes or dataset.exclude or dataset.up or dataset.subset_of
+    if whole.origin.layout in _SURVEYS and narrowed:
+        raise bad_setting(
+            f"datasets.{name}", "only shapes take 'classes', 'exclude', 'up' or 'subset_of'."
+        )
     for key, named in (("classes", dataset.classes or ()), ("exclude", dataset.exclude)):
         for one in named:
             if one not in whole.classes:

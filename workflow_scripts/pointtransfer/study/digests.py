@@ -17,7 +17,12 @@ log = logging.getLogger(__name__)
 
 SOURCES = Path(__file__).parents[2]
 # These plan a run or word its errors. What they decide reaches a digest as a cell's values.
-_NOT_COMPUTING = ("pointtransfer.study", "pointtransfer.errors", "pointtransfer.files")
+_NOT_COMPUTING = (
+    "pointtransfer.study",
+    "pointtransfer.errors",
+    "pointtransfer.files",
+    "pointtransfer.engines",
+)
 _SLOW_BYTES = 10**9
 
 

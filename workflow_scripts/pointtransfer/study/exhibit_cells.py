@@ -60,6 +60,14 @@ class Scatter(Figure):
     job = "pointtransfer.exhibits.scatter:run"
 
 
+@dataclass(frozen=True)
+class Overview(Figure):
+    job = "pointtransfer.exhibits.overview:run"
+
+    axes: tuple[tuple[str, tuple[str, ...]], ...]  # names alone, so it waits for no result
+    generated: bool
+
+
 class Table(Exhibit):
     job = "pointtransfer.exhibits.tables:run"
     folder = "tables"

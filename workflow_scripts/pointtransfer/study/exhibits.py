@@ -7,7 +7,7 @@ from pointtransfer.errors import unknown
 from pointtransfer.study.analysis_cells import Analysis
 from pointtransfer.study.components import BACKBONES
 from pointtransfer.study.config import bad_setting
-from pointtransfer.study.exhibit_cells import Bars, Exhibit, GradientLines, Scatter, Table
+from pointtransfer.study.exhibit_cells import Bars, Exhibit, GradientLines, Overview, Scatter, Table
 from pointtransfer.study.study import Study
 from pointtransfer.study.training_cells import Transfer
 
@@ -15,6 +15,7 @@ Cells = tuple[Transfer | Analysis, ...]
 
 MODELNET = ("modelnet40",)
 BOTH_TARGETS = ("modelnet40", "scanobjectnn")
+ALL_TARGETS = (*BOTH_TARGETS, "s3dis")
 MAIN_PAIR = ("supervised", "point_contrast")
 SHAPE_PAIR = ("supervised", "shape_contrast")
 REGULARISED_PAIR = ("supervised", "supervised+normals")
@@ -79,7 +80,7 @@ PUBLISHED = {
     "fig8": Published(
         GradientLines,
         "Gradient norms after supervised and shape-contrastive pre-training.",
-        ("pointmlp", "pct"),
+        ("minkowski", "pointmlp", "pct"),
         lambda study, nets: study.gradients(nets, SHAPE_PAIR, MODELNET),
     ),
     "fig9": Published(
@@ -94,6 +95,12 @@ PUBLISHED = {
         ("dgcnn",),
         lambda study, nets: study.gradients(nets, MAIN_PAIR, BOTH_TARGETS, "scanobjectnn"),
     ),
+    "table1": Published(
+        Table,
+        "Semantic segmentation after fine-tuning. PCT is its segmentation network.",
+        tuple(BACKBONES),
+        lambda study, nets: study.transfers(nets, MAIN_PAIR, ["s3dis"], ["finetune"]),
+    ),
     "table2": Published(
         Table,
         "Accuracy of a linear SVM on the pooled features of the first and the last layer.",
@@ -104,32 +111,53 @@ PUBLISHED = {
     ),
     "table3": Published(
         Table,
-        "Classification accuracy of DGCNN, with and without the regulariser.",
+        "Fine-tuning DGCNN, with and without the regulariser.",
         ("dgcnn",),
-        lambda study, nets: study.transfers(nets, BOTH_REGULARISED, BOTH_TARGETS, ["finetune"]),
+        lambda study, nets: study.transfers(nets, BOTH_REGULARISED, ALL_TARGETS, ["finetune"]),
     ),
     "table4": Published(
         Table,
-        "Classification accuracy after Point-DAE.",
+        "Transfer after Point-DAE.",
         DAE_BACKBONES,
-        lambda study, nets: study.transfers(nets, ["dae"], BOTH_TARGETS, TRAINED),
+        lambda study, nets: (
+            *study.transfers(nets, ["dae"], BOTH_TARGETS, TRAINED),
+            *study.transfers(nets, ["dae"], ["s3dis"], ["finetune"]),
+        ),
     ),
     "table5": Published(
         Table,
         "Accuracy of the other backbones, with and without the regulariser.",
-        ("pointnet", "pointmlp", "pct"),
+        ("pointnet", "minkowski", "pointmlp", "pct"),
         lambda study, nets: study.transfers(nets, REGULARISED_PAIR, BOTH_TARGETS, ["finetune"]),
+    ),
+    "table6": Published(
+        Table,
+        "Semantic segmentation, with and without the regulariser.",
+        ("pointmlp", "pct"),
+        lambda study, nets: study.transfers(nets, REGULARISED_PAIR, ["s3dis"], ["finetune"]),
     ),
     "table7": Published(
         Table, "Accuracy by the layer that predicts the normals.", ("dgcnn",), _regularised_layers
     ),
+    "image_control": Published(
+        Table,
+        "The first-layer test on pictures: a linear SVM on average-pooled features.",
+        tuple(BACKBONES),  # it is the control for any of them
+        lambda study, nets: study.image_control(),
+    ),
+    "frozen_segmentation": Published(
+        Table,
+        "Segmentation with the encoder and decoder frozen, beside fine-tuning.",
+        ("dgcnn",),
+        lambda study, nets: study.transfers(nets, ["point_contrast"], ["s3dis"], TRAINED),
+    ),
 }
-GROUPS = {"main": tuple(PUBLISHED), "all": (*PUBLISHED, "grid")}
+GROUPS = {"main": ("fig1", *PUBLISHED), "all": ("fig1", *PUBLISHED, "grid")}
 
 
 def all_exhibits(study: Study) -> dict[str, list[Exhibit]]:
     """Each name that the config's backbones allow, with the figures and tables that it makes."""
-    made = {}
+    made: dict[str, list[Exhibit]] = {}
     for name, entry in PUBLISHED.items():
         if backbones := [net for net in entry.backbones if net in study.config.backbones]:
             cells = entry.cells(study, backbones)
@@ -138,7 +166,26 @@ def all_exhibits(study: Study) -> dict[str, list[Exhibit]]:
     nets = axes.backbones or study.config.backbones
     cells = study.transfers(nets, axes.strategies, axes.targets, axes.protocols, axes.source)
     caption = "Accuracy of each backbone and strategy of the grid, by target and protocol."
-    return made | {"grid": [kind(study.results, "grid", caption, cells) for kind in (Bars, Table)]}
+    made["grid"] = [kind(study.results, "grid", caption, cells) for kind in (Bars, Table)]
+    others = [name for name in expand(study.config.exhibits, ["fig1", *made]) if name != "fig1"]
+    shown = [cell for name in others or made for exhibit in made[name] for cell in exhibit.shows]
+    return made | {"fig1": [_overview(study, shown)]}
+
+
+def _overview(study: Study, shown: list[Transfer | Analysis]) -> Overview:
+    """Of the other chosen exhibits, or of them all if there is no other."""
+    scores = [cell for cell in shown if isinstance(cell, Transfer)]
+    axes = {
+        "source": [cell.encoder.source_name for cell in shown],
+        "backbone": [cell.encoder.family for cell in shown],
+        "strategy": [cell.encoder.strategy for cell in shown],
+        "target": [c.scored_on.name if isinstance(c, Transfer) else c.shapes.name for c in shown],
+        "protocol": [cell.protocol for cell in scores],
+    }
+    named = tuple((axis, tuple(dict.fromkeys(filter(None, names)))) for axis, names in axes.items())
+    generated = any(cell.generated for cell in shown)
+    present = tuple(pair for pair in named if pair[1])
+    return Overview(study.results, "fig1", "The plan of this run.", (), present, generated)
 
 
 def expand(names: Iterable[str], possible: Iterable[str]) -> tuple[str, ...]:

@@ -1,17 +1,22 @@
 """Hands cells to Snakemake's rules: each job's inputs and its command."""
 
 import atexit
+import os
 import pickle
+import socket
+import subprocess
 import sys
 import uuid
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from snakemake.io import ancient
 from snakemake.settings.types import DeploymentMethod
 
+from pointtransfer import warm
 from pointtransfer.errors import UserError
 from pointtransfer.files import replacing, write_text
 from pointtransfer.study.cell import Cell
@@ -30,7 +35,8 @@ _STATE = Path(".snakemake") / "pointtransfer"
 _NOW = _STATE / "now"
 
 # By default glibc returns each large tensor's pages, and faults them in again at the next step.
-_KEEP_FREED_MEMORY = ("MALLOC_MMAP_MAX_=0", f"MALLOC_TRIM_THRESHOLD_={2**34}")
+_KEEP_FREED_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**34)}
+_LONGEST_SOCKET_PATH = 107
 
 Wildcards = Mapping[str, str]
 
@@ -78,9 +84,30 @@ class Jobs:
             with replacing(path) as draft:
                 draft.write_bytes(pickle.dumps(cell))
             job = ["-m", "pointtransfer.job", str(path), "--device", self.plan.config.device]
-            return ["env", *_KEEP_FREED_MEMORY, *self._python, *job]
+            variables = [f"{name}={value}" for name, value in _KEEP_FREED_MEMORY.items()]
+            return ["env", *variables, *self._python, *job]
 
         return build
+
+    def warm_up(self) -> None:
+        """Start the server of `pointtransfer.warm`, where a fork is safe and belongs to the job."""
+        own_python = self._python == [sys.executable]
+        if sys.platform != "linux" or self.on_gpu or not (own_python and self._workflow.local_exec):
+            return
+        self._socket_folder = TemporaryDirectory()  # which no other user can enter
+        address = str(Path(self._socket_folder.name) / "warm")
+        if len(os.fsencode(address)) > _LONGEST_SOCKET_PATH:
+            return
+        with socket.socket(socket.AF_UNIX) as listener:
+            listener.bind(address)
+            listener.listen(1024)
+            self._server = subprocess.Popen(
+                [sys.executable, "-m", "pointtransfer.warm", str(listener.fileno())],
+                stdin=subprocess.PIPE,
+                pass_fds=[listener.fileno()],
+                env=os.environ | _KEEP_FREED_MEMORY | {"OMP_NUM_THREADS": "1"},
+            )
+        os.environ[warm.ADDRESS_VARIABLE] = address
 
     @property
     def _python(self) -> list[str]:

@@ -7,22 +7,26 @@ paper:
   pretrain: {points: 2048, epochs: 100, batch_size: 32, optimizer: adam, lr: 0.001, weight_decay: 0.000001}
   finetune: &transfer {points: 1024, epochs: 200, batch_size: 32, optimizer: sgd, lr: 0.001, weight_decay: 0.000001}
   probe: *transfer
+  segment: {<<: *transfer, points: 4096, epochs: 100, batch_size: 24, rooms_a_batch: 24, voxel: 0.05}
   svm: {points: 1024}
   analysis: {points: 1024}
 
 demo:
-  backbones: [pointnet, dgcnn]
-  exhibits: [fig2, fig3, fig4, fig5, table2, table3, grid]
-  generated:  # how many classes, and shapes a class
-    shapenet: {classes: 55, train: 24, test: 6}
-    modelnet40: {classes: 20, train: 8, test: 20}
-    modelnet10: {classes: 10, train: 8, test: 20}
-    scanobjectnn: {classes: 15, train: 20, test: 20}
+  exhibits: [fig1, fig2, fig3, fig4, fig5, table1, table2, table3]
+  generated:  # how many classes, and examples a class; for s3dis, rooms
+    shapenet: {classes: 25, train: 24, test: 6}
+    modelnet40: {classes: 12, train: 8, test: 20}
+    modelnet10: {classes: 10, train: 8, test: 15}
+    scanobjectnn: {classes: 8, train: 16, test: 20}
+    s3dis: {classes: 13, train: 10, test: 3}
+    oxford_pets: {classes: 10, train: 20, test: 20}
   width: 0.25
+  widths: {pointmlp: 0.0625, minkowski: 0.125, pct: 0.125}
   threads: 1
-  pretrain: {points: 128, epochs: 25, batch_size: 32, optimizer: adam, lr: 0.01, weight_decay: 0.000001}
-  finetune: {points: 128, epochs: 30, batch_size: 32, optimizer: adam, lr: 0.003, weight_decay: 0.000001}
-  probe: {points: 128, epochs: 30, batch_size: 16, optimizer: adam, lr: 0.02, weight_decay: 0.000001}
+  pretrain: &demo {points: 128, epochs: 20, batch_size: 32, optimizer: adam, lr: 0.01, weight_decay: 0.000001}
+  finetune: {<<: *demo, epochs: 20, batch_size: 16, lr: 0.005}
+  probe: {<<: *demo, epochs: 15, batch_size: 16, lr: 0.03}
+  segment: {<<: *demo, epochs: 12, batch_size: 8, rooms_a_batch: 2, voxel: 0.15}
   svm: {points: 128}
   analysis: {points: 128}
 
@@ -32,10 +36,14 @@ smoke:
     modelnet40: *tiny
     modelnet10: *tiny
     scanobjectnn: *tiny
+    s3dis: {classes: 13, train: 3, test: 1}
+    oxford_pets: *tiny
   width: 0.125
+  widths: {pointmlp: 0.0625}
   threads: 1
   pretrain: &brief {points: 64, epochs: 2, batch_size: 8, optimizer: adam, lr: 0.003, weight_decay: 0.000001}
   finetune: *brief
   probe: *brief
+  segment: {<<: *brief, rooms_a_batch: 2, voxel: 0.2}
   svm: {points: 64}
   analysis: {points: 64}

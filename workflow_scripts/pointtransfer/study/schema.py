@@ -1,5 +1,6 @@
 """Every key of config.yaml, and the values it may take. docs/configuration.md describes them."""
 
+import importlib.util
 import re
 from collections.abc import Collection
 from pathlib import Path
@@ -23,6 +24,19 @@ def _one_of(kind: str, names: Collection[str]) -> AfterValidator:
     def check(name: str) -> str:
         if name not in names:
             raise ValueError(unknown(kind, name, names))
+        return name
+
+    return AfterValidator(check)
+
+
+def _engine(operator: str) -> AfterValidator:
+    engines = components.ENGINES[operator]
+
+    def check(name: str) -> str:
+        if name != components.BUILT_IN and name not in engines:
+            raise ValueError(unknown("engine", name, [components.BUILT_IN, *engines]))
+        if name in engines and not importlib.util.find_spec(engines[name].package):
+            raise ValueError(f"'{name}' is not installed. Install it with `make engine-{name}`.")
         return name
 
     return AfterValidator(check)
@@ -73,6 +87,7 @@ Names = Annotated[tuple[str, ...], Field(min_length=1), _LIST, _DISTINCT]
 Folder = Annotated[Path, AfterValidator(_expand_home)]
 Count = Annotated[int, Field(ge=1), _NUMBER]
 Points = Annotated[int, Field(ge=8, le=65_536), _NUMBER]
+Width = Annotated[float, Field(gt=0, le=8), _NUMBER]
 Seed = Annotated[int, Field(ge=0, lt=2**31), _NUMBER]
 Backbone = Annotated[str, _one_of("backbone", components.BACKBONES)]
 Backbones = Annotated[tuple[Backbone, ...], Field(min_length=1), _LIST, _DISTINCT]
@@ -102,6 +117,23 @@ class Schedule(Sampling):
     optimizer: Annotated[str, _one_of("optimizer", ("adam", "sgd"))]
     lr: Annotated[float, Field(gt=0), _NUMBER]
     weight_decay: Annotated[float, Field(ge=0), _NUMBER]
+
+
+class RoomSchedule(Schedule):
+    """`points` and `batch_size` are of blocks. A network on voxels takes whole rooms."""
+
+    rooms_a_batch: Annotated[int, Field(ge=2), _NUMBER]
+    voxel: Annotated[float, Field(ge=0.005, le=1), _NUMBER]
+
+
+class Engines(Section):
+    neighbours: Annotated[str, _engine("neighbours")] = components.BUILT_IN
+    sparse: Annotated[str, _engine("sparse")] = components.BUILT_IN
+    normals: Annotated[str, _engine("normals")] = components.BUILT_IN
+
+    def alternatives(self, *operators: str) -> tuple[tuple[str, str], ...]:
+        chosen = ((operator, getattr(self, operator)) for operator in operators)
+        return tuple(pair for pair in chosen if pair[1] != components.BUILT_IN)
 
 
 class StandIn(Section):
@@ -160,14 +192,17 @@ class Config(Section):
     grid: Grid = Grid()
     score_on: Annotated[str, _one_of("split", ("test", "validation"))] = "test"
     points: Points | None = None
-    width: Annotated[float, Field(gt=0, le=8), _NUMBER]
+    width: Width
+    widths: dict[Backbone, Width] = {}
     regularised_layer: Annotated[int | str, BeforeValidator(_layer)] = components.REGULARISED_LAYER
     pretrain: Schedule
     finetune: Schedule
     probe: Schedule
+    segment: RoomSchedule
     svm: Sampling
     analysis: Sampling
     generated: dict[str, StandIn] | None = None
+    engines: Engines = Engines()
     device: Annotated[str, _one_of("device", ("auto", "cpu", "cuda"))] = "auto"
     threads: Count
     data_dir: Annotated[Folder, AfterValidator(_without_braces)] = Path("data")

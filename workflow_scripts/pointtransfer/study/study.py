@@ -1,18 +1,26 @@
 """Makes the cells of a config from plain names."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from itertools import product
 from pathlib import Path
 
 from pointtransfer.data.splits import SPLITS
 from pointtransfer.errors import unknown
 from pointtransfer.study.analysis_cells import Embedding, GradientNorms
-from pointtransfer.study.components import DEPTHS, SCRATCH, WITH_NORMALS
+from pointtransfer.study.components import DEPTHS, FOR_SEGMENTATION, SCRATCH, WITH_NORMALS
 from pointtransfer.study.config import bad_setting
-from pointtransfer.study.data_cells import Normals, Origin, Selection
+from pointtransfer.study.data_cells import IMAGES, ROOMS, Normals, Origin, Selection
 from pointtransfer.study.datasets import resolve_datasets
-from pointtransfer.study.schema import Config
-from pointtransfer.study.training_cells import Encoder, Pretraining, Transfer
+from pointtransfer.study.image_cells import (
+    IMAGE_BACKBONE,
+    IMAGE_PIXELS,
+    STAND_IN_PIXELS,
+    STAND_IN_WIDTH,
+    ImageEncoder,
+    ImageTransfer,
+)
+from pointtransfer.study.schema import Config, Sampling
+from pointtransfer.study.training_cells import Encoder, Pretraining, Segmentation, Transfer
 
 MAIN_SOURCE = "shapenet"  # the study pre-trains on all of it, whatever its splits
 
@@ -28,27 +36,47 @@ class Study:
 
     def transfers(
         self,
-        backbones: Iterable[str],
-        strategies: Iterable[str],
-        targets: Iterable[str],
-        protocols: Iterable[str],
+        backbones: Sequence[str],
+        strategies: Sequence[str],
+        targets: Sequence[str],
+        protocols: Sequence[str],
         source: str = MAIN_SOURCE,
-        layers: Iterable[str] = ("last",),
-        regularised: Iterable[int | str] = (),
+        layers: Sequence[str] = ("last",),
+        regularised: Sequence[int | str] = (),
     ) -> tuple[Transfer, ...]:
         """Every combination, for every seed, with the scratch control whether named or not."""
-        encoders = self._encoders(backbones, strategies, source, regularised)
-        cells = (
-            self._transfer(encoder, target, protocol, layer)
-            for encoder, target, protocol, layer in product(encoders, targets, protocols, layers)
-        )
+        cells = []
+        for backbone, target in product(backbones, targets):
+            is_rooms = self.datasets[target].origin.layout == ROOMS
+            network = FOR_SEGMENTATION.get(backbone, backbone) if is_rooms else backbone
+            encoders = self._encoders([network], strategies, source, regularised)
+            for encoder, protocol, layer in product(encoders, protocols, layers):
+                if not is_rooms:
+                    cells.append(self._transfer(encoder, target, protocol, layer))
+                elif protocol != "svm":
+                    cells.append(self._segmentation(encoder, target, protocol))
         return tuple(dict.fromkeys(cells))
+
+    def image_control(self) -> tuple[Transfer, ...]:
+        dataset, stands_in = self.datasets[IMAGES], bool(self.config.generated)
+        size, width = (STAND_IN_PIXELS, STAND_IN_WIDTH) if stands_in else (IMAGE_PIXELS, 1.0)
+        training = dataset.select(size, *self._training_splits)
+        scored = dataset.select(size, self.config.score_on)
+        cells = []
+        for trained, seed, layer in product((False, True), self.config.seeds, ("first", "last")):
+            stand_in = size if stands_in and trained else None
+            encoder = ImageEncoder(
+                self.results, IMAGE_BACKBONE, width, seed, None, (), trained, stand_in
+            )
+            sampling = Sampling(points=size)
+            cells.append(ImageTransfer(encoder, training, scored, "svm", sampling, layer, False))
+        return tuple(cells)
 
     def gradients(
         self,
-        backbones: Iterable[str],
-        strategies: Iterable[str],
-        targets: Iterable[str],
+        backbones: Sequence[str],
+        strategies: Sequence[str],
+        targets: Sequence[str],
         source: str = MAIN_SOURCE,
     ) -> tuple[GradientNorms, ...]:
         points = self.config.analysis.points
@@ -63,7 +91,7 @@ class Study:
         )
 
     def embeddings(
-        self, backbones: Iterable[str], strategies: Iterable[str], target: str
+        self, backbones: Sequence[str], strategies: Sequence[str], target: str
     ) -> tuple[Embedding, ...]:
         """Of the first seed alone, since pictures cannot be averaged."""
         dataset, points = self.datasets[target], self.config.analysis.points
@@ -75,28 +103,33 @@ class Study:
 
     def _encoders(
         self,
-        backbones: Iterable[str],
-        strategies: Iterable[str],
+        backbones: Sequence[str],
+        strategies: Sequence[str],
         source: str,
-        regularised: Iterable[int | str] = (),
+        regularised: Sequence[int | str] = (),
     ) -> list[Encoder]:
         config, layers = self.config, tuple(regularised) or [self.config.regularised_layer]
         encoders = []
         for backbone, strategy, layer in product(backbones, [SCRATCH, *strategies], layers):
             number = DEPTHS[backbone] if layer == "output" else int(layer)
             plan = None if strategy == SCRATCH else self._pretraining(strategy, source, number)
+            width = config.widths.get(backbone.removesuffix("_segmentation"), config.width)
+            engines = config.engines.alternatives(
+                "neighbours", *["sparse"] * (backbone == "minkowski")
+            )
             encoders += [
-                Encoder(self.results, backbone, config.width, s, plan) for s in config.seeds
+                Encoder(self.results, backbone, width, s, plan, engines) for s in config.seeds
             ]
         return list(dict.fromkeys(encoders))
 
     def _pretraining(self, strategy: str, source: str, layer: int) -> Pretraining:
         shapes, regularised = self._source(source), strategy.endswith(WITH_NORMALS)
+        engines = self.config.engines.alternatives("normals")
         return Pretraining(
             objective=strategy.removesuffix(WITH_NORMALS),
             source=shapes,
             schedule=self.config.pretrain,
-            normals=Normals(shapes.prepared) if regularised else None,
+            normals=Normals(shapes.prepared, engines) if regularised else None,
             regularised_layer=layer if regularised else None,
             avoids=self._avoided_by(source),
         )
@@ -113,6 +146,11 @@ class Study:
             rotate=protocol != "svm" and dataset.origin.layout == "scanobjectnn",
         )
 
+    def _segmentation(self, encoder: Encoder, target: str, protocol: str) -> Segmentation:
+        training = self.datasets[target].select(0, *self._training_splits)
+        scored = self.datasets[target].select(0, self.config.score_on)
+        return Segmentation(encoder, training, scored, protocol, self.config.segment, None, False)
+
     def _source(self, name: str) -> Selection:
         splits = SPLITS if name == MAIN_SOURCE else self._training_splits
         return self.datasets[name].select(self.config.pretrain.points, *splits)
@@ -122,6 +160,8 @@ class Study:
         own, grid = self.datasets[source].origin, self.config.grid
 
         def may_overlap(target: Origin) -> bool:
+            if target.layout == ROOMS:
+                return False
             if source == MAIN_SOURCE and own.layout.startswith("shapenet"):
                 return target.layout.startswith("shapenet")
             # A source's own splits keep it from its own held-out shapes.
@@ -136,3 +176,8 @@ class Study:
         for key, name in [("source", grid.source), *(("targets", t) for t in grid.targets)]:
             if name not in self.datasets:
                 raise bad_setting(f"grid.{key}", unknown("dataset", name, self.datasets))
+            layout = self.datasets[name].origin.layout
+            if layout == IMAGES or (layout == ROOMS and key == "source"):
+                raise bad_setting(f"grid.{key}", f"'{name}' does not hold shapes.")
+            if layout == ROOMS and grid.protocols == ("svm",):
+                raise bad_setting("grid.protocols", f"'{name}' needs 'probe' or 'finetune'.")

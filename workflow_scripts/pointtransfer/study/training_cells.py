@@ -37,6 +37,16 @@ class Encoder(Cell):
     width: float
     seed: int
     pretraining: Pretraining | None
+    engines: tuple[tuple[str, str], ...]
+
+    @property
+    def uses_engines(self) -> tuple[tuple[str, str], ...]:
+        return self.engines
+
+    @property
+    def family(self) -> str:
+        """The backbone, as tables name it."""
+        return self.backbone.removesuffix("_segmentation")
 
     @property
     def job(self) -> str:
@@ -44,7 +54,7 @@ class Encoder(Cell):
 
     @property
     def code(self) -> tuple[str, ...]:
-        code = [self.job, components.BACKBONES[self.backbone]]
+        code = [self.job, components.NETWORKS[self.backbone]]
         if self.pretraining:
             code.append(components.STRATEGIES[self.pretraining.objective])
             code += [components.REGULARISER] if self.pretraining.normals else []
@@ -61,6 +71,10 @@ class Encoder(Cell):
         return self.pretraining.source if self.pretraining else None
 
     @property
+    def source_name(self) -> str:
+        return self.source.name if self.source else ""
+
+    @property
     def generated(self) -> bool:
         return bool(self.source and self.source.generated)
 
@@ -68,7 +82,7 @@ class Encoder(Cell):
     def regularised_layer(self) -> str | None:
         """As the published tables spell it."""
         layer = self.pretraining.regularised_layer if self.pretraining else None
-        if layer == components.DEPTHS[self.backbone]:
+        if layer and layer == components.DEPTHS[self.backbone]:
             return "output"
         return str(layer) if layer else None
 
@@ -89,11 +103,12 @@ class Encoder(Cell):
 
     @property
     def folder(self) -> Path:
-        source = self.source.name if self.source else "none"
+        source = self.source_name or "none"
         if self.pretraining and self.pretraining.holds_out_validation:
             source += "@split=validation"
         strategy = self.strategy + _suffix(self.variant)
-        return self.results / "cells" / source / self.backbone / strategy / f"seed{self.seed}"
+        backbone = self.family + "@network=segmentation" * (self.backbone != self.family)
+        return self.results / "cells" / source / backbone / strategy / f"seed{self.seed}"
 
     @property
     def weights(self) -> Path:
@@ -111,6 +126,7 @@ class Encoder(Cell):
 @dataclass(frozen=True)
 class Transfer(Cell):
     job = "pointtransfer.transfer.score:run"
+    metric = "accuracy"  # the one that exhibits show
 
     encoder: Encoder
     fitted_on: Selection
@@ -119,6 +135,10 @@ class Transfer(Cell):
     schedule: Sampling  # a Schedule for the protocols that train
     layer: str | None  # "first" or "last", for the SVM
     rotate: bool  # whether augmentation turns shapes about the vertical
+
+    @property
+    def uses_engines(self) -> tuple[tuple[str, str], ...]:
+        return self.encoder.engines
 
     @property
     def code(self) -> tuple[str, ...]:
@@ -142,6 +162,15 @@ class Transfer(Cell):
     def target(self) -> Path:
         protocol = self.protocol + _suffix({k: v for k, v in self.variant.items() if v != "last"})
         return self.encoder.folder / self.fitted_on.name / protocol / "metrics.json"
+
+
+class Segmentation(Transfer):
+    job = "pointtransfer.transfer.segmentation:run"
+    metric = "miou"
+
+    @property
+    def code(self) -> tuple[str, ...]:
+        return (self.job,)
 
 
 def _suffix(variant: dict[str, str]) -> str:

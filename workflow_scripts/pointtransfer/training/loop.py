@@ -3,13 +3,13 @@
 import logging
 import math
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sized
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from pointtransfer.data.batches import into_batches, load_batch
-from pointtransfer.data.shapes import Shapes
 from pointtransfer.errors import UserError
 from pointtransfer.models.units import MOMENTUM
 from pointtransfer.study.schema import Schedule
@@ -23,27 +23,32 @@ SGD_MOMENTUM = 0.9
 
 
 def train(
-    task: nn.Module, shapes: Shapes, schedule: Schedule, seed: int, device: torch.device
+    task: nn.Module,
+    examples: Sized,
+    schedule: Schedule,
+    seed: int,
+    device: torch.device,
+    load: Callable[[Any, Tensor, torch.device], object] = load_batch,
 ) -> list[dict[str, float]]:
-    """Minimise the sum of the named losses that `task` gives for a Batch.
+    """Minimise the sum of the named losses that `task` gives for each batch that `load` makes.
 
     Returns each epoch's mean losses.
     """
-    if len(shapes) < 2:
-        raise UserError("training needs at least two shapes, and there is one.")
+    if len(examples) < 2:
+        raise UserError(f"training needs at least two examples, and has {len(examples)}.")
     task.to(device).train()
     optimizer = _optimizer((p for p in task.parameters() if p.requires_grad), schedule)
     progress = _Progress(schedule.epochs)
     history = []
     for epoch in range(schedule.epochs):
         seed_for(seed, f"epoch {epoch}")  # an epoch's draws do not depend on those before it
-        batches = into_batches(torch.randperm(len(shapes)), schedule.batch_size)
+        batches = into_batches(torch.randperm(len(examples)), schedule.batch_size)
         totals: dict[str, Tensor] = {}
         for step, positions in enumerate(batches):
             done = (epoch + step / len(batches)) / schedule.epochs
             optimizer.param_groups[0]["lr"] = schedule.lr * (1 + math.cos(math.pi * done)) / 2
             average_evenly(task, epoch * len(batches) + step, at_least=MOMENTUM)
-            losses = task(load_batch(shapes, positions, device))
+            losses = task(load(examples, positions, device))
             optimizer.zero_grad()
             torch.autograd.backward(list(losses.values()))
             optimizer.step()

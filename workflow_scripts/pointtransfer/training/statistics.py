@@ -4,15 +4,15 @@ They start at mean 0 and variance 1, far from the truth. A network that still ho
 start gives shrunken features in evaluation, and scores near chance.
 """
 
-import torch
-from torch import nn
+from collections.abc import Callable
 
-from pointtransfer.data.batches import into_batches, load_batch
-from pointtransfer.data.shapes import Shapes
+import torch
+from torch import Tensor, nn
+
+from pointtransfer.data.batches import into_batches
 from pointtransfer.models.units import BatchNorm
 
-CALIBRATION_SHAPES = 1024
-CALIBRATION_BATCH = 32
+CALIBRATION_BATCHES = 32
 
 
 def average_evenly(network: nn.Module, step: int, at_least: float = 0.0) -> None:
@@ -23,11 +23,16 @@ def average_evenly(network: nn.Module, step: int, at_least: float = 0.0) -> None
 
 
 @torch.no_grad()
-def calibrate(encoder: nn.Module, shapes: Shapes, device: torch.device) -> None:
-    """Give an untrained encoder its statistics. No label is read, and no weight moves."""
-    encoder.train()
-    sample = torch.randperm(len(shapes))[:CALIBRATION_SHAPES]
-    for step, positions in enumerate(into_batches(sample, CALIBRATION_BATCH)):
-        average_evenly(encoder, step)
-        encoder(load_batch(shapes, positions, device).points)
-    encoder.eval()
+def calibrate(
+    untrained: nn.Module, run: Callable[[Tensor], object], examples: int, batch_size: int = 32
+) -> None:
+    """Give a network its statistics, as `run` passes some examples through it by their positions.
+
+    No label is read, and no weight moves.
+    """
+    untrained.train()
+    sample = torch.randperm(examples)[: CALIBRATION_BATCHES * batch_size]
+    for step, positions in enumerate(into_batches(sample, batch_size)):
+        average_evenly(untrained, step)
+        run(positions)
+    untrained.eval()

@@ -2,6 +2,7 @@
 
 import torch
 
+from pointtransfer.data.batches import load_batch
 from pointtransfer.data.shapes import Shapes
 from pointtransfer.models.backbone import Backbone
 from pointtransfer.models.weights import load_encoder
@@ -15,5 +16,7 @@ def open_encoder(cell: Encoder, training: Shapes, device: torch.device) -> Backb
     encoder = load_encoder(cell.weights, cell.digest).to(device)
     if not cell.pretraining:
         seed_for(cell.seed, "calibration")
-        calibrate(encoder, training, device)
+        calibrate(
+            encoder, lambda at: encoder(load_batch(training, at, device).points), len(training)
+        )
     return encoder

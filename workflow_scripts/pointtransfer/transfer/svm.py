@@ -2,6 +2,7 @@
 
 import logging
 
+import numpy as np
 import torch
 from sklearn.svm import SVC
 from torch import Tensor
@@ -20,7 +21,10 @@ def fit(cell: Transfer, encoder: Backbone, shapes: Shapes, device: torch.device)
     def pooled(points: Tensor) -> Tensor:
         return encoder.encode(points, pooled=[layer]).pooled[layer]
 
-    features = infer(pooled, shapes, device)
-    log.info("Fitting the SVM to %d shapes of %d features", *features.shape)
-    svm = SVC(kernel="linear", C=1, tol=1e-3).fit(features, shapes.labels)
+    svm = linear_svm(infer(pooled, shapes, device), shapes.labels)
     return Fitted(lambda scored: svm.predict(infer(pooled, scored, device)))
+
+
+def linear_svm(features: np.ndarray, labels: np.ndarray) -> SVC:
+    log.info("Fitting an SVM to %d rows of %d features", *features.shape)
+    return SVC(kernel="linear", C=1, tol=1e-3).fit(features, labels)

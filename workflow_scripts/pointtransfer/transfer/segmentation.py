@@ -1,0 +1,132 @@
+"""The job that trains a network to label each point of a room, and scores it."""
+
+import logging
+import time
+from dataclasses import replace
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from pointtransfer.data.batches import Batch
+from pointtransfer.data.progress import with_progress
+from pointtransfer.data.rooms.prepared import Rooms
+from pointtransfer.errors import UserError
+from pointtransfer.models.backbone import Backbone
+from pointtransfer.models.units import Linear
+from pointtransfer.models.weights import load_decoder, load_encoder
+from pointtransfer.study.data_cells import Selection
+from pointtransfer.study.records import write_record
+from pointtransfer.study.resources import Resources
+from pointtransfer.study.schema import RoomSchedule
+from pointtransfer.study.training_cells import Segmentation
+from pointtransfer.training.devices import claim_device
+from pointtransfer.training.loop import train
+from pointtransfer.training.seeds import seed_for
+from pointtransfer.training.statistics import calibrate
+from pointtransfer.transfer.room_batches import Blocks, Voxels
+
+log = logging.getLogger(__name__)
+
+DROPOUT = 0.5
+
+
+class Segmenter(nn.Module):
+    """When frozen, only the last linear map trains."""
+
+    def __init__(self, encoder: Backbone, classes: int, frozen: bool) -> None:
+        super().__init__()
+        self.encoder = encoder.requires_grad_(not frozen)
+        self.decoder = encoder.decoder(0.0 if frozen else DROPOUT).requires_grad_(not frozen)
+        self.last = Linear(self.decoder.width, classes)
+        self.frozen = frozen
+
+    def train(self, mode: bool = True) -> Self:
+        return super().train(mode and not self.frozen)
+
+    def logits(self, points: Tensor) -> Tensor:
+        features = self.encoder.encode(points, [self.encoder.depth], self.decoder.reads)
+        return self.last(self.decoder(features)).flatten(0, 1)
+
+    def forward(self, batch: Batch) -> dict[str, Tensor]:
+        loss = functional.cross_entropy(self.logits(batch.points), batch.labels.flatten())
+        return {"segmentation": loss}
+
+
+def run(cell: Segmentation, resources: Resources) -> None:
+    started, device = time.monotonic(), claim_device(resources)
+    rooms = Rooms.open(cell.fitted_on.prepared.folder)
+    encoder = load_encoder(cell.encoder.weights, cell.encoder.digest)
+    seed_for(cell.encoder.seed, "head")
+    task = Segmenter(encoder, len(rooms.classes), frozen=cell.protocol == "probe").to(device).eval()
+    has_decoder = load_decoder(cell.encoder.weights, task.decoder)
+    training, scored = (_feed(cell, rooms, encoder, s) for s in (cell.fitted_on, cell.scored_on))
+
+    examples = training.examples()
+    if task.frozen and not has_decoder:
+        calibrate(
+            task.decoder if cell.encoder.pretraining else nn.ModuleList([encoder, task.decoder]),
+            lambda positions: task.logits(training.load(examples, positions, device).points),
+            len(examples),
+            training.batch_size,
+        )
+    assert isinstance(cell.schedule, RoomSchedule)
+    schedule = cell.schedule.model_copy(update={"batch_size": training.batch_size})
+    history = train(task, examples, schedule, cell.encoder.seed, device, load=training.load)
+
+    confusion = confusion_matrix(task.eval(), scored, device)
+    log.debug("mIoU %.2f%% on %d points", mean_iou(confusion), confusion.sum())
+    write_record(
+        cell,
+        metrics={
+            "miou": mean_iou(confusion),
+            "accuracy": 100 * confusion.trace() / confusion.sum(),
+        },
+        fitted_shapes=len(training.chosen),
+        scored_shapes=len(scored.chosen),
+        points=cell.schedule.points if isinstance(scored, Blocks) else None,
+        dropped_rows=rooms.dropped_rows,
+        pretrained_decoder=has_decoder,
+        device=device.type,
+        seconds=round(time.monotonic() - started, 1),
+        history=history,
+        classes=rooms.classes,
+        confusion=confusion.tolist(),
+    )
+
+
+@torch.no_grad()
+def confusion_matrix(task: Segmenter, feed: Blocks | Voxels, device: torch.device) -> np.ndarray:
+    """One matrix over every point of the rooms: a row for each true class."""
+    classes = len(feed.rooms.classes)
+    counts = np.zeros(classes * classes, np.int64)
+    for room in with_progress(feed.chosen, len(feed.chosen), "Scoring rooms"):
+        for clouds, rows, places in replace(feed, chosen=np.array([room])).pieces():
+            logits = task.logits(torch.from_numpy(clouds).to(device))
+            if not logits.isfinite().all():
+                raise UserError("the network's output is not finite. Try a lower 'lr'.")
+            predicted = logits.argmax(1).cpu().numpy()[places]
+            pairs = feed.rooms.labels[rows].astype(np.int64) * classes + predicted
+            counts += np.bincount(pairs, minlength=len(counts))
+    return counts.reshape(classes, classes)
+
+
+def mean_iou(confusion: np.ndarray) -> float:
+    """In percent, over the classes that occur or are predicted."""
+    hits = confusion.diagonal()
+    unions = confusion.sum(0) + confusion.sum(1) - hits
+    return 100 * float((hits[unions > 0] / unions[unions > 0]).mean())
+
+
+def _feed(cell: Segmentation, rooms: Rooms, encoder: Backbone, part: Selection) -> Blocks | Voxels:
+    assert isinstance(cell.schedule, RoomSchedule)
+    chosen = np.flatnonzero(np.isin(rooms.splits, part.splits))
+    if not len(chosen):
+        raise UserError(f"'{part.name}' has no {' or '.join(part.splits)} rooms.")
+    if encoder.voxel:
+        return Voxels(
+            rooms, chosen, cell.schedule.voxel, encoder.voxel, cell.schedule.rooms_a_batch
+        )
+    return Blocks(rooms, chosen, cell.schedule.points, cell.schedule.batch_size)

@@ -1,0 +1,81 @@
+"""Starts jobs as forks of a process that has already imported PyTorch and its like.
+
+Those imports take longer than most small jobs. Only other people's packages are loaded ahead, so a
+job always runs today's code. Without a server, as on a cluster, a job simply runs by itself.
+"""
+
+import importlib
+import json
+import os
+import select
+import signal
+import socket
+import sys
+import threading
+
+ADDRESS_VARIABLE = "POINTTRANSFER_WARM"
+_PACKAGES = (
+    *("h5py", "matplotlib.figure", "pydantic", "safetensors.torch", "scipy.spatial"),
+    *("sklearn.manifold", "sklearn.svm", "yaml"),
+)
+
+
+def hand_over() -> int | None:
+    """Have a fork run this process's command line. Its exit status, or None with no server."""
+    address = os.environ.get(ADDRESS_VARIABLE)
+    with socket.socket(socket.AF_UNIX) as server:
+        if not address or server.connect_ex(address):
+            return None
+        socket.send_fds(server, [b"."], [sys.stdout.fileno(), sys.stderr.fileno()])
+        server.sendall(json.dumps([sys.argv, os.getcwd()]).encode() + b"\n")  # noqa: PTH109
+        status = server.recv(1)
+    if not status:
+        print("Error: the job was killed, perhaps for want of memory.", file=sys.stderr)
+    return status[0] if status else 1
+
+
+def serve(listener: socket.socket) -> None:
+    """Until standard input closes, which it does however the workflow ends."""
+    _import_ahead()
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # nobody waits for the forks
+    while sys.stdin not in select.select([listener, sys.stdin], [], [])[0]:
+        with listener.accept()[0] as client:
+            if os.fork() == 0:
+                listener.close()
+                _become_job(client)
+
+
+def _import_ahead() -> None:
+    import torch
+    from numba.core.registry import cpu_target
+
+    for package in _PACKAGES:
+        importlib.import_module(package)
+    # Each of these imports a second's worth more on first use.
+    cpu_target.target_context.refresh()
+    torch.optim.SGD([torch.zeros(1)]).step()
+
+
+def _become_job(client: socket.socket) -> None:
+    def end_with_client() -> None:
+        client.recv(1)
+        os._exit(1)
+
+    try:
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+        for number, descriptor in enumerate(socket.recv_fds(client, 1, 2)[1], start=1):
+            os.dup2(descriptor, number)
+        sys.argv, folder = json.loads(client.makefile().readline())
+        os.chdir(folder)
+        threading.Thread(target=end_with_client, daemon=True).start()
+        client.sendall(bytes([importlib.import_module("pointtransfer.job").run()]))
+    except Exception:
+        sys.excepthook(*sys.exc_info())
+        client.sendall(b"\x01")
+    finally:
+        os._exit(0)  # never back into the server's loop
+
+
+if __name__ == "__main__":
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    serve(socket.socket(fileno=int(sys.argv[1])))
