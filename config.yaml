@@ -4,7 +4,8 @@ scale: demo                  # demo and smoke: generated shapes, narrow networks
 
 # name: parts                # results go to results/parts/; default: the scale's name
 # seeds: [0, 1, 2]
-# exhibits: [grid]           # fig2, table2, grid; or main, all
+# exhibits: [grid]           # fig1 to fig10, table1 to table7, ...; or main, all
+# backbones: [pointnet, dgcnn, pointmlp, minkowski, pct]
 
 # datasets:
 #   parts: {path: ~/scans/parts, up: z}
@@ -19,6 +20,8 @@ scale: demo                  # demo and smoke: generated shapes, narrow networks
 #   protocols: [svm, probe, finetune]
 
 # score_on: validation       # while you choose settings; the default is test
+
+# engines: {neighbours: torch_cluster, sparse: minkowski_engine, normals: open3d}
 
 # These override the scale.
 # points: 512

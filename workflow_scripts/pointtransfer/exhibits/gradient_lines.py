@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 from matplotlib.figure import Figure as Canvas
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
 from pointtransfer.exhibits.canvas import PAGE_INCHES, new_canvas, save
 from pointtransfer.exhibits.metrics import write_csv
@@ -51,11 +51,17 @@ def draw(cells: Sequence[Analysis]) -> Canvas:
         column[0].set_title(heading, fontsize=7.5)
         column[1].set_xlabel("Linear map, in order")
         column[1].xaxis.set_major_locator(MaxNLocator(6, integer=True))
-        for strategy, runs in strategies.items():
+        for (strategy, runs), marker in zip(strategies.items(), "os^D", strict=False):
             for panel, values in zip(column, np.stack(runs, 1), strict=True):
                 places, colour = np.arange(values.shape[1]) + 1, COLOURS[strategy]
-                panel.semilogy(places, values.mean(0), ".-", color=colour, label=title(strategy))
+                line = {"color": colour, "marker": marker, "markersize": 2.5, "linewidth": 1}
+                panel.semilogy(places, values.mean(0), label=title(strategy), **line)
                 panel.fill_between(places, values.min(0), values.max(0), color=colour, alpha=0.2)
+    for panel in axes.flat:
+        low, high = panel.get_ylim()
+        steps = (1,) if high > 100 * low else (1, 2, 5) if high > 6 * low else (1, 1.5, 2, 3, 5, 7)
+        panel.yaxis.set(major_locator=LogLocator(subs=steps), minor_formatter=NullFormatter())
+        panel.yaxis.set_major_formatter("{x:g}")
     axes[0, 0].set_ylabel("Gradient norm")
     axes[1, 0].set_ylabel("Gradient norm × weight norm")
     canvas.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=5)

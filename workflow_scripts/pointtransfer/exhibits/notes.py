@@ -5,19 +5,14 @@ from collections.abc import Sequence
 from pointtransfer.exhibits.style import dataset_title, title
 from pointtransfer.study.analysis_cells import Analysis
 from pointtransfer.study.data_cells import Selection
-from pointtransfer.study.training_cells import Transfer
+from pointtransfer.study.training_cells import Encoder, Transfer
 
 GENERATED = "Generated data, not the real datasets."
 
 
 def notes(cells: Sequence[Transfer | Analysis], measured: str) -> list[str]:
     widths = {cell.encoder.family: cell.encoder.width for cell in cells}
-    sources = {describe(cell.encoder.source) for cell in cells if cell.encoder.source}
-    sources |= {
-        "ImageNet" + " (generated)" * cell.encoder.generated
-        for cell in cells
-        if cell.encoder.source_name == "imagenet" and not cell.encoder.source
-    }
+    sources = {_source(cell.encoder) for cell in cells if cell.encoder.source_name}
     lines = [GENERATED, measured] if any(cell.generated for cell in cells) else [measured]
     if sources:
         lines.append(f"Pre-trained on {', '.join(sorted(sources))}.")
@@ -30,6 +25,12 @@ def notes(cells: Sequence[Transfer | Analysis], measured: str) -> list[str]:
     elif (width := cells[0].encoder.width) != 1:
         lines.append(f"Networks at {width:g} of the published width.")
     return lines
+
+
+def _source(encoder: Encoder) -> str:
+    if encoder.source:
+        return describe(encoder.source)
+    return dataset_title(encoder.source_name) + " (generated)" * encoder.generated
 
 
 def describe(shapes: Selection) -> str:

@@ -46,4 +46,4 @@ def title(name: str) -> str:
 
 
 def dataset_title(name: str) -> str:
-    return CATALOGUE[name].title if name in CATALOGUE else name
+    return CATALOGUE[name].title if name in CATALOGUE else {"imagenet": "ImageNet"}.get(name, name)

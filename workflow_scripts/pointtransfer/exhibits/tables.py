@@ -71,15 +71,19 @@ def _latex(layout: Layout) -> str:
     def line(entries: list[str]) -> str:
         return " & ".join(entries) + r" \\"
 
-    spans = [rf"\multicolumn{{{span}}}{{c}}{{{target}}}" for target, span in layout.targets]
+    def stacked(heading: str) -> str:
+        """On two lines, so that five columns fit a page."""
+        return r"\shortstack{" + heading.replace(" (", r"\\(").replace(", ", r",\\") + "}"
+
+    spans = [rf"\multicolumn{{{span}}}{{c}}{{{stacked(name)}}}" for name, span in layout.targets]
     lines = [
         r"\begin{table}",
-        r"\centering",
+        r"\centering\footnotesize\setlength{\tabcolsep}{3pt}",
         rf"\caption{{{layout.caption}}}",
         rf"\begin{{tabular}}{{{'l' * len(LABELS)}{'r' * len(layout.protocols)}}}",
         r"\hline",
         line([""] * len(LABELS) + spans),
-        line([*LABELS, *layout.protocols]),
+        line([*LABELS, *map(stacked, layout.protocols)]),
         r"\hline",
         *map(line, layout.body),
         r"\hline",
