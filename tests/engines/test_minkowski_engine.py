@@ -63,14 +63,15 @@ def test_odd_clouds_agree(weights, clouds):
     assert_agree(lambda: through_network(load_encoder(weights), clouds, False), CHOICE)
 
 
-@pytest.mark.parametrize("threads", [1, 2])
-def test_threads_agree_and_keep_their_number(weights, threads):
+def test_two_threads_repeat_exactly_and_stay_two(weights):
     before = torch.get_num_threads()
     torch.manual_seed(0)
-    clouds = torch.randn(2, 300, 3, dtype=torch.float64) / 3
-    torch.set_num_threads(threads)
+    clouds = torch.randn(4, 1024, 3) / 3
+    torch.set_num_threads(2)
     try:
-        assert_agree(lambda: through_network(load_encoder(weights), clouds, True), CHOICE)
-        assert torch.get_num_threads() == threads
+        with engines.using(**CHOICE):
+            first, second = (through_network(load_encoder(weights), clouds, True) for _ in range(2))
+        assert torch.get_num_threads() == 2
     finally:
         torch.set_num_threads(before)
+    torch.testing.assert_close(first, second, rtol=0, atol=0)

@@ -31,12 +31,16 @@ class Maps(NamedTuple):
 
 
 def structure(level: Level) -> Maps:
-    manager = ME.CoordinateManager(
-        D=3,
-        num_threads=torch.get_num_threads(),  # it sets OpenMP's count, which torch shares
-        coordinate_map_type=ME.CoordinateMapType.CPU,
-    )
-    return Maps(manager, _insert(manager, level, 1), _insert(manager, level.coarser, 2))
+    # Several threads would list the pairs, and so sum the gradients, in a new order each time.
+    threads = torch.get_num_threads()
+    manager = ME.CoordinateManager(D=3, num_threads=1, coordinate_map_type=ME.CoordinateMapType.CPU)
+    try:
+        fine, coarse = _insert(manager, level, 1), _insert(manager, level.coarser, 2)
+        manager.kernel_map(fine, fine, kernel_size=3)
+        manager.kernel_map(fine, coarse, kernel_size=2, stride=2)
+    finally:
+        torch.set_num_threads(threads)  # the manager sets OpenMP's count, which torch shares
+    return Maps(manager, fine, coarse)
 
 
 def convolve(rows: Tensor, weight: Tensor, level: Level) -> Tensor:
