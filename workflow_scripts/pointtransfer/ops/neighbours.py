@@ -5,6 +5,7 @@ import torch
 from numba import prange
 from torch import Tensor
 
+from pointtransfer import engines
 from pointtransfer.ops import kernels
 from pointtransfer.ops.linear import product
 
@@ -18,6 +19,8 @@ def nearest(points: Tensor, k: int, queries: Tensor | None = None) -> Tensor:
     The queries default to the points, each of which then finds itself too. A cloud of fewer
     than k points gives all that it has.
     """
+    if adapter := engines.alternative("neighbours"):
+        return adapter.nearest(points, k, queries)
     count = points.shape[1]
     k = min(k, count)
     centre = points.mean(1, keepdim=True)  # far from the origin, products lose digits

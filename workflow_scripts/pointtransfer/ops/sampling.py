@@ -5,6 +5,7 @@ import torch
 from numba import prange
 from torch import Tensor
 
+from pointtransfer import engines
 from pointtransfer.ops import kernels
 from pointtransfer.ops.neighbours import nearest, take
 
@@ -12,6 +13,8 @@ from pointtransfer.ops.neighbours import nearest, take
 @torch.no_grad()
 def farthest(points: Tensor, count: int) -> Tensor:
     """(batch, count) indices: point 0, then always the point farthest from those picked."""
+    if adapter := engines.alternative("neighbours"):
+        return adapter.farthest(points, count)
     picks = torch.zeros(len(points), count, dtype=torch.int64, device=points.device)
     gaps = torch.full_like(points[..., 0], torch.inf).contiguous()
     if kernels.has_kernels(points):
