@@ -26,9 +26,7 @@ def make_task(backbone: str, name: str, points: int) -> torch.nn.Module:
     encoder = build_backbone(backbone)
     if name in STRATEGIES:
         return PretrainingTask(encoder, name, Source(CLASSES, points), None)
-    frozen = name == "probe"
-    head = torch.nn.Linear(encoder.widths[-1], CLASSES) if frozen else encoder.head(CLASSES)
-    return Classification(encoder, head, frozen, rotate=False).train()
+    return Classification(encoder, CLASSES, name == "probe", rotate=False).train()
 
 
 def seconds(work: Callable[[], object]) -> float:

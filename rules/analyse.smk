@@ -1,3 +1,4 @@
+FEATURES = RESULTS / "cells/{cell}/{transfer}/features.json"
 ANALYSIS = RESULTS / "cells/{cell}/{transfer}/analysis.json"
 
 
@@ -16,6 +17,28 @@ rule analyse:
         gpu_jobs=GPU_JOBS,
     params:
         job=jobs.command(ANALYSIS),
+    message:
+        WHAT_IT_MAKES
+    shell:
+        RUN_JOB
+
+
+rule extract:
+    """Pool the first and last layers, for the SVM and t-SNE."""
+    input:
+        jobs.inputs(FEATURES),
+    output:
+        FEATURES,
+        FEATURES.with_suffix(".safetensors"),
+    log:
+        FEATURES.with_name("features.log"),
+    conda:
+        ENVIRONMENT
+    threads: THREADS
+    resources:
+        gpu_jobs=GPU_JOBS,
+    params:
+        job=jobs.command(FEATURES),
     message:
         WHAT_IT_MAKES
     shell:

@@ -6,7 +6,7 @@ import torch
 
 import pointtransfer as pt
 from plain_networks import plain_copy, pointnet_layers
-from pointtransfer.analysis.gradients import gradient_norms
+from pointtransfer.analysis.gradients import gradient_norms, layers_of_maps
 from pointtransfer.data.shapes import open_shapes
 from pointtransfer.exhibits import gradient_lines, scatter
 from pointtransfer.exhibits.notes import GENERATED
@@ -67,7 +67,12 @@ def test_the_gradient_figure_draws_and_lists_both_norms():
     assert GENERATED in canvas.get_supxlabel()
     rows = list(csv.DictReader(exhibit.file("csv").read_text().splitlines()))
     assert [float(row["gradient_norm"]) for row in rows[:5]] == raw.tolist()
-    assert len(rows) == 3 * 2 * 5
+    assert [row["layer"] for row in rows] == list("12345") * 3 * 2
+
+
+def test_each_map_is_filed_under_its_layer():
+    layers = layers_of_maps(pt.build_backbone("pointmlp", 0.0625), torch.randn(2, 32, 3))
+    assert layers == [1, *np.repeat([2, 3, 4, 5], 9)]
 
 
 def test_the_embedding_holds_each_test_shape_and_keeps_unlike_classes_apart(in_tmp):

@@ -75,6 +75,17 @@ def test_single_precision_holds_far_from_the_origin(name):
 
 
 @every_backbone
+def test_a_cloud_of_repeated_points_does_not_disturb_its_batch(name):
+    (ours, _), (_, plain) = twins(name, torch.float32), twins(name, torch.float32)
+    clouds = torch.randn(2, 160, 3)
+    clouds[0] = clouds[0, :4].repeat(40, 1)  # every neighbour of a point is a copy of it
+    got = ours.encode(clouds, pooled=[2, 3]).pooled
+    expected = LAYERS[name](plain.double(), clouds.double())
+    for number, layer in got.items():
+        assert (layer - expected[number - 1].amax(1)).norm() < 1e-2 * layer.norm()
+
+
+@every_backbone
 def test_two_threads_give_what_one_does(name):
     def gradients(threads):
         torch.set_num_threads(threads)

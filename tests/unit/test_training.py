@@ -11,8 +11,8 @@ from pointtransfer.study import components
 from pointtransfer.study.records import read_record
 from pointtransfer.study.schema import Schedule
 from pointtransfer.training import loop
-from pointtransfer.transfer import classification
-from studies import make, one_cell, write_boxes
+from pointtransfer.transfer.feature_files import load_features
+from studies import make, one_cell, smoke, write_boxes
 
 CPU = torch.device("cpu")
 pytestmark = pytest.mark.usefixtures("in_tmp")
@@ -98,15 +98,36 @@ def test_a_seed_repeats_and_each_strategy_trains_another_encoder():
     assert weights("point_contrast+normals", seeds=[1]) not in distinct
 
 
-@pytest.mark.parametrize(
-    ("protocol", "frozen"), [("svm", True), ("probe", True), ("finetune", False)]
-)
-def test_only_fine_tuning_moves_a_pre_trained_encoder(protocol, frozen, shapes):
-    cell = one_cell(protocol=protocol)
-    encoder = pt.load_encoder(make(cell.encoder).weights)
-    before = weights_of(encoder)
-    components.load(components.PROTOCOLS[protocol])(cell, encoder, shapes, CPU)
-    assert torch.equal(weights_of(encoder), before) == frozen
+@pytest.mark.parametrize(("protocol", "frozen"), [("probe", True), ("finetune", False)])
+def test_pre_trained_weights_arrive_and_only_fine_tuning_moves_them(protocol, frozen, monkeypatch):
+    seen = []
+
+    def spy(task, *arguments):
+        seen.append(weights_of(task.encoder))
+        history = loop.train(task, *arguments)
+        seen.append(weights_of(task.encoder))
+        return history
+
+    monkeypatch.setattr("pointtransfer.transfer.score.train", spy)
+    cell = make(one_cell(protocol=protocol))
+    assert torch.equal(seen[0], weights_of(pt.load_encoder(cell.encoder.weights)))
+    assert torch.equal(*seen) == frozen
+
+
+def test_both_svms_read_one_extraction_of_the_pre_trained_encoder():
+    first, last = smoke(exhibits="table2", backbones="dgcnn").report.metrics.shows[-2:]
+    assert first.needs == last.needs
+    _, scored, _ = load_features(make(first.features))
+    shapes, encoder = open_shapes(first.scored_on), pt.load_encoder(first.encoder.weights)
+    pooled = encoder.encode(torch.tensor(shapes.dataset.points[shapes.rows]), [1, 6]).pooled
+    torch.testing.assert_close(
+        [torch.tensor(scored.first), torch.tensor(scored.last)], [*pooled.values()]
+    )
+
+
+def test_an_encoder_keeps_its_voxel_size():
+    cell = smoke(exhibits="table2", backbones="minkowski", voxel=0.3).report.metrics.shows[-1]
+    assert pt.load_encoder(make(cell.encoder).weights).voxel == 0.3
 
 
 def test_one_step_leaves_nothing_of_the_initial_statistics(shapes):
@@ -122,18 +143,6 @@ def test_one_step_leaves_nothing_of_the_initial_statistics(shapes):
     loop.train(task, shapes, schedule(epochs=1, batch_size=len(shapes)), 0, CPU)
     mapped = task.unit.linear(torch.tensor(shapes.dataset.points[shapes.rows])).flatten(0, 1)
     torch.testing.assert_close(task.unit.norm.running_var, mapped.var(0))
-
-
-def test_the_pre_trained_weights_reach_the_protocol(monkeypatch):
-    seen, finetune = [], classification.finetune
-
-    def spy(cell, encoder, *rest):
-        seen.append(weights_of(encoder))
-        return finetune(cell, encoder, *rest)
-
-    monkeypatch.setattr(classification, "finetune", spy)
-    cell = make(one_cell(protocol="finetune"))
-    assert torch.equal(seen[0], weights_of(pt.load_encoder(cell.encoder.weights)))
 
 
 @pytest.mark.parametrize("strategy", ["scratch", "supervised"])

@@ -46,6 +46,11 @@ def job(code):
         ("print('done', flush=True)", 7, "done"),
         ("1 / 0", 1, "ZeroDivisionError"),
         ("import os; os.kill(os.getpid(), 9)", 1, "was killed"),
+        (
+            "import os, time; time.sleep(60) if not os.fork() else os.kill(os.getpid(), 9)",
+            1,
+            "was killed",
+        ),
     ],
 )
 def test_a_fork_reports_to_its_job(server, code, status, text):

@@ -38,7 +38,7 @@ def snakemake(folder, *arguments, fails=False, **config):
 def scheduled(folder, *arguments):
     """The training cells that a run would make."""
     output = snakemake(folder, "--dry-run", *arguments)
-    return set(re.findall(r"Job \d+: (?:pretrain|transfer|analyse): (\S+)", output))
+    return set(re.findall(r"Job \d+: (?:pretrain|transfer|extract|analyse): (\S+)", output))
 
 
 def metrics(folder, name="smoke"):

@@ -12,8 +12,11 @@ import signal
 import socket
 import sys
 import threading
+import time
+from contextlib import suppress
 
 ADDRESS_VARIABLE = "POINTTRANSFER_WARM"
+_SECONDS_TO_CLEAN_UP = 5
 _PACKAGES = (
     *("h5py", "matplotlib.figure", "pydantic", "safetensors.torch", "scipy.spatial"),
     *("sklearn.manifold", "sklearn.svm", "yaml"),
@@ -28,10 +31,15 @@ def hand_over() -> int | None:
             return None
         socket.send_fds(server, [b"."], [sys.stdout.fileno(), sys.stderr.fileno()])
         server.sendall(json.dumps([sys.argv, os.getcwd()]).encode() + b"\n")  # noqa: PTH109
-        status = server.recv(1)
-    if not status:
-        print("Error: the job was killed, perhaps for want of memory.", file=sys.stderr)
-    return status[0] if status else 1
+        answers = server.makefile()
+        group, status = answers.readline(), answers.readline()
+    if status:
+        return int(status)
+    print("Error: the job was killed, perhaps for want of memory.", file=sys.stderr)
+    if group:
+        with suppress(ProcessLookupError):
+            os.killpg(int(group), signal.SIGKILL)  # its workers
+    return 1
 
 
 def serve(listener: socket.socket) -> None:
@@ -59,19 +67,26 @@ def _import_ahead() -> None:
 def _become_job(client: socket.socket) -> None:
     def end_with_client() -> None:
         client.recv(1)
-        os._exit(1)
+        os.killpg(0, signal.SIGINT)  # lets the job remove its drafts
+        time.sleep(_SECONDS_TO_CLEAN_UP)
+        os.killpg(0, signal.SIGKILL)
 
     try:
+        os.setpgid(0, 0)  # so that the job's workers can be ended with it
+        os.register_at_fork(after_in_child=client.close)
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+        signal.signal(signal.SIGINT, signal.default_int_handler)
         for number, descriptor in enumerate(socket.recv_fds(client, 1, 2)[1], start=1):
             os.dup2(descriptor, number)
-        sys.argv, folder = json.loads(client.makefile().readline())
+        with client.makefile() as request:
+            sys.argv, folder = json.loads(request.readline())
         os.chdir(folder)
+        client.sendall(b"%d\n" % os.getpid())
         threading.Thread(target=end_with_client, daemon=True).start()
-        client.sendall(bytes([importlib.import_module("pointtransfer.job").run()]))
+        client.sendall(b"%d\n" % importlib.import_module("pointtransfer.job").run())
     except Exception:
         sys.excepthook(*sys.exc_info())
-        client.sendall(b"\x01")
+        client.sendall(b"1\n")
     finally:
         os._exit(0)  # never back into the server's loop
 

@@ -36,6 +36,7 @@ def run(cell: GradientNorms, resources: Resources) -> None:
         shapes=len(shapes),
         points=shapes.points_each,
         maps=list(weights),
+        layers=layers_of_maps(encoder, load_batch(shapes, batches[0][:2], device).points),
         gradient_norms=norms.tolist(),
         weight_norms=[weight.norm().item() for weight in weights.values()],
     )
@@ -44,6 +45,17 @@ def run(cell: GradientNorms, resources: Resources) -> None:
 def linear_maps(encoder: Backbone) -> dict[str, nn.Parameter]:
     """By name, in forward order. A numbered layer can hold several."""
     return {name: weight for name, weight in encoder.named_parameters() if weight.ndim > 1}
+
+
+def layers_of_maps(encoder: Backbone, points: Tensor) -> list[int]:
+    """For each map, the first numbered layer whose output depends on it."""
+    weights = list(linear_maps(encoder).values())
+    layers: list[int] = []
+    for number in range(1, encoder.depth + 1):
+        output = encoder.encode(points, pooled=[number]).pooled[number].sum()
+        grads = torch.autograd.grad(output, weights, allow_unused=True)
+        layers += [number] * (sum(grad is not None for grad in grads) - len(layers))
+    return layers
 
 
 def gradient_norms(

@@ -13,7 +13,7 @@ from pointtransfer.study.records import write_record
 from pointtransfer.study.resources import Resources
 
 HATCHES = {"svm": "....", "probe": "", "finetune": "////"}
-INCHES_A_BAR = 0.2
+INCHES_A_BAR = 0.16
 
 
 def run(cell: Figure, resources: Resources) -> None:
@@ -29,7 +29,7 @@ def draw(summary: Summary) -> Canvas:
     across = len(targets) if panel_inches * len(targets) <= PAGE_INCHES else 1
     down = len(targets) // across
     inches = max(PAGE_INCHES, panel_inches)
-    canvas = new_canvas(inches, 2.2 * down + 0.9, summary.notes)
+    canvas = new_canvas(inches, 1.8 * down + 0.9, summary.notes)
     panels = canvas.subplots(down, across, sharey=True, squeeze=False)
     for target, panel in zip(targets, panels.flat, strict=True):
         _draw_panel(panel, summary, target)
@@ -83,5 +83,7 @@ def _add_legend(canvas: Canvas, summary: Summary) -> None:
         Patch(facecolor="0.25", edgecolor="white", hatch=HATCHES[name], label=title(name))
         for name in protocols
     ]
-    across = len(handles) if len(handles) <= 5 else (len(handles) + 1) // 2
-    canvas.legend(handles=handles, loc="outside upper center", ncols=across)
+    across = len(handles) if len(handles) <= 5 else 3
+    canvas.legend(
+        handles=handles, loc="outside upper center", ncols=across, columnspacing=1, handlelength=1.5
+    )

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure as Canvas
 from pointtransfer.files import replacing
 from pointtransfer.study.exhibit_cells import Figure
 
-PAGE_INCHES = 7.0
+PAGE_INCHES = 5.5  # the column of a one-column paper, so that type prints at its own size
 
 
 def save(cell: Figure, draw: Callable[[], Canvas]) -> None:

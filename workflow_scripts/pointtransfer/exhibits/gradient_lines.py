@@ -6,10 +6,11 @@ is free of that scale.
 
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import product
 
 import numpy as np
 from matplotlib.figure import Figure as Canvas
-from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
+from matplotlib.ticker import LogLocator, NullFormatter
 
 from pointtransfer.exhibits.canvas import PAGE_INCHES, new_canvas, save
 from pointtransfer.exhibits.metrics import write_csv
@@ -24,33 +25,39 @@ from pointtransfer.study.resources import Resources
 def run(cell: Figure, resources: Resources) -> None:
     save(cell, lambda: draw(cell.analyses))
     names = cell.analyses[0].labels
-    rows: list[list[object]] = [[*names, "position", "map", "gradient_norm", "weight_norm"]]
+    norms = ["gradient_norm", "weight_norm", "product"]
+    rows: list[list[object]] = [[*names, "layer", "map", *norms]]
     for shown in cell.analyses:
         record = read_record(shown)
-        maps = zip(record["maps"], record["gradient_norms"], record["weight_norms"], strict=True)
-        rows += [
-            [*shown.labels.values(), position, *values] for position, values in enumerate(maps, 1)
-        ]
+        columns = (record[key] for key in ("layers", "maps", "gradient_norms", "weight_norms"))
+        for layer, name, gradient, weight in zip(*columns, strict=True):
+            rows.append([*shown.labels.values(), layer, name, gradient, weight, gradient * weight])
     write_csv(cell.file("csv"), rows)
     write_record(cell)
 
 
 def draw(cells: Sequence[Analysis]) -> Canvas:
     panels: dict[str, dict[str, list[np.ndarray]]] = defaultdict(lambda: defaultdict(list))
+    layers = {}
     for cell in cells:
         record = read_record(cell)
         raw = np.array(record["gradient_norms"])
-        heading = f"{title(cell.encoder.backbone)}\n{describe(cell.shapes)}"
+        heading = f"{title(cell.encoder.backbone)}\n{describe(cell.shapes)}".replace(" (", "\n(")
+        layers[heading] = record["layers"]
         panels[heading][cell.encoder.strategy].append(np.stack([raw, raw * record["weight_norms"]]))
 
     seeds = len({cell.encoder.seed for cell in cells})
     spread = f"mean and range of {seeds} seeds" if seeds > 1 else "one seed"
-    canvas = new_canvas(PAGE_INCHES, 4.2, notes(cells, f"On the training split; {spread}."))
+    canvas = new_canvas(PAGE_INCHES, 4.0, notes(cells, f"On the training split; {spread}."))
     axes = canvas.subplots(2, len(panels), sharex="col", squeeze=False)
     for column, (heading, strategies) in zip(axes.T, panels.items(), strict=True):
         column[0].set_title(heading, fontsize=7.5)
-        column[1].set_xlabel("Linear map, in order")
-        column[1].xaxis.set_major_locator(MaxNLocator(6, integer=True))
+        column[1].set_xlabel("Layer")
+        numbers, starts = np.unique(layers[heading], return_index=True)
+        ends = np.append(starts[1:], len(layers[heading]))
+        column[1].set_xticks((starts + ends + 1) / 2, numbers, fontsize=7)
+        for panel, (start, end) in product(column, zip(starts[1::2], ends[1::2], strict=True)):
+            panel.axvspan(start + 0.5, end + 0.5, color="0.93", linewidth=0)
         for (strategy, runs), marker in zip(strategies.items(), "os^D", strict=False):
             for panel, values in zip(column, np.stack(runs, 1), strict=True):
                 places, colour = np.arange(values.shape[1]) + 1, COLOURS[strategy]
@@ -63,6 +70,6 @@ def draw(cells: Sequence[Analysis]) -> Canvas:
         panel.yaxis.set(major_locator=LogLocator(subs=steps), minor_formatter=NullFormatter())
         panel.yaxis.set_major_formatter("{x:g}")
     axes[0, 0].set_ylabel("Gradient norm")
-    axes[1, 0].set_ylabel("Gradient norm × weight norm")
-    canvas.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=5)
+    axes[1, 0].set_ylabel("× weight norm")
+    canvas.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=4)
     return canvas

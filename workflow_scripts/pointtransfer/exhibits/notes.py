@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from pointtransfer.exhibits.style import dataset_title, title
 from pointtransfer.study.analysis_cells import Analysis
+from pointtransfer.study.components import PUBLISHED_VOXEL
 from pointtransfer.study.data_cells import Selection
 from pointtransfer.study.training_cells import Encoder, Transfer
 
@@ -19,6 +20,8 @@ def notes(cells: Sequence[Transfer | Analysis], measured: str) -> list[str]:
     layers = {cell.encoder.regularised_layer for cell in cells} - {None}
     if len(layers) == 1:
         lines.append(f"Regularised layer: {layers.pop()}.")
+    if voxels := {cell.encoder.voxel for cell in cells} - {None, PUBLISHED_VOXEL}:
+        lines.append(f"Voxels of {voxels.pop():g} on shapes.")
     if len(set(widths.values())) > 1:
         each = ", ".join(f"{title(name)} {width:g}" for name, width in widths.items())
         lines.append(f"Share of the published width: {each}.")

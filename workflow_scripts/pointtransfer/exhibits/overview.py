@@ -28,18 +28,21 @@ def run(cell: Overview, resources: Resources) -> None:
 
 def draw(cell: Overview) -> Canvas:
     tallest = max(len(names) for _, names in cell.axes)
-    canvas = new_canvas(PAGE_INCHES, 0.8 + 0.28 * tallest, [GENERATED] * cell.generated)
+    canvas = new_canvas(PAGE_INCHES, 0.8 + 0.34 * tallest, [GENERATED] * cell.generated)
     panel = canvas.subplots()
     panel.set(xlim=(-0.5, len(cell.axes) - 0.5), ylim=(-tallest / 2 - 0.1, tallest / 2 + 1))
     panel.set_axis_off()
     for column, (axis, names) in enumerate(cell.axes):
-        panel.text(column, tallest / 2 + 0.4, HEADINGS[axis], ha="center", weight="bold")
+        panel.text(
+            column, tallest / 2 + 0.4, HEADINGS[axis], ha="center", weight="bold", fontsize=7
+        )
         for row, name in enumerate(names):
             height = (len(names) - 1) / 2 - row
             edge = COLOURS[name] if axis == "strategy" else "0.4"
             panel.bar(column, 0.76, 0.86, height - 0.38, color="white", edgecolor=edge, lw=1.2)
             label = dataset_title(name) if axis in ("source", "target") else title(name)
-            panel.text(column, height, label, ha="center", va="center", fontsize=6.5)
+            label = label.replace(" + ", "\n+ ")
+            panel.text(column, height, label, ha="center", va="center", fontsize=6)
         if column:
             arrow = {"arrowstyle": "-|>", "color": "0.3", "shrinkA": 0, "shrinkB": 0}
             panel.annotate("", (column - 0.44, 0), (column - 0.56, 0), arrowprops=arrow)

@@ -37,7 +37,7 @@ def draw(cells: Sequence[Analysis]) -> Canvas:
     footnote = notes(cells, f"{describe(shapes)}, {shapes.splits[0]} split; one seed.")
     side = PAGE_INCHES / max(len(backbones), len(strategies))
     down, across = (strategies, backbones) if len(backbones) > 1 else (backbones, strategies)
-    canvas = new_canvas(PAGE_INCHES, side * len(down) + 0.9, footnote)
+    canvas = new_canvas(PAGE_INCHES, side * len(down) + 1.1, footnote)
     axes = canvas.subplots(len(down), len(across), squeeze=False)
     for cell in cells:
         row, column = cell.encoder.strategy, cell.encoder.backbone
@@ -47,13 +47,13 @@ def draw(cells: Sequence[Analysis]) -> Canvas:
         for name, colour, marker in zip(np.unique(classes), cycle(CLASS_COLOURS), cycle(MARKERS)):
             label = " " + name.replace("$", r"\$")  # Matplotlib reads "$" and a leading "_"
             x, y = places[classes == name].T
-            panel.scatter(x, y, s=7, c=colour, marker=marker, linewidths=0, label=label)
+            panel.scatter(x, y, s=5, c=colour, marker=marker, linewidths=0, label=label)
         panel.set(xticks=[], yticks=[])
         panel.spines[:].set(visible=True, color="0.8")
     for panel, name in zip(axes[0], across, strict=True):
-        panel.set_title(title(name))
+        panel.set_title(title(name), fontsize=8)
     for panel, name in zip(axes[:, 0], down, strict=True):
-        panel.set_ylabel(title(name), fontsize=9)
+        panel.set_ylabel(title(name), fontsize=8)
     handles, labels = axes[0, 0].get_legend_handles_labels()
     canvas.legend(handles, labels, loc="outside upper center", ncols=5, markerscale=2)
     return canvas

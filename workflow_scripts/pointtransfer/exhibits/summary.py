@@ -8,6 +8,7 @@ from typing import NamedTuple
 from pointtransfer.exhibits.metrics import Score, read_scores
 from pointtransfer.exhibits.notes import describe, notes
 from pointtransfer.exhibits.style import title
+from pointtransfer.study.records import read_record
 from pointtransfer.study.training_cells import Transfer
 
 
@@ -67,4 +68,8 @@ class Summary:
     def notes(self) -> list[str]:
         spread = f"mean and standard deviation of {self.seeds} seeds"
         seeds = spread if self.seeds > 1 else "one seed"
-        return notes(self.cells, f"Percent of the {self.split} split; {seeds}.")
+        lines = notes(self.cells, f"Percent of the {self.split} split; {seeds}.")
+        if segmented := [cell for cell in self.cells if cell.metric == "miou"]:
+            rooms = "Rooms: {fitted_shapes} trained on, {scored_shapes} scored."
+            lines.append(rooms.format_map(read_record(segmented[0])))
+        return lines

@@ -1,4 +1,4 @@
-"""The image control's jobs: getting the network, and scoring a layer of it."""
+"""The image control's jobs: getting the network, and extracting its features."""
 
 import numpy as np
 import torch
@@ -10,12 +10,12 @@ from pointtransfer.images.efficientnet import EfficientNet, Layer
 from pointtransfer.images.pets import Images
 from pointtransfer.images.pretrain import calibrate, pretrain_stand_in
 from pointtransfer.study.data_cells import Selection
-from pointtransfer.study.image_cells import ImageEncoder, ImageTransfer
+from pointtransfer.study.image_cells import ImageEncoder, ImageExtraction
 from pointtransfer.study.records import write_record
 from pointtransfer.study.resources import Resources
 from pointtransfer.training.devices import claim_device
 from pointtransfer.training.seeds import seed_for
-from pointtransfer.transfer.svm import linear_svm
+from pointtransfer.transfer.feature_files import Part, save_features
 
 BATCH_SIZE = 32
 
@@ -32,17 +32,16 @@ def make_encoder(cell: ImageEncoder, resources: Resources) -> None:
     write_record(cell)
 
 
-def score(cell: ImageTransfer, resources: Resources) -> None:
+def extract(cell: ImageExtraction, resources: Resources) -> None:
     device, dataset = claim_device(resources), Images.open(cell.fitted_on.prepared.folder)
     training, scored = _rows(dataset, cell.fitted_on), _rows(dataset, cell.scored_on)
     net = weights.load(cell.encoder.weights, cell.encoder.digest).to(device)
     if not cell.encoder.source_name:
         seed_for(cell.encoder.seed, "calibration")
         calibrate(net, dataset.images[training], device)
-    layer: Layer = "first" if cell.layer == "first" else "last"
 
     @torch.no_grad()
-    def features(rows: np.ndarray) -> np.ndarray:
+    def features(rows: np.ndarray, layer: Layer) -> np.ndarray:
         batches = np.split(rows, range(BATCH_SIZE, len(rows), BATCH_SIZE))
         parts = [
             net.features(torch.from_numpy(dataset.images[batch]).to(device), layer)
@@ -50,18 +49,13 @@ def score(cell: ImageTransfer, resources: Resources) -> None:
         ]
         return torch.cat(parts).cpu().numpy()
 
-    predicted = linear_svm(features(training), dataset.labels[training]).predict(features(scored))
-    write_record(
-        cell,
-        metrics={"accuracy": 100 * float((predicted == dataset.labels[scored]).mean())},
-        fitted_shapes=len(training),
-        scored_shapes=len(scored),
-        points=cell.schedule.points,
-        classes=dataset.classes,
-        ids=dataset.ids[scored].tolist(),
-        labels=dataset.labels[scored].tolist(),
-        predicted=predicted.tolist(),
-    )
+    parts = [
+        Part(
+            features(rows, "first"), features(rows, "last"), dataset.labels[rows], dataset.ids[rows]
+        )
+        for rows in (training, scored)
+    ]
+    save_features(cell, parts, dataset.classes, cell.fitted_on.prepared.points)
 
 
 def _rows(dataset: Images, part: Selection) -> np.ndarray:

@@ -10,6 +10,7 @@ from pointtransfer.files import replacing
 from pointtransfer.images.efficientnet import EfficientNet
 
 PRETRAINED = "timm/efficientnet_b0.ra_in1k"
+REVISION = "1b5383e5f79cc0f7fc067e372f8f26a5fa73f26a"  # so that new weights mean a new digest
 BACKBONE = "efficientnet_b0"
 FORMAT = 1
 
@@ -19,11 +20,12 @@ def download_pretrained() -> EfficientNet:
     import huggingface_hub  # only here, so that the scales which download nothing never load it
 
     try:
-        path = huggingface_hub.hf_hub_download(PRETRAINED, "model.safetensors")
+        path = huggingface_hub.hf_hub_download(PRETRAINED, "model.safetensors", revision=REVISION)
     except Exception as error:  # the hub's HTTP and storage clients share no base class
         raise UserError(
             f"cannot get {PRETRAINED} from huggingface.co: {error}\n"
-            f"Where there is a connection, run `hf download {PRETRAINED} model.safetensors`. "
+            f"Where there is a connection, run `hf download {PRETRAINED} "
+            f"--revision {REVISION}`. "
             "Then set HF_HOME to that cache (~/.cache/huggingface by default), or to a copy."
         ) from error
     net = EfficientNet()
@@ -32,7 +34,7 @@ def download_pretrained() -> EfficientNet:
     except (OSError, SafetensorError, RuntimeError) as error:
         raise UserError(
             f"cannot load {path}: {error}\n"
-            f"Run `hf download --force-download {PRETRAINED} model.safetensors`."
+            f"Run `hf download --force-download {PRETRAINED} --revision {REVISION}`."
         ) from error
     return net.eval()
 

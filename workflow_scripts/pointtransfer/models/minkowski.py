@@ -38,9 +38,9 @@ class Voxelised(NamedTuple):
         return Deferred(self.per_point, self.pooled, self)
 
 
-def voxelise(points: Tensor) -> Voxelised:
+def voxelise(points: Tensor, size: float = VOXEL) -> Voxelised:
     """The network's input: each voxel's mean colour, or ones where there are no colours."""
-    level = Level(quantise(points[..., :3], VOXEL))
+    level = Level(quantise(points[..., :3], size))
     rows = points.new_ones(len(level), 3)
     if points.shape[2] > 3:
         sums = torch.zeros_like(rows).index_add(0, level.holder, points[..., 3:].flatten(0, 1))
@@ -141,7 +141,7 @@ class SRUNet(Backbone):
 
     full_layers = 5
     columns = (3, 6)
-    voxel = VOXEL
+    voxel: float = VOXEL
 
     def __init__(self, width: float = 1.0) -> None:
         super().__init__(width)
@@ -150,7 +150,7 @@ class SRUNet(Backbone):
         self.downs = nn.ModuleList(map(Down, self.widths, self.widths[1:], (2, 3, 4, 6)))
 
     def layers(self, points: Tensor) -> Iterator[Layer]:
-        current = voxelise(points)
+        current = voxelise(points, self.voxel)
         current = current._replace(rows=self.stem(current.rows, current.level))
         yield current.layer()
         for down in self.downs:

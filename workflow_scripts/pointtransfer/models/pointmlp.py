@@ -39,15 +39,14 @@ class Stage(nn.Module):
     def forward(self, xyz: Tensor, rows: Tensor) -> tuple[Tensor, Tensor]:
         anchors, picks, neighbours = halve(xyz, NEIGHBOURS)
         centres = take(rows, picks)
-        spread = (take(rows, neighbours) - centres[:, :, None]).std((1, 2, 3))
-        gain = self.scale / (spread[:, None, None] + 1e-5)
-        # The entry unit reads ((neighbour - centre) * gain + shift, centre), a term at a time.
+        offsets = take(rows, neighbours) - centres[:, :, None]
+        # Repeated points make this gain huge, so the map cannot be split as an edge block's is.
+        gain = self.scale / (offsets.std((1, 2, 3), keepdim=True) + 1e-5)
         of_offset, of_centre = self.entry.linear.weight.chunk(2, 1)
-        far = linear(rows * gain, of_offset)
-        near = linear(centres, of_centre, of_offset @ self.shift) - take(far, picks)
-        edges = self.entry.mapped_edges(far, near, neighbours)
-        pooled = self.local(edges.stored()).amax(1)
-        return anchors, self.mix(pooled.unflatten(0, picks.shape))
+        shared = linear(centres, of_centre, of_offset @ self.shift)
+        entered = self.entry.finish(linear(offsets * gain, of_offset) + shared[:, :, None])
+        pooled = self.local(entered).amax(2)
+        return anchors, self.mix(pooled)
 
 
 class PointMLP(Backbone):

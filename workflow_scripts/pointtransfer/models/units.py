@@ -58,13 +58,13 @@ class Unit(nn.Module):
         self.slope = slope
 
     def forward(self, rows: Tensor) -> Tensor:
-        return self._finish(self.linear(rows))
+        return self.finish(self.linear(rows))
 
     def joined(self, per_cloud: Tensor, per_point: Tensor) -> Tensor:
         """The unit on each point's (per_cloud, per_point); the first part is mapped once."""
         shared, own = self.linear.weight.split([per_cloud.shape[-1], per_point.shape[-1]], 1)
         shift = linear(per_cloud, shared, self.linear.bias)
-        return self._finish(linear(per_point, own) + shift[:, None])
+        return self.finish(linear(per_point, own) + shift[:, None])
 
     def pooled(self, groups: Groups) -> Tensor:
         """Each group's maximum of the unit's output."""
@@ -82,16 +82,14 @@ class Unit(nn.Module):
         of_offset, of_centre = self.linear.weight.chunk(2, 1)
         centres = rows if picks is None else take(rows, picks)
         near = linear(centres, of_centre - of_offset, self.linear.bias)
-        return self.mapped_edges(linear(rows, of_offset), near, neighbours)
-
-    def mapped_edges(self, far: Tensor, near: Tensor, neighbours: Tensor) -> Edges:
-        """The rest of the unit, given its linear map as a neighbour's term plus a centre's."""
+        far = linear(rows, of_offset)
         index = end_to_end(neighbours, far.shape[1])
         edges = Edges(far.flatten(0, 1), near.flatten(0, 1), index.flatten(0, 1))
         scale, shift = self.norm(edges.moments() if self.training else None)
         return edges.activated(scale, shift, self.slope)
 
-    def _finish(self, mapped: Tensor) -> Tensor:
+    def finish(self, mapped: Tensor) -> Tensor:
+        """The rest of the unit, after its linear map."""
         scale, shift = self.norm(moments(mapped) if self.training else None)
         return activate(mapped, scale, shift, self.slope)
 

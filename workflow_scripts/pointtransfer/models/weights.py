@@ -19,6 +19,7 @@ def save_encoder(
     path: Path, encoder: Backbone, name: str, digest: str, decoder: nn.Module | None = None
 ) -> None:
     about = {"format": str(FORMAT), "backbone": name, "width": str(encoder.width), "digest": digest}
+    about |= {"voxel": str(encoder.voxel)} if encoder.voxel else {}
     state = encoder.state_dict() | (decoder.state_dict(prefix=_DECODER) if decoder else {})
     weights = {key: value.cpu().contiguous() for key, value in state.items()}
     with replacing(path) as draft:
@@ -41,6 +42,7 @@ def load_encoder(path: str | Path, digest: str | None = None) -> Backbone:
         if digest and about.get("digest") != digest:
             raise UserError("other settings, data or code made it. Delete it and run again.")
         encoder = build_backbone(about["backbone"], float(about["width"]))
+        encoder.voxel = float(about["voxel"]) if "voxel" in about else encoder.voxel
         own = {key: value for key, value in weights.items() if not key.startswith(_DECODER)}
         encoder.load_state_dict(own, strict=True)
         if not all(value.isfinite().all() for value in weights.values()):

@@ -43,10 +43,6 @@ class Edges:
     def whole(self) -> Tensor:
         return functional.leaky_relu(self._sums(), self.slope)
 
-    def stored(self) -> Tensor:
-        """All of them, (centres, k, channels), for layers that go on working edge by edge."""
-        return _Stored.apply(self, *self.inputs) if kernels.has_kernels(self.far) else self.whole()
-
     def tile(self, groups: slice, centre: Tensor) -> Tensor:
         neighbours = self.neighbours[groups]
         out = centre.new_empty(*neighbours.shape, len(centre))
@@ -83,24 +79,10 @@ class Edges:
         return self.far[self.neighbours] + self.near[:, None]
 
 
-class _Stored(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, edges: Edges, far: Tensor, near: Tensor) -> Tensor:
-        ctx.edges = edges
-        return edges.tile(slice(None), far.new_zeros(far.shape[1]))
-
-    @staticmethod
-    def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
-        totals = [torch.zeros_like(value) for value in ctx.edges.inputs]
-        grad = grads[0].clone(memory_format=torch.contiguous_format)
-        ctx.edges.add_gradients(slice(None), grad, totals)
-        return None, *totals
-
-
 class _Moments(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, far: Tensor, near: Tensor, neighbours: Tensor) -> tuple[Tensor, Tensor]:
-        centre = far.mean(0) + near.mean(0)
+        centre = (far[neighbours[:, -1]] + near).mean(0)
         sums = far.new_zeros(-(-len(near) // _BLOCK), 2, far.shape[1])
         _sum_offsets(far, near - centre, neighbours, sums)
         _, mean, variance = Moments.from_sums(neighbours.numel(), centre, sums)

@@ -11,7 +11,9 @@ from pointtransfer.training.seeds import seed_for
 
 def initial_encoder(cell: Encoder) -> Backbone:
     seed_for(cell.seed, "encoder")
-    return build_backbone(cell.backbone, cell.width)
+    encoder = build_backbone(cell.backbone, cell.width)
+    encoder.voxel = cell.voxel
+    return encoder
 
 
 def run(cell: Encoder, resources: Resources) -> None:

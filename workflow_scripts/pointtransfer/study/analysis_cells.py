@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from pointtransfer.study.cell import Cell
 from pointtransfer.study.data_cells import Selection
-from pointtransfer.study.training_cells import Encoder
+from pointtransfer.study.training_cells import Encoder, Extraction
 
 
 @dataclass(frozen=True)
@@ -44,8 +44,7 @@ class Analysis(Cell):
 
     @property
     def target(self) -> Path:
-        variant = "" if "validation" in self.training.splits else "@split=validation"
-        return self.encoder.folder / self.shapes.name / (self.name + variant) / "analysis.json"
+        return self.encoder.below(self.training, self.name) / "analysis.json"
 
 
 class GradientNorms(Analysis):
@@ -53,6 +52,13 @@ class GradientNorms(Analysis):
     name = "gradients"
 
 
+@dataclass(frozen=True)
 class Embedding(Analysis):
     job = "pointtransfer.analysis.embedding:run"
     name = "tsne"
+
+    features: Extraction
+
+    @property
+    def needs(self) -> tuple[Cell, ...]:
+        return (self.features,)

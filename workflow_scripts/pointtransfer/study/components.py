@@ -24,6 +24,7 @@ DEPTHS = {
     "pct": 10,
     "pct_segmentation": 7,
 }
+PUBLISHED_VOXEL = 0.1
 
 SCRATCH = "scratch"
 WITH_NORMALS = "+normals"
@@ -37,11 +38,7 @@ STRATEGIES = {
 }
 STRATEGY_NAMES = (SCRATCH, *(name + end for name in STRATEGIES for end in ("", WITH_NORMALS)))
 
-PROTOCOLS = {
-    "svm": "pointtransfer.transfer.svm:fit",
-    "probe": "pointtransfer.transfer.classification:probe",
-    "finetune": "pointtransfer.transfer.classification:finetune",
-}
+PROTOCOLS = ("svm", "probe", "finetune")
 
 
 class Engine(NamedTuple):

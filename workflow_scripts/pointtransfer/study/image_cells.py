@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from pointtransfer.study.components import SCRATCH
-from pointtransfer.study.training_cells import Encoder, Transfer
+from pointtransfer.study.training_cells import Encoder, Extraction
 
 IMAGE_BACKBONE = "efficientnet_b0"
 IMAGE_PIXELS = 224
@@ -36,9 +36,5 @@ class ImageEncoder(Encoder):
         return self.stand_in_size is not None
 
 
-class ImageTransfer(Transfer):
-    job = "pointtransfer.images.jobs:score"
-
-    @property
-    def code(self) -> tuple[str, ...]:
-        return (self.job,)
+class ImageExtraction(Extraction):
+    job = "pointtransfer.images.jobs:extract"

@@ -88,6 +88,7 @@ Folder = Annotated[Path, AfterValidator(_expand_home)]
 Count = Annotated[int, Field(ge=1), _NUMBER]
 Points = Annotated[int, Field(ge=8, le=65_536), _NUMBER]
 Width = Annotated[float, Field(gt=0, le=8), _NUMBER]
+Voxel = Annotated[float, Field(ge=0.005, le=1), _NUMBER]
 Seed = Annotated[int, Field(ge=0, lt=2**31), _NUMBER]
 Backbone = Annotated[str, _one_of("backbone", components.BACKBONES)]
 Backbones = Annotated[tuple[Backbone, ...], Field(min_length=1), _LIST, _DISTINCT]
@@ -123,7 +124,7 @@ class RoomSchedule(Schedule):
     """`points` and `batch_size` are of blocks. A network on voxels takes whole rooms."""
 
     rooms_a_batch: Annotated[int, Field(ge=2), _NUMBER]
-    voxel: Annotated[float, Field(ge=0.005, le=1), _NUMBER]
+    voxel: Voxel
 
 
 class Engines(Section):
@@ -193,6 +194,7 @@ class Config(Section):
     score_on: Annotated[str, _one_of("split", ("test", "validation"))] = "test"
     points: Points | None = None
     width: Width
+    voxel: Voxel = components.PUBLISHED_VOXEL
     widths: dict[Backbone, Width] = {}
     regularised_layer: Annotated[int | str, BeforeValidator(_layer)] = components.REGULARISED_LAYER
     pretrain: Schedule

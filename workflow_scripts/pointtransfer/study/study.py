@@ -17,10 +17,17 @@ from pointtransfer.study.image_cells import (
     STAND_IN_PIXELS,
     STAND_IN_WIDTH,
     ImageEncoder,
-    ImageTransfer,
+    ImageExtraction,
 )
-from pointtransfer.study.schema import Config, Sampling
-from pointtransfer.study.training_cells import Encoder, Pretraining, Segmentation, Transfer
+from pointtransfer.study.schema import Config, Sampling, Schedule
+from pointtransfer.study.training_cells import (
+    Encoder,
+    Extraction,
+    Pretraining,
+    Segmentation,
+    Svm,
+    Transfer,
+)
 
 MAIN_SOURCE = "shapenet"  # the study pre-trains on all of it, whatever its splits
 
@@ -66,10 +73,11 @@ class Study:
         for trained, seed, layer in product((False, True), self.config.seeds, ("first", "last")):
             stand_in = size if stands_in and trained else None
             encoder = ImageEncoder(
-                self.results, IMAGE_BACKBONE, width, seed, None, (), trained, stand_in
+                self.results, IMAGE_BACKBONE, width, seed, None, (), None, trained, stand_in
             )
             sampling = Sampling(points=size)
-            cells.append(ImageTransfer(encoder, training, scored, "svm", sampling, layer, False))
+            features = ImageExtraction(encoder, training, scored)
+            cells.append(Svm(encoder, training, scored, "svm", sampling, layer, False, features))
         return tuple(cells)
 
     def gradients(
@@ -94,12 +102,12 @@ class Study:
         self, backbones: Sequence[str], strategies: Sequence[str], target: str
     ) -> tuple[Embedding, ...]:
         """Of the first seed alone, since pictures cannot be averaged."""
-        dataset, points = self.datasets[target], self.config.analysis.points
+        dataset, points = self.datasets[target], self.config.svm.points
         shapes = dataset.select(points, self.config.score_on)
         training = dataset.select(points, *self._training_splits)
         encoders = self._encoders(backbones, strategies, MAIN_SOURCE)
         first = [encoder for encoder in encoders if encoder.seed == self.config.seeds[0]]
-        return tuple(Embedding(encoder, shapes, training) for encoder in first)
+        return tuple(Embedding(e, shapes, training, Extraction(e, training, shapes)) for e in first)
 
     def _encoders(
         self,
@@ -114,12 +122,10 @@ class Study:
             number = DEPTHS[backbone] if layer == "output" else int(layer)
             plan = None if strategy == SCRATCH else self._pretraining(strategy, source, number)
             width = config.widths.get(backbone.removesuffix("_segmentation"), config.width)
-            engines = config.engines.alternatives(
-                "neighbours", *["sparse"] * (backbone == "minkowski")
-            )
-            encoders += [
-                Encoder(self.results, backbone, width, s, plan, engines) for s in config.seeds
-            ]
+            voxel = config.voxel if backbone == "minkowski" else None
+            engines = config.engines.alternatives("neighbours", *["sparse"] * bool(voxel))
+            for seed in config.seeds:
+                encoders.append(Encoder(self.results, backbone, width, seed, plan, engines, voxel))
         return list(dict.fromkeys(encoders))
 
     def _pretraining(self, strategy: str, source: str, layer: int) -> Pretraining:
@@ -136,20 +142,24 @@ class Study:
 
     def _transfer(self, encoder: Encoder, target: str, protocol: str, layer: str) -> Transfer:
         dataset, schedule = self.datasets[target], getattr(self.config, protocol)
-        return Transfer(
-            encoder,
-            fitted_on=dataset.select(schedule.points, *self._training_splits),
-            scored_on=dataset.select(schedule.points, self.config.score_on),
-            protocol=protocol,
-            schedule=schedule,
-            layer=layer if protocol == "svm" else None,
-            rotate=protocol != "svm" and dataset.origin.layout == "scanobjectnn",
-        )
+        training = dataset.select(schedule.points, *self._training_splits)
+        scored = dataset.select(schedule.points, self.config.score_on)
+        if protocol == "svm":
+            features = Extraction(encoder, training, scored)
+            return Svm(encoder, training, scored, protocol, schedule, layer, False, features)
+        rotate = dataset.origin.layout == "scanobjectnn"
+        return Transfer(encoder, training, scored, protocol, schedule, None, rotate)
 
     def _segmentation(self, encoder: Encoder, target: str, protocol: str) -> Segmentation:
         training = self.datasets[target].select(0, *self._training_splits)
         scored = self.datasets[target].select(0, self.config.score_on)
-        return Segmentation(encoder, training, scored, protocol, self.config.segment, None, False)
+        # Each cell keeps only the settings of its own kind, blocks or voxels.
+        rooms, voxel = self.config.segment, None
+        schedule = Schedule(**rooms.model_dump(include=set(Schedule.model_fields)))
+        if encoder.voxel:
+            schedule = schedule.model_copy(update={"points": 0, "batch_size": rooms.rooms_a_batch})
+            voxel = rooms.voxel
+        return Segmentation(encoder, training, scored, protocol, schedule, None, False, voxel)
 
     def _source(self, name: str) -> Selection:
         splits = SPLITS if name == MAIN_SOURCE else self._training_splits

@@ -38,6 +38,7 @@ class Encoder(Cell):
     seed: int
     pretraining: Pretraining | None
     engines: tuple[tuple[str, str], ...]
+    voxel: float | None  # on shapes, for a network that works on voxels
 
     @property
     def uses_engines(self) -> tuple[tuple[str, str], ...]:
@@ -106,9 +107,14 @@ class Encoder(Cell):
         source = self.source_name or "none"
         if self.pretraining and self.pretraining.holds_out_validation:
             source += "@split=validation"
-        strategy = self.strategy + _suffix(self.variant)
+        strategy = self.strategy + "".join(f"@{key}={to}" for key, to in self.variant.items())
         backbone = self.family + "@network=segmentation" * (self.backbone != self.family)
         return self.results / "cells" / source / backbone / strategy / f"seed{self.seed}"
+
+    def below(self, training: Selection, name: str) -> Path:
+        """The folder of something done with this encoder and that dataset."""
+        variant = "" if "validation" in training.splits else "@split=validation"
+        return self.folder / training.name / (name + variant)
 
     @property
     def weights(self) -> Path:
@@ -141,10 +147,6 @@ class Transfer(Cell):
         return self.encoder.engines
 
     @property
-    def code(self) -> tuple[str, ...]:
-        return self.job, components.PROTOCOLS[self.protocol]
-
-    @property
     def needs(self) -> tuple[Cell, ...]:
         return self.encoder, self.fitted_on.prepared, *self.encoder.prepared
 
@@ -160,18 +162,53 @@ class Transfer(Cell):
 
     @property
     def target(self) -> Path:
-        protocol = self.protocol + _suffix({k: v for k, v in self.variant.items() if v != "last"})
-        return self.encoder.folder / self.fitted_on.name / protocol / "metrics.json"
+        protocol = self.protocol + "@layer=first" * (self.layer == "first")
+        return self.encoder.below(self.fitted_on, protocol) / "metrics.json"
 
 
+@dataclass(frozen=True)
+class Extraction(Cell):
+    job = "pointtransfer.transfer.features:run"
+
+    encoder: Encoder
+    fitted_on: Selection
+    scored_on: Selection
+
+    @property
+    def uses_engines(self) -> tuple[tuple[str, str], ...]:
+        return self.encoder.engines
+
+    @property
+    def needs(self) -> tuple[Cell, ...]:
+        return self.encoder, self.fitted_on.prepared, *self.encoder.prepared
+
+    @property
+    def target(self) -> Path:
+        return self.encoder.below(self.fitted_on, "features") / "features.json"
+
+    @property
+    def file(self) -> Path:
+        return self.target.with_suffix(".safetensors")
+
+    @property
+    def outputs(self) -> tuple[Path, ...]:
+        return self.file, self.target
+
+
+@dataclass(frozen=True)
+class Svm(Transfer):
+    job = "pointtransfer.transfer.svm:run"
+
+    features: Extraction
+
+    @property
+    def needs(self) -> tuple[Cell, ...]:
+        return (self.features,)
+
+
+@dataclass(frozen=True)
 class Segmentation(Transfer):
     job = "pointtransfer.transfer.segmentation:run"
     metric = "miou"
 
-    @property
-    def code(self) -> tuple[str, ...]:
-        return (self.job,)
-
-
-def _suffix(variant: dict[str, str]) -> str:
-    return "".join(f"@{key}={value}" for key, value in variant.items())
+    voxel: float | None  # in metres, if the network takes whole rooms and not blocks

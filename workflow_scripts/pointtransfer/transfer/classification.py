@@ -2,26 +2,21 @@
 
 from typing import Self
 
-import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from pointtransfer.data import augment
 from pointtransfer.data.batches import Batch
-from pointtransfer.data.shapes import Shapes
 from pointtransfer.models.backbone import Backbone
 from pointtransfer.models.units import Linear
-from pointtransfer.study.schema import Schedule
-from pointtransfer.study.training_cells import Transfer
-from pointtransfer.training.loop import train
-from pointtransfer.transfer.protocol import Fitted, infer
 
 
 class Classification(nn.Module):
-    def __init__(self, encoder: Backbone, head: nn.Module, frozen: bool, rotate: bool) -> None:
+    def __init__(self, encoder: Backbone, classes: int, frozen: bool, rotate: bool) -> None:
         super().__init__()
         self.encoder = encoder.requires_grad_(not frozen)
-        self.head, self.frozen, self.rotate = head, frozen, rotate
+        self.head = Linear(encoder.widths[-1], classes) if frozen else encoder.head(classes)
+        self.frozen, self.rotate = frozen, rotate
 
     def train(self, mode: bool = True) -> Self:
         super().train(mode)
@@ -36,20 +31,3 @@ class Classification(nn.Module):
         if self.rotate:
             batch = augment.rotate(batch, 180, axes="z")
         return {"classification": functional.cross_entropy(self.logits(batch.points), batch.labels)}
-
-
-def probe(cell: Transfer, encoder: Backbone, shapes: Shapes, device: torch.device) -> Fitted:
-    head = Linear(encoder.widths[-1], len(shapes.classes))
-    return _fit(cell, Classification(encoder, head, True, cell.rotate), shapes, device)
-
-
-def finetune(cell: Transfer, encoder: Backbone, shapes: Shapes, device: torch.device) -> Fitted:
-    head = encoder.head(len(shapes.classes))
-    return _fit(cell, Classification(encoder, head, False, cell.rotate), shapes, device)
-
-
-def _fit(cell: Transfer, task: Classification, shapes: Shapes, device: torch.device) -> Fitted:
-    assert isinstance(cell.schedule, Schedule)
-    history = train(task, shapes, cell.schedule, cell.encoder.seed, device)
-    task.eval()
-    return Fitted(lambda scored: infer(task.logits, scored, device).argmax(1), history)

@@ -1,17 +1,20 @@
-"""The job that fits a protocol on a target and scores it."""
+"""The job that trains a classifier on a target and scores it."""
 
 import logging
 import time
 
 from pointtransfer.data.shapes import open_shapes
 from pointtransfer.data.sources import refuse_overlap
-from pointtransfer.study import components
 from pointtransfer.study.records import write_record
 from pointtransfer.study.resources import Resources
+from pointtransfer.study.schema import Schedule
 from pointtransfer.study.training_cells import Transfer
 from pointtransfer.training.devices import claim_device
+from pointtransfer.training.loop import train
 from pointtransfer.training.seeds import seed_for
+from pointtransfer.transfer.classification import Classification
 from pointtransfer.transfer.encoders import open_encoder
+from pointtransfer.transfer.inference import infer
 
 log = logging.getLogger(__name__)
 
@@ -24,8 +27,10 @@ def run(cell: Transfer, resources: Resources) -> None:
     encoder = open_encoder(cell.encoder, training, device)
 
     seed_for(cell.encoder.seed, "head")
-    fitted = components.load(components.PROTOCOLS[cell.protocol])(cell, encoder, training, device)
-    predicted = fitted.predict(scored)
+    task = Classification(encoder, len(training.classes), cell.protocol == "probe", cell.rotate)
+    assert isinstance(cell.schedule, Schedule)
+    history = train(task, training, cell.schedule, cell.encoder.seed, device)
+    predicted = infer(task.eval().logits, scored, device).argmax(1)
     accuracy = 100 * float((predicted == scored.labels).mean())
     log.debug("Accuracy %.2f%% on %d shapes", accuracy, len(scored))
     write_record(
@@ -36,7 +41,7 @@ def run(cell: Transfer, resources: Resources) -> None:
         points=scored.points_each,
         device=device.type,
         seconds=round(time.monotonic() - started, 1),
-        history=fitted.history,
+        history=history,
         classes=scored.classes,
         ids=scored.ids.tolist(),
         labels=scored.labels.tolist(),

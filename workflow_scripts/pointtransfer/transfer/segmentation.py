@@ -20,7 +20,7 @@ from pointtransfer.models.weights import load_decoder, load_encoder
 from pointtransfer.study.data_cells import Selection
 from pointtransfer.study.records import write_record
 from pointtransfer.study.resources import Resources
-from pointtransfer.study.schema import RoomSchedule
+from pointtransfer.study.schema import Schedule
 from pointtransfer.study.training_cells import Segmentation
 from pointtransfer.training.devices import claim_device
 from pointtransfer.training.loop import train
@@ -72,9 +72,8 @@ def run(cell: Segmentation, resources: Resources) -> None:
             len(examples),
             training.batch_size,
         )
-    assert isinstance(cell.schedule, RoomSchedule)
-    schedule = cell.schedule.model_copy(update={"batch_size": training.batch_size})
-    history = train(task, examples, schedule, cell.encoder.seed, device, load=training.load)
+    assert isinstance(cell.schedule, Schedule)
+    history = train(task, examples, cell.schedule, cell.encoder.seed, device, load=training.load)
 
     confusion = confusion_matrix(task.eval(), scored, device)
     log.debug("mIoU %.2f%% on %d points", mean_iou(confusion), confusion.sum())
@@ -86,7 +85,7 @@ def run(cell: Segmentation, resources: Resources) -> None:
         },
         fitted_shapes=len(training.chosen),
         scored_shapes=len(scored.chosen),
-        points=cell.schedule.points if isinstance(scored, Blocks) else None,
+        points=cell.schedule.points or None,
         dropped_rows=rooms.dropped_rows,
         pretrained_decoder=has_decoder,
         device=device.type,
@@ -121,12 +120,10 @@ def mean_iou(confusion: np.ndarray) -> float:
 
 
 def _feed(cell: Segmentation, rooms: Rooms, encoder: Backbone, part: Selection) -> Blocks | Voxels:
-    assert isinstance(cell.schedule, RoomSchedule)
+    assert isinstance(cell.schedule, Schedule)
     chosen = np.flatnonzero(np.isin(rooms.splits, part.splits))
     if not len(chosen):
         raise UserError(f"'{part.name}' has no {' or '.join(part.splits)} rooms.")
-    if encoder.voxel:
-        return Voxels(
-            rooms, chosen, cell.schedule.voxel, encoder.voxel, cell.schedule.rooms_a_batch
-        )
+    if cell.voxel and encoder.voxel:
+        return Voxels(rooms, chosen, cell.voxel, encoder.voxel, cell.schedule.batch_size)
     return Blocks(rooms, chosen, cell.schedule.points, cell.schedule.batch_size)

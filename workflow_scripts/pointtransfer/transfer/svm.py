@@ -1,30 +1,32 @@
-"""A linear SVM on one layer's pooled features."""
+"""The job that scores a linear SVM on one layer's extracted features."""
 
 import logging
 
-import numpy as np
-import torch
 from sklearn.svm import SVC
-from torch import Tensor
 
-from pointtransfer.data.shapes import Shapes
-from pointtransfer.models.backbone import Backbone
-from pointtransfer.study.training_cells import Transfer
-from pointtransfer.transfer.protocol import Fitted, infer
+from pointtransfer.study.records import write_record
+from pointtransfer.study.resources import Resources
+from pointtransfer.study.training_cells import Svm
+from pointtransfer.transfer.feature_files import load_features
 
 log = logging.getLogger(__name__)
 
 
-def fit(cell: Transfer, encoder: Backbone, shapes: Shapes, device: torch.device) -> Fitted:
-    layer = 1 if cell.layer == "first" else encoder.depth
-
-    def pooled(points: Tensor) -> Tensor:
-        return encoder.encode(points, pooled=[layer]).pooled[layer]
-
-    svm = linear_svm(infer(pooled, shapes, device), shapes.labels)
-    return Fitted(lambda scored: svm.predict(infer(pooled, scored, device)))
-
-
-def linear_svm(features: np.ndarray, labels: np.ndarray) -> SVC:
+def run(cell: Svm, resources: Resources) -> None:
+    assert cell.layer
+    training, scored, about = load_features(cell.features)
+    features = getattr(training, cell.layer)
     log.info("Fitting an SVM to %d rows of %d features", *features.shape)
-    return SVC(kernel="linear", C=1, tol=1e-3).fit(features, labels)
+    svm = SVC(kernel="linear", C=1, tol=1e-3).fit(features, training.labels)
+    predicted = svm.predict(getattr(scored, cell.layer))
+    write_record(
+        cell,
+        metrics={"accuracy": 100 * float((predicted == scored.labels).mean())},
+        fitted_shapes=len(training.ids),
+        scored_shapes=len(scored.ids),
+        points=about["points"],
+        classes=about["classes"],
+        ids=scored.ids.tolist(),
+        labels=scored.labels.tolist(),
+        predicted=predicted.tolist(),
+    )

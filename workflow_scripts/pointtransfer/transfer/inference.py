@@ -1,7 +1,6 @@
-"""What every protocol is given, and what it gives back."""
+"""Running a network over shapes without training it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
 
 import numpy as np
 import torch
@@ -13,14 +12,6 @@ from pointtransfer.data.shapes import Shapes
 from pointtransfer.errors import UserError
 
 BATCH_SIZE = 32
-
-
-@dataclass(frozen=True)
-class Fitted:
-    """A protocol is `fit(cell, encoder, shapes, device) -> Fitted`. It never sees a test shape."""
-
-    predict: Callable[[Shapes], np.ndarray]  # a label for each shape
-    history: list[dict[str, float]] = field(default_factory=list)
 
 
 @torch.no_grad()

@@ -1,0 +1,52 @@
+"""features.safetensors and its record. Reading them needs no torch."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from safetensors import SafetensorError
+from safetensors.numpy import load, save
+
+from pointtransfer.errors import UserError
+from pointtransfer.files import replacing
+from pointtransfer.study.records import read_record, write_record
+from pointtransfer.study.training_cells import Extraction
+
+PARTS = ("fitted", "scored")
+
+
+class Part(NamedTuple):
+    first: np.ndarray  # (examples, channels)
+    last: np.ndarray
+    labels: np.ndarray
+    ids: np.ndarray
+
+
+def save_features(
+    cell: Extraction, parts: Sequence[Part], classes: Sequence[str], points: int
+) -> None:
+    named = dict(zip(PARTS, parts, strict=True))
+    arrays = {
+        f"{name}.{field}": np.ascontiguousarray(getattr(part, field))
+        for name, part in named.items()
+        for field in ("first", "last", "labels")
+    }
+    with replacing(cell.file) as draft:
+        draft.write_bytes(save(arrays))
+    ids = {name: part.ids.tolist() for name, part in named.items()}
+    write_record(cell, classes=classes, points=points, ids=ids)
+
+
+def load_features(cell: Extraction) -> tuple[Part, Part, dict[str, Any]]:
+    """The part to fit on, the part to score, and the record."""
+    record = read_record(cell)
+    try:
+        arrays = load(cell.file.read_bytes())
+    except (OSError, SafetensorError) as error:
+        raise UserError(f"{cell.file} is damaged ({error}). Delete it and run again.") from None
+
+    def part(name: str) -> Part:
+        first, last, labels = (arrays[f"{name}.{field}"] for field in Part._fields[:3])
+        return Part(first, last, labels, np.array(record["ids"][name]))
+
+    return part("fitted"), part("scored"), record
