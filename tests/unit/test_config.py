@@ -45,7 +45,7 @@ pytestmark = pytest.mark.usefixtures("in_tmp")
         ("{regularised_layer: 6, exhibits: [table5]}", "regularised_layer: pointnet has 5 layers"),
         ("{exhibits: [fig7], backbones: [pct]}", "'fig7' needs pointmlp among 'backbones'"),
         ("engines: {sparse: minkowski}", "engines.sparse: .* Did you mean 'minkowski_engine'"),
-        ("widths: {dgcn: 1}", "widths.dgcn: .* Did you mean 'dgcnn'"),
+        ("networks: {dgcn: {width: 1}}", "networks.dgcn: .* Did you mean 'dgcnn'"),
         ("grid: {source: s3dis}", "grid.source: 's3dis' does not hold shapes"),
         ("grid: {targets: [s3dis], protocols: [svm]}", "needs 'probe' or 'finetune'"),
         ("datasets: {s3dis: {exclude: [wall]}}", "datasets.s3dis: only shapes take"),
@@ -95,6 +95,20 @@ def test_points_sets_every_stage_that_does_not_set_its_own():
     assert [stage.points for stage in stages] == [300, 512, 512, 512]
 
 
+@pytest.mark.parametrize(
+    ("written", "expected"),
+    [
+        ({}, (0.125, 64)),
+        ({"width": 0.5}, (0.5, 64)),
+        ({"svm": {"points": 99}}, (0.125, 99)),
+        ({"points": 99, "networks": {"pointmlp": {"points": 77}}}, (0.125, 77)),
+    ],
+)
+def test_what_the_user_sets_beats_a_scales_exception(written, expected):
+    cell = Plan(written | {"exhibits": "table2", "backbones": "pointmlp"}).report.metrics.shows[0]
+    assert (cell.encoder.width, cell.scored_on.prepared.points) == expected
+
+
 def test_the_paper_scale_has_the_published_settings():
     config = load_config({"scale": "paper"})
     shared = {"batch_size": 32, "lr": 1e-3, "weight_decay": 1e-6}
@@ -103,7 +117,7 @@ def test_the_paper_scale_has_the_published_settings():
     assert (config.probe, config.svm.points, config.width) == (config.finetune, 1024, 1)
     rooms = {"points": 4096, "epochs": 100, "batch_size": 24, "rooms_a_batch": 24, "voxel": 0.05}
     assert config.segment == RoomSchedule(**shared | rooms, optimizer="sgd")
-    assert (config.widths, config.regularised_layer, config.analysis.points) == ({}, 2, 1024)
+    assert (config.networks, config.regularised_layer, config.analysis.points) == ({}, 2, 1024)
 
 
 def test_an_engine_that_is_not_installed_is_refused(monkeypatch):

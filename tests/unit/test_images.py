@@ -183,7 +183,7 @@ def test_weights_come_back_whole_or_not_at_all(tmp_path):
 
 
 def test_an_unreachable_hub_says_what_to_do(monkeypatch):
-    def refuse(*_):
+    def refuse(*_, revision):
         raise ConnectionError("no route")
 
     monkeypatch.setattr("huggingface_hub.hf_hub_download", refuse)
@@ -194,7 +194,7 @@ def test_an_unreachable_hub_says_what_to_do(monkeypatch):
 def test_a_download_that_lacks_weights_is_refused(monkeypatch, tmp_path):
     path = tmp_path / "model.safetensors"
     safetensors.torch.save_file({"bn1.weight": torch.ones(32)}, path)
-    monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda *_: path)
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda *_, revision: path)
     with pytest.raises(UserError, match=r"conv_stem\.weight"):
         weights.download_pretrained()
 

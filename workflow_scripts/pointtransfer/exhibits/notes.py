@@ -20,6 +20,13 @@ def notes(cells: Sequence[Transfer | Analysis], measured: str) -> list[str]:
     layers = {cell.encoder.regularised_layer for cell in cells} - {None}
     if len(layers) == 1:
         lines.append(f"Regularised layer: {layers.pop()}.")
+    points = {
+        cell.encoder.family: cell.encoder.source.prepared.points
+        for cell in cells
+        if cell.encoder.source
+    }
+    if len(set(points.values())) > 1:
+        lines.append(f"Points a shape: {', '.join(f'{title(n)} {p}' for n, p in points.items())}.")
     if voxels := {cell.encoder.voxel for cell in cells} - {None, PUBLISHED_VOXEL}:
         lines.append(f"Voxels of {voxels.pop():g} on shapes.")
     if len(set(widths.values())) > 1:

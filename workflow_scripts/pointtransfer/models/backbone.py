@@ -84,6 +84,10 @@ class Backbone(nn.Module, ABC):
     def scaled(self, channels: int) -> int:
         return max(1, round(channels * self.width))
 
+    def hidden(self, channels: int) -> int:
+        """A classifier's width: under dropout, a very narrow one learns nothing."""
+        return max(128, self.scaled(channels))
+
     def forward(self, points: Tensor) -> Tensor:
         return self.encode(points, pooled=[self.depth]).pooled[self.depth]
 

@@ -15,8 +15,8 @@ def classifier(hidden: Sequence[Unit], classes: int) -> nn.Sequential:
 
 
 def leaky_classifier(encoder: Backbone, classes: int) -> nn.Sequential:
-    first = Unit(encoder.widths[-1], encoder.scaled(512), LEAKY)
-    second = Unit(encoder.scaled(512), encoder.scaled(256), LEAKY, bias=True)
+    first = Unit(encoder.widths[-1], encoder.hidden(512), LEAKY)
+    second = Unit(encoder.hidden(512), encoder.hidden(256), LEAKY, bias=True)
     return classifier([first, second], classes)
 
 

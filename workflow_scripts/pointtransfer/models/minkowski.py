@@ -161,7 +161,7 @@ class SRUNet(Backbone):
         return SparseDecoder(self)
 
     def head(self, classes: int) -> nn.Module:
-        return classifier(units(self.widths[-1], self.scaled(512), self.scaled(256)), classes)
+        return classifier(units(self.widths[-1], self.hidden(512), self.hidden(256)), classes)
 
     @property
     def contrast_channels(self) -> int:

@@ -70,5 +70,5 @@ class PointMLP(Backbone):
         return PropagationDecoder(self, 5, steps)
 
     def head(self, classes: int) -> nn.Module:
-        first = Unit(self.widths[-1], self.scaled(512), bias=True)
-        return classifier([first, Unit(self.scaled(512), self.scaled(256), bias=True)], classes)
+        first = Unit(self.widths[-1], self.hidden(512), bias=True)
+        return classifier([first, Unit(self.hidden(512), self.hidden(256), bias=True)], classes)

@@ -30,4 +30,4 @@ class PointNet(Backbone):
         return JoinDecoder(self, reads=(2,), widths=(512, 256, 128), slope=0.0)
 
     def head(self, classes: int) -> nn.Module:
-        return classifier([Unit(self.widths[-1], self.scaled(512))], classes)
+        return classifier([Unit(self.widths[-1], self.hidden(512))], classes)

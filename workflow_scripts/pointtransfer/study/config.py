@@ -29,8 +29,7 @@ def load_config(written: Mapping[str, Any]) -> Config:
     defaults = {"scale": scale, "name": scale, "exhibits": ["all"]} | SCALES[scale]
     if written.get("grid"):
         defaults["exhibits"] = ["grid"]
-    if written.get("width") is not None:
-        defaults["widths"] = {}
+    defaults["networks"] = _exceptions_left(defaults.get("networks", {}), written)
     if written.get("points") is not None:
         defaults = _merge(defaults, {key: {"points": written["points"]} for key in _SAMPLED})
     if scale == "paper" and written.get("generated"):
@@ -72,6 +71,13 @@ def _merge(defaults: Mapping[str, Any], written: Mapping[str, Any]) -> dict[str,
         elif value is not None:  # a key with nothing after it keeps its default
             merged[key] = value
     return merged
+
+
+def _exceptions_left(networks: Mapping[str, dict], written: Mapping[str, Any]) -> dict[str, dict]:
+    """A scale's exceptions for single backbones give way to what the user sets."""
+    sections = [written, *(written.get(stage) for stage in _SAMPLED)]
+    taken = {key for s in sections if isinstance(s, Mapping) for key in s if s[key] is not None}
+    return {name: {key: own[key] for key in own.keys() - taken} for name, own in networks.items()}
 
 
 def _is_the_users(fault: ErrorDetails, written: Mapping[str, Any]) -> bool:

@@ -14,18 +14,22 @@ paper:
 demo:
   exhibits: [fig1, fig2, fig3, fig4, fig5, table1, table2, table3]
   generated:  # how many classes, and examples a class; for s3dis, rooms
-    shapenet: {classes: 25, train: 24, test: 6}
-    modelnet40: {classes: 12, train: 8, test: 20}
+    shapenet: {classes: 22, train: 24, test: 6}
+    modelnet40: {classes: 16, train: 14, test: 20}
     modelnet10: {classes: 10, train: 8, test: 15}
-    scanobjectnn: {classes: 8, train: 16, test: 20}
+    scanobjectnn: {classes: 8, train: 28, test: 25}
     s3dis: {classes: 13, train: 10, test: 3}
     oxford_pets: {classes: 10, train: 20, test: 20}
   width: 0.25
-  widths: {pointmlp: 0.0625, minkowski: 0.125, pct: 0.125}
+  networks:  # so that each learns, in about the same time
+    pointmlp: {width: 0.125, points: 64}
+    minkowski: {width: 0.125, points: 256}
+    pct: {width: 0.125}
+  voxel: 0.2
   threads: 1
   pretrain: &demo {points: 128, epochs: 20, batch_size: 32, optimizer: adam, lr: 0.01, weight_decay: 0.000001}
-  finetune: {<<: *demo, epochs: 20, batch_size: 16, lr: 0.005}
-  probe: {<<: *demo, epochs: 15, batch_size: 16, lr: 0.03}
+  finetune: {<<: *demo, epochs: 22, batch_size: 16}
+  probe: {<<: *demo, epochs: 10, batch_size: 16, lr: 0.03}
   segment: {<<: *demo, epochs: 12, batch_size: 8, rooms_a_batch: 2, voxel: 0.15}
   svm: {points: 128}
   analysis: {points: 128}
@@ -39,7 +43,7 @@ smoke:
     s3dis: {classes: 13, train: 3, test: 1}
     oxford_pets: *tiny
   width: 0.125
-  widths: {pointmlp: 0.0625}
+  networks: {pointmlp: {width: 0.0625}}
   threads: 1
   pretrain: &brief {points: 64, epochs: 2, batch_size: 8, optimizer: adam, lr: 0.003, weight_decay: 0.000001}
   finetune: *brief

@@ -127,6 +127,13 @@ class RoomSchedule(Schedule):
     voxel: Voxel
 
 
+class Network(Section):
+    """One backbone's exceptions to the run's settings."""
+
+    width: Width | None = None
+    points: Points | None = None
+
+
 class Engines(Section):
     neighbours: Annotated[str, _engine("neighbours")] = components.BUILT_IN
     sparse: Annotated[str, _engine("sparse")] = components.BUILT_IN
@@ -195,7 +202,7 @@ class Config(Section):
     points: Points | None = None
     width: Width
     voxel: Voxel = components.PUBLISHED_VOXEL
-    widths: dict[Backbone, Width] = {}
+    networks: dict[Backbone, Network] = {}
     regularised_layer: Annotated[int | str, BeforeValidator(_layer)] = components.REGULARISED_LAYER
     pretrain: Schedule
     finetune: Schedule

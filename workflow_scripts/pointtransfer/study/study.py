@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from itertools import product
 from pathlib import Path
+from typing import Any
 
 from pointtransfer.data.splits import SPLITS
 from pointtransfer.errors import unknown
@@ -19,7 +20,7 @@ from pointtransfer.study.image_cells import (
     ImageEncoder,
     ImageExtraction,
 )
-from pointtransfer.study.schema import Config, Sampling, Schedule
+from pointtransfer.study.schema import Config, Network, Sampling, Schedule
 from pointtransfer.study.training_cells import (
     Encoder,
     Extraction,
@@ -87,27 +88,22 @@ class Study:
         targets: Sequence[str],
         source: str = MAIN_SOURCE,
     ) -> tuple[GradientNorms, ...]:
-        points = self.config.analysis.points
-        selections = [
-            self.datasets[name].select(points, *self._training_splits) for name in targets
-        ]
-        return tuple(
-            GradientNorms(encoder, shapes, shapes)
-            for encoder, shapes in product(
-                self._encoders(backbones, strategies, source), selections
-            )
-        )
+        cells = []
+        for encoder, target in product(self._encoders(backbones, strategies, source), targets):
+            points = self._stage("analysis", encoder.backbone).points
+            shapes = self.datasets[target].select(points, *self._training_splits)
+            cells.append(GradientNorms(encoder, shapes, shapes))
+        return tuple(cells)
 
     def embeddings(
         self, backbones: Sequence[str], strategies: Sequence[str], target: str
     ) -> tuple[Embedding, ...]:
         """Of the first seed alone, since pictures cannot be averaged."""
-        dataset, points = self.datasets[target], self.config.svm.points
-        shapes = dataset.select(points, self.config.score_on)
-        training = dataset.select(points, *self._training_splits)
-        encoders = self._encoders(backbones, strategies, MAIN_SOURCE)
-        first = [encoder for encoder in encoders if encoder.seed == self.config.seeds[0]]
-        return tuple(Embedding(e, shapes, training, Extraction(e, training, shapes)) for e in first)
+        return tuple(
+            Embedding(svm.encoder, svm.scored_on, svm.fitted_on, svm.features)
+            for svm in self.transfers(backbones, strategies, [target], ["svm"])
+            if isinstance(svm, Svm) and svm.encoder.seed == self.config.seeds[0]
+        )
 
     def _encoders(
         self,
@@ -120,28 +116,41 @@ class Study:
         encoders = []
         for backbone, strategy, layer in product(backbones, [SCRATCH, *strategies], layers):
             number = DEPTHS[backbone] if layer == "output" else int(layer)
-            plan = None if strategy == SCRATCH else self._pretraining(strategy, source, number)
-            width = config.widths.get(backbone.removesuffix("_segmentation"), config.width)
+            plan = (
+                None
+                if strategy == SCRATCH
+                else self._pretraining(backbone, strategy, source, number)
+            )
+            width = self._network(backbone).width or config.width
             voxel = config.voxel if backbone == "minkowski" else None
             engines = config.engines.alternatives("neighbours", *["sparse"] * bool(voxel))
             for seed in config.seeds:
                 encoders.append(Encoder(self.results, backbone, width, seed, plan, engines, voxel))
         return list(dict.fromkeys(encoders))
 
-    def _pretraining(self, strategy: str, source: str, layer: int) -> Pretraining:
-        shapes, regularised = self._source(source), strategy.endswith(WITH_NORMALS)
+    def _network(self, backbone: str) -> Network:
+        return self.config.networks.get(backbone.removesuffix("_segmentation"), Network())
+
+    def _stage(self, name: str, backbone: str) -> Any:
+        """The settings of "pretrain", a protocol or "analysis", as they hold for this backbone."""
+        settings, points = getattr(self.config, name), self._network(backbone).points
+        return settings.model_copy(update={"points": points or settings.points})
+
+    def _pretraining(self, backbone: str, strategy: str, source: str, layer: int) -> Pretraining:
+        schedule = self._stage("pretrain", backbone)
+        shapes, regularised = self._source(source, schedule.points), strategy.endswith(WITH_NORMALS)
         engines = self.config.engines.alternatives("normals")
         return Pretraining(
             objective=strategy.removesuffix(WITH_NORMALS),
             source=shapes,
-            schedule=self.config.pretrain,
+            schedule=schedule,
             normals=Normals(shapes.prepared, engines) if regularised else None,
             regularised_layer=layer if regularised else None,
-            avoids=self._avoided_by(source),
+            avoids=self._avoided_by(source, schedule.points),
         )
 
     def _transfer(self, encoder: Encoder, target: str, protocol: str, layer: str) -> Transfer:
-        dataset, schedule = self.datasets[target], getattr(self.config, protocol)
+        dataset, schedule = self.datasets[target], self._stage(protocol, encoder.backbone)
         training = dataset.select(schedule.points, *self._training_splits)
         scored = dataset.select(schedule.points, self.config.score_on)
         if protocol == "svm":
@@ -161,11 +170,11 @@ class Study:
             voxel = rooms.voxel
         return Segmentation(encoder, training, scored, protocol, schedule, None, False, voxel)
 
-    def _source(self, name: str) -> Selection:
+    def _source(self, name: str, points: int) -> Selection:
         splits = SPLITS if name == MAIN_SOURCE else self._training_splits
-        return self.datasets[name].select(self.config.pretrain.points, *splits)
+        return self.datasets[name].select(points, *splits)
 
-    def _avoided_by(self, source: str) -> tuple[Selection, ...]:
+    def _avoided_by(self, source: str, points: int) -> tuple[Selection, ...]:
         """Only targets that may overlap with it, since adding one of those reruns pre-training."""
         own, grid = self.datasets[source].origin, self.config.grid
 
@@ -178,7 +187,6 @@ class Study:
             return source == MAIN_SOURCE or target != own
 
         targets = [self.datasets[name] for name in sorted(grid.targets) if source == grid.source]
-        points = self.config.pretrain.points
         return tuple(t.select(points, *self._held_out) for t in targets if may_overlap(t.origin))
 
     def _check_grid(self) -> None:

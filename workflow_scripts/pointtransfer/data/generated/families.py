@@ -1,7 +1,7 @@
 """A class is a family of shapes: a recipe, seeded by its name, of parts fixed to a body.
 
-Which parts occur, and where, tells the families apart. Proportions belong mostly to the single
-shape, so that a network gains little from the outline and much from having learnt the parts.
+Its rough proportions give a little away, as a real class's do, which a deep network needs to get
+started. Which parts occur, and where, tells the rest, and is what pre-training can learn.
 """
 
 import hashlib
@@ -21,6 +21,7 @@ PLACEMENT_SPREAD = 0.1  # how far a part wanders over the body, in half-sides
 OMISSION_CHANCE = 0.05  # that a shape lacks one given attachment of its family
 STRAY_CHANCE = 0.15  # that a shape has an attachment that says nothing about its family
 
+FAMILY_OUTLINE_SPREAD = 0.6  # as OUTLINE_SPREAD, between families: raising it makes them easier
 ATTACHMENTS = 3
 ARRANGEMENTS = ("single", "mirrored", "ring", "stack")
 SIDES = ((2, 1), (2, -1), (0, 1), (0, -1), (1, 1))  # (axis, sign): top, bottom, front, back, flank
@@ -40,6 +41,7 @@ class Attachment:
 class Family:
     body: str
     attachments: tuple[Attachment, ...]
+    outline: np.ndarray
 
 
 def seeded(*key: object) -> np.random.Generator:
@@ -52,7 +54,8 @@ def family(name: str) -> Family:
     rng = seeded("family", name)
     sides = rng.choice(len(SIDES), ATTACHMENTS, replace=False)
     body = list(BULKY)[rng.integers(len(BULKY))]
-    return Family(body, tuple(_invent_attachment(SIDES[side], rng) for side in sides))
+    attachments = tuple(_invent_attachment(SIDES[side], rng) for side in sides)
+    return Family(body, attachments, rng.lognormal(0, FAMILY_OUTLINE_SPREAD, 3))
 
 
 def draw_shape(name: str, rng: np.random.Generator) -> Mesh:
@@ -64,8 +67,8 @@ def draw_shape(name: str, rng: np.random.Generator) -> Mesh:
     body = rng.lognormal(0, BODY_SPREAD, 3)
     pieces = [piece for each in attachments for piece in _attach(each, body, rng)]
     shape = join([BULKY[recipe.body].scaled(body), *pieces])
-    # The outline is drawn afresh, so that it says nothing about the family.
-    shape = shape.scaled(rng.lognormal(0, OUTLINE_SPREAD, 3) / np.ptp(shape.vertices, axis=0))
+    outline = recipe.outline * rng.lognormal(0, OUTLINE_SPREAD, 3)
+    shape = shape.scaled(outline / np.ptp(shape.vertices, axis=0))
     return shape.turned(np.radians(rng.uniform(-MOST_TURN, MOST_TURN))).normalised()
 
 
