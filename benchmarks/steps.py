@@ -50,10 +50,14 @@ def compare(task: torch.nn.Module, batch: Batch) -> tuple[float, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--threads", type=int, default=1)
-    torch.set_num_threads(parser.parse_args().threads)
+    parser.add_argument("backbones", nargs="*", default=list(BACKBONES))
+    options = parser.parse_args()
+    torch.set_num_threads(options.threads)
     print("backbone,task,batch,points,shapes_per_s,times_plain")
     tasks = [*STRATEGIES, "probe", "finetune"]
-    for backbone, name, (size, points) in product(BACKBONES, tasks, [(32, 200), (12, 2048)]):
+    for backbone, name, (size, points) in product(
+        options.backbones, tasks, [(32, 200), (12, 2048)]
+    ):
         batch = Batch(torch.randn(size, points, 3), torch.randint(CLASSES, (size,)))
         fast, plain = compare(make_task(backbone, name, points), batch)
         print(f"{backbone},{name},{size},{points},{size / fast:.1f},{plain / fast:.1f}", flush=True)

@@ -26,7 +26,8 @@ def load_config(written: Mapping[str, Any]) -> Config:
     scale = written.get("scale") or "demo"
     if not isinstance(scale, str) or scale not in SCALES:
         raise bad_setting("scale", unknown("scale", scale, SCALES))
-    defaults = {"scale": scale, "name": scale, "exhibits": ["all"]} | SCALES[scale]
+    defaults: dict[str, Any] = {"scale": scale, "name": scale, "exhibits": ["all"]}
+    defaults |= SCALES[scale]
     if written.get("grid"):
         defaults["exhibits"] = ["grid"]
     defaults["networks"] = _exceptions_left(defaults.get("networks", {}), written)

@@ -27,10 +27,10 @@ demo:
     pct: {width: 0.125}
   voxel: 0.2
   threads: 1
-  pretrain: &demo {points: 128, epochs: 20, batch_size: 32, optimizer: adam, lr: 0.01, weight_decay: 0.000001}
-  finetune: {<<: *demo, epochs: 22, batch_size: 16}
+  pretrain: &demo {points: 128, epochs: 26, batch_size: 32, optimizer: adam, lr: 0.006, weight_decay: 0.000001}
+  finetune: {<<: *demo, epochs: 24, batch_size: 16}
   probe: {<<: *demo, epochs: 10, batch_size: 16, lr: 0.03}
-  segment: {<<: *demo, epochs: 12, batch_size: 8, rooms_a_batch: 2, voxel: 0.15}
+  segment: {<<: *demo, epochs: 12, batch_size: 8, lr: 0.01, rooms_a_batch: 2, voxel: 0.15}
   svm: {points: 128}
   analysis: {points: 128}
 
