@@ -12,9 +12,9 @@ rule analyse:
         ANALYSIS.with_name("analysis.log"),
     conda:
         ENVIRONMENT
-    threads: THREADS
+    threads: jobs.threads(ANALYSIS)
     resources:
-        gpu_jobs=GPU_JOBS,
+        **jobs.resources(ANALYSIS),
     params:
         job=jobs.command(ANALYSIS),
     message:
@@ -34,9 +34,9 @@ rule extract:
         FEATURES.with_name("features.log"),
     conda:
         ENVIRONMENT
-    threads: THREADS
+    threads: jobs.threads(FEATURES)
     resources:
-        gpu_jobs=GPU_JOBS,
+        **jobs.resources(FEATURES),
     params:
         job=jobs.command(FEATURES),
     message:

@@ -1,18 +1,21 @@
-from pointtransfer.study.jobs import Jobs
+from pointtransfer.running.jobs import Jobs
 
 jobs = Jobs(workflow)
 
 DATA = jobs.plan.config.data_dir
 RESULTS = jobs.plan.results
-THREADS = jobs.plan.config.threads
 ENVIRONMENT = "../envs/pointtransfer.yaml"
 WHAT_IT_MAKES = "{rule}: {output[0]}"
-RUN_JOB = "{params.job:q} --threads {threads} --log {log:q}"
+# A shell in between would die of SIGTERM at once, and the job would be killed before it had saved.
+RUN_JOB = "exec {params.job:q} --threads {threads} --log {log:q}"
+PREFLIGHT = jobs.plan.preflight.target
 
-# Jobs take turns on the GPU, unless `--resources gpu_jobs=N` lets more of them share it.
-GPU_JOBS = int(jobs.on_gpu)
-if "gpu_jobs" not in workflow.global_resources:
-    workflow.register_resource("gpu_jobs", 1)
+
+# These need a network, or are no work at all, so they stay on the login node.
+localrules:
+    download,
+    fetch_image_network,
+    withheld,
 
 
 wildcard_constraints:
@@ -22,4 +25,26 @@ wildcard_constraints:
 
 
 onstart:
-    jobs.warm_up()
+    jobs.start()
+
+
+rule preflight:
+    """On a cluster, check a node's GPU, environment and disks before all else is submitted."""
+    input:
+        jobs.inputs(PREFLIGHT),
+    output:
+        PREFLIGHT,
+    log:
+        PREFLIGHT.with_suffix(".log"),
+    retries: 0
+    conda:
+        ENVIRONMENT
+    threads: jobs.threads(PREFLIGHT)
+    resources:
+        **jobs.resources(PREFLIGHT),
+    params:
+        job=jobs.command(PREFLIGHT),
+    message:
+        WHAT_IT_MAKES
+    shell:
+        RUN_JOB

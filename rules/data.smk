@@ -14,6 +14,9 @@ rule download:
         DATA / "logs/download/{name}.log",
     conda:
         ENVIRONMENT
+    threads: jobs.threads(UNPACKED)
+    resources:
+        **jobs.resources(UNPACKED),
     params:
         job=jobs.command(UNPACKED),
     message:
@@ -32,6 +35,9 @@ rule generate:
         DATA / "logs/generate/{name}.log",
     conda:
         ENVIRONMENT
+    threads: jobs.threads(GENERATED)
+    resources:
+        **jobs.resources(GENERATED),
     params:
         job=jobs.command(GENERATED),
     message:
@@ -50,7 +56,9 @@ rule prepare:
         DATA / "logs/prepare/{name}.log",
     conda:
         ENVIRONMENT
-    threads: THREADS
+    threads: jobs.threads(PREPARED)
+    resources:
+        **jobs.resources(PREPARED),
     params:
         job=jobs.command(PREPARED),
     message:
@@ -69,7 +77,9 @@ rule normals:
         DATA / "logs/normals/{name}.log",
     conda:
         ENVIRONMENT
-    threads: THREADS
+    threads: jobs.threads(NORMALS)
+    resources:
+        **jobs.resources(NORMALS),
     params:
         job=jobs.command(NORMALS),
     message:

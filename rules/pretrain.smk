@@ -12,12 +12,20 @@ rule pretrain:
         ENCODER.with_suffix(".log"),
     conda:
         ENVIRONMENT
-    threads: THREADS
+    threads: jobs.threads(ENCODER)
     resources:
-        gpu_jobs=GPU_JOBS,
+        **jobs.resources(ENCODER),
     params:
         job=jobs.command(ENCODER),
     message:
         WHAT_IT_MAKES
     shell:
         RUN_JOB
+
+
+use rule pretrain as fetch_image_network with:
+    wildcard_constraints:
+        cell="imagenet/efficientnet_b0/[^/]+/[^/]+",
+
+
+ruleorder: fetch_image_network > pretrain

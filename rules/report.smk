@@ -16,6 +16,9 @@ rule figure:
         FIGURE.with_suffix(".log"),
     conda:
         ENVIRONMENT
+    threads: jobs.threads(FIGURE)
+    resources:
+        **jobs.resources(FIGURE),
     params:
         job=jobs.command(FIGURE),
     message:
@@ -35,6 +38,9 @@ rule table:
         TABLE.with_suffix(".log"),
     conda:
         ENVIRONMENT
+    threads: jobs.threads(TABLE)
+    resources:
+        **jobs.resources(TABLE),
     params:
         job=jobs.command(TABLE),
     message:
@@ -54,6 +60,9 @@ rule metrics:
         METRICS.with_suffix(".log"),
     conda:
         ENVIRONMENT
+    threads: jobs.threads(METRICS)
+    resources:
+        **jobs.resources(METRICS),
     params:
         job=jobs.command(METRICS),
     message:
@@ -73,6 +82,9 @@ rule build_report:
         REPORT.with_suffix(".log"),
     conda:
         ENVIRONMENT
+    threads: jobs.threads(REPORT)
+    resources:
+        **jobs.resources(REPORT),
     params:
         job=jobs.command(REPORT),
     message:
@@ -89,6 +101,7 @@ rule withheld:
         WITHHELD,
     log:
         WITHHELD.with_suffix(".log"),
+    retries: 0
     conda:
         ENVIRONMENT
     params:

@@ -11,9 +11,9 @@ rule transfer:
         SCORE.with_name("transfer.log"),
     conda:
         ENVIRONMENT
-    threads: THREADS
+    threads: jobs.threads(SCORE)
     resources:
-        gpu_jobs=GPU_JOBS,
+        **jobs.resources(SCORE),
     params:
         job=jobs.command(SCORE),
     message:

@@ -6,8 +6,8 @@ import zipfile
 import numpy as np
 
 from pointtransfer.study import components
+from pointtransfer.study.ledger import Ledger
 from pointtransfer.study.plan import Plan
-from pointtransfer.study.records import is_current
 from pointtransfer.study.resources import Resources
 
 
@@ -23,7 +23,7 @@ def one_cell(strategy="supervised", protocol="svm", target="modelnet40", source=
 
 def make(cell):
     """Runs the cell, after whatever it needs."""
-    if not (cell.target.exists() if cell.shared else is_current(cell)):
+    if not Ledger().is_done(cell):
         for need in cell.needs:
             make(need)
         components.load(cell.job)(cell, Resources(device="cpu"))

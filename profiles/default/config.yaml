@@ -1,6 +1,10 @@
-# Snakemake loads this by itself.
+# Snakemake loads this by itself, and its keys override those of any other profile.
 keep-going: true        # one failed cell does not stop the others
-rerun-incomplete: true
-rerun-triggers: mtime   # digests decide what is stale, so a new device or folder reruns nothing
+# Results are renamed into place, and their records say what is stale.
+ignore-incomplete: true
+keep-incomplete: true
+rerun-triggers: mtime
+drop-metadata: true
+nolock: true            # its lock outlives a hard kill; ours does not
 scheduler: greedy
 quiet: [host, reason]

@@ -8,7 +8,7 @@ import yaml
 from pointtransfer.errors import UserError
 from pointtransfer.study.config import load_config, refuse_repeated_keys
 from pointtransfer.study.plan import Plan
-from pointtransfer.study.schema import Config, Dataset, Grid, RoomSchedule, Schedule
+from pointtransfer.study.schema import Config, Dataset, Grid, RoomSchedule, Schedule, Slurm
 from studies import smoke, write_boxes
 
 ROOT = Path(__file__).parents[2]
@@ -143,7 +143,9 @@ def test_the_examples_plan(path):
 def test_the_manual_names_every_key():
     words = set(re.findall(r"\w+", (ROOT / "docs/configuration.md").read_text()))
     keys = {
-        key for section in (Config, Dataset, Grid, RoomSchedule) for key in section.model_fields
+        key
+        for section in (Config, Dataset, Grid, RoomSchedule, Slurm)
+        for key in section.model_fields
     }
     assert keys - words == set()
 
@@ -151,4 +153,7 @@ def test_the_manual_names_every_key():
 def test_the_conda_environment_has_the_same_pins():
     pins = (ROOT / "envs/requirements.txt").read_text().splitlines()
     conda = yaml.safe_load((ROOT / "envs/pointtransfer.yaml").read_text())
-    assert set(conda["dependencies"][-1]["pip"]) <= set(pins)
+    cuda = ("cuda-", "nvidia-", "triton")
+    assert {pin for pin in conda["dependencies"][-1]["pip"] if not pin.startswith(cuda)} <= set(
+        pins
+    )

@@ -1,7 +1,12 @@
+import sys
+from contextlib import ExitStack
+from subprocess import PIPE, Popen
+
 import pytest
 import torch
 
 from pointtransfer.errors import UserError
+from pointtransfer.running.gpus import take_gpus
 from pointtransfer.study.resources import Resources
 from pointtransfer.training.devices import claim_device
 
@@ -36,3 +41,27 @@ def test_a_job_with_no_gpu_uses_the_cpu(visible, monkeypatch):
 def test_the_cpu_can_be_asked_for(monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")
     assert claim_device(Resources(device="cpu")).type == "cpu"
+
+
+def test_jobs_spread_over_a_workstations_gpus(in_tmp, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,5,7")
+    code = (
+        "import os, sys; from pointtransfer.running.gpus import take_gpus;"
+        "seats = take_gpus(int(sys.argv[1]));"
+        "print(os.environ['CUDA_VISIBLE_DEVICES'], flush=True); sys.stdin.read()"
+    )
+
+    with ExitStack() as running:
+
+        def job(count):
+            command = [sys.executable, "-c", code, str(count)]
+            process = running.enter_context(Popen(command, stdin=PIPE, stdout=PIPE, text=True))
+            return process, process.stdout.readline().strip()
+
+        (first, given), *others = [job(count) for count in (1, 1, 2)]
+        assert [given, *(given for _, given in others)] == ["4", "5", "7,4"]
+        first.kill()
+        first.wait()
+        assert job(1)[1] == "4"
+    with pytest.raises(UserError, match="'gpus_a_job' is 4, but this machine has 3"):
+        take_gpus(4)

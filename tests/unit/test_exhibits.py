@@ -11,6 +11,7 @@ from pointtransfer.exhibits.metrics import read_scores
 from pointtransfer.exhibits.notes import GENERATED
 from pointtransfer.exhibits.style import COLOURS
 from pointtransfer.exhibits.summary import Summary
+from pointtransfer.files import write_text
 from pointtransfer.study.components import STRATEGY_NAMES
 from pointtransfer.study.exhibits import PUBLISHED
 from pointtransfer.study.records import write_record
@@ -27,11 +28,22 @@ def invented_accuracy(cell):
     )
 
 
+def invent(cell):
+    for need in cell.needs:
+        if not need.shared and not need.target.exists():
+            invent(need)
+    for path in cell.outputs:
+        write_text(path, "")
+    write_record(cell, shapes=9, points=64)
+
+
 def scored(**settings):
     """A plan whose cells have records, though nothing was trained."""
     plan = smoke(**settings)
     for cell in plan.report.metrics.shows:
-        write_record(cell.encoder, shapes=9, points=64)
+        for need in cell.needs:
+            if not need.shared and not need.target.exists():
+                invent(need)
         counts = {"fitted_shapes": 5, "scored_shapes": 4, "points": 64, "classes": ["a", "b"]}
         write_record(cell, metrics={cell.metric: invented_accuracy(cell)}, **counts)
     return plan

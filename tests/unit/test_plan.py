@@ -8,7 +8,6 @@ import pytest
 
 from local_server import local_server
 from pointtransfer.errors import UserError
-from pointtransfer.study import cell as cell_module
 from pointtransfer.study import digests
 from pointtransfer.study.data_cells import Generate
 from pointtransfer.study.plan import Plan, with_needs
@@ -38,7 +37,7 @@ def edit(in_tmp, monkeypatch):
     """Edits a copy of the package, from which digests are then taken."""
 
     def forget():
-        for cached in (digests._parse, digests.code_digest, cell_module._digest):
+        for cached in (digests._parse, digests.code_digest):
             cached.cache_clear()
 
     def append(module, text):
@@ -206,6 +205,8 @@ def test_an_unknown_path_gets_the_nearest():
 
 
 def test_planning_and_exhibits_import_no_torch():
-    modules = "pointtransfer.study.jobs, pointtransfer.exhibits.report, pointtransfer.exhibits.bars"
+    modules = (
+        "pointtransfer.running.jobs, pointtransfer.exhibits.report, pointtransfer.exhibits.bars"
+    )
     code = f"import sys, {modules}; print('torch' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"

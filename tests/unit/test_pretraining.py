@@ -67,7 +67,7 @@ def test_points_in_one_voxel_are_contrasted_once(backbone, pairs):
     views = Batch(points, batch.labels, kept=torch.arange(48).repeat(4, 1))
     term, seen = task.strategy, []
     term.project.register_forward_hook(lambda module, inputs, rows: seen.append(rows.shape))
-    term(task.encoder.encode(points, [5], task.reads), views)
+    term(term.outputs(task.encoder.encode(points, [5], task.reads)), views)
     assert seen == [(2 * pairs, 16)]
 
 
@@ -80,7 +80,7 @@ def test_disjoint_views_cost_nothing():
     task, batch = task_and_batch("pointnet", "point_contrast", None)
     views = Batch(batch.points, batch.labels, kept=torch.arange(4 * 48).view(4, 48))
     features = task.encoder.encode(views.points, [5], task.reads)
-    loss = task.strategy(features, views)
+    loss = task.strategy(task.strategy.outputs(features), views)
     assert (loss.item(), loss.requires_grad) == (0, True)
 
 

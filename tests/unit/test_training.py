@@ -102,9 +102,9 @@ def test_a_seed_repeats_and_each_strategy_trains_another_encoder():
 def test_pre_trained_weights_arrive_and_only_fine_tuning_moves_them(protocol, frozen, monkeypatch):
     seen = []
 
-    def spy(task, *arguments):
+    def spy(task, *arguments, **named):
         seen.append(weights_of(task.encoder))
-        history = loop.train(task, *arguments)
+        history = loop.train(task, *arguments, **named)
         seen.append(weights_of(task.encoder))
         return history
 

@@ -2,47 +2,24 @@
 
 import csv
 import hashlib
+import json
+import os
+import random
 import re
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 import yaml
 
 from local_server import local_server
+from pointtransfer import __version__
 from pointtransfer.study.exhibits import GROUPS
+from runs import SMALL_GRID, SNAKEFILE, metrics, pointtransfer, scheduled, snakemake
 from studies import write_boxes, zipped
 
-SNAKEFILE = Path(__file__).parents[2] / "Snakefile"
-SMALL_GRID = {"backbones": ["pointnet"], "strategies": ["supervised"], "protocols": ["svm"]}
 SUPERVISED = "results/smoke/cells/shapenet/pointnet/supervised/seed0"
-
-
-def snakemake(folder, *arguments, fails=False, **config):
-    if config:
-        (folder / "config.yaml").write_text(yaml.safe_dump(config))
-    command = [sys.executable, "-m", "snakemake", "--snakefile", SNAKEFILE, "--cores", "2"]
-    done = subprocess.run(
-        [*command, *arguments],
-        cwd=folder,
-        text=True,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-    )
-    assert bool(done.returncode) == fails, done.stdout
-    return done.stdout
-
-
-def scheduled(folder, *arguments):
-    """The training cells that a run would make."""
-    output = snakemake(folder, "--dry-run", *arguments)
-    return set(re.findall(r"Job \d+: (?:pretrain|transfer|extract|analyse): (\S+)", output))
-
-
-def metrics(folder, name="smoke"):
-    return list(csv.DictReader((folder / f"results/{name}/metrics.csv").read_text().splitlines()))
 
 
 @pytest.fixture(scope="module")
@@ -106,11 +83,133 @@ def test_a_changed_setting_reruns_its_cells_alone(copy):
     assert "Nothing to be done" in snakemake(copy)  # the dry run cost nothing
 
 
-@pytest.mark.parametrize("harm", [Path.unlink, lambda path: path.write_text("{")])
-def test_a_lost_encoder_reruns_with_what_depends_on_it(copy, harm):
+def cut_short(path):
+    os.truncate(path, path.stat().st_size - 9)
+
+
+@pytest.mark.parametrize(
+    ("harm", "file"),
+    [
+        (Path.unlink, "encoder.json"),
+        (cut_short, "encoder.json"),
+        (cut_short, "encoder.safetensors"),
+    ],
+)
+def test_a_lost_encoder_reruns_with_what_depends_on_it(copy, harm, file):
     expected = {str(p.relative_to(copy)) for p in (copy / SUPERVISED).rglob("*.json")}
-    harm(copy / SUPERVISED / "encoder.json")
+    harm(copy / SUPERVISED / file)
     assert scheduled(copy) == expected
+
+
+def cells(folder, *patterns):
+    found = (path for pattern in patterns for path in folder.glob(f"results/smoke/cells/{pattern}"))
+    return {str(path.relative_to(folder)) for path in found}
+
+
+def test_file_times_decide_nothing(copy):
+    for file in copy.rglob("*"):
+        os.utime(file, (moment := random.Random(str(file)).randrange(10**9, 3 * 10**9), moment))
+    assert "Nothing to be done" in snakemake(copy)
+    expected = cells(copy, "*/*/*/*/*/svm*/*.json", "*/*/*/*/*/features/*.json", "**/tsne/*.json")
+    assert scheduled(copy, "--config", "svm={points: 32}") == {
+        cell for cell in expected if "efficientnet" not in cell
+    }
+
+
+def test_forcing_a_cell_reruns_it_with_what_depends_on_it(copy):
+    below = cells(copy, "shapenet/pointnet/supervised/seed0/**/*.json")
+    encoder = f"{SUPERVISED}/encoder.json"
+    assert scheduled(copy, "--forcerun", encoder) == below
+    snakemake(copy, encoder, "--force")
+    assert scheduled(copy) == below - {encoder}
+
+
+def test_rerun_selects_cells_by_any_axis(copy):
+    def chosen(*axes):
+        return scheduled(copy, output=pointtransfer(copy, "rerun", *axes, "--dry-run"))
+
+    assert chosen("--backbone", "dgcnn", "--strategy", "supervised") == cells(
+        copy, "*/dgcnn/supervised/**/*.json"
+    )
+    assert chosen("--target", "s3dis", "--protocol", "probe,svm", "--seed", "0") == cells(
+        copy, "**/s3dis/probe/*.json"
+    )
+    refusal = pointtransfer(copy, "rerun", "--backbone", "dgcn", fails=True)
+    assert "unknown backbone 'dgcn'. Did you mean 'dgcnn'?" in refusal
+
+
+def test_a_new_backbone_or_exhibit_runs_only_what_is_new(copy):
+    new = cells(copy, "*/pointmlp/**/*.json")
+    for folder in copy.glob("results/smoke/cells/*/pointmlp"):
+        shutil.rmtree(folder)
+    assert scheduled(copy, "--config", "backbones=pointnet,dgcnn", "exhibits=fig2,table2") == set()
+    assert scheduled(copy, "--config", "backbones=pointnet,dgcnn,minkowski,pct") == set()
+    assert scheduled(copy) == new
+
+
+def test_plan_lists_the_jobs_that_would_run(copy):
+    shutil.rmtree(copy / SUPERVISED)
+    shutil.rmtree(copy / "data/prepared")
+    jobs = re.findall(r"Job \d+: \w+: (\S+)", snakemake(copy, "--dry-run"))
+    listing = pointtransfer(copy, "plan")
+    assert len(re.findall(r"^(?:results|data)/", listing, re.MULTILINE)) == len(jobs)
+    assert all(job in listing for job in jobs)
+    assert f"{len(jobs)} jobs: roughly" in listing
+
+
+@pytest.fixture
+def edited(tmp_path, monkeypatch):
+    """Adds a line to a module, in a copy of the package that runs then use."""
+    package = SNAKEFILE.parent / "workflow_scripts"
+    package = shutil.copytree(package, tmp_path / "code", ignore=shutil.ignore_patterns("__pyc*"))
+    monkeypatch.setenv("PYTHONPATH", str(package))
+
+    def edit(module, line):
+        with (package / "pointtransfer" / module).open("a") as file:
+            file.write(f"\n{line}\n")
+
+    return edit
+
+
+@pytest.mark.parametrize(
+    ("module", "line", "expected"),
+    [
+        ("training/loop.py", "# a comment", []),
+        ("exhibits/bars.py", "EDIT = 1", []),
+        ("models/pointmlp.py", "EDIT = 1", ["*/pointmlp/**/*.json"]),
+        ("pretraining/dae.py", "EDIT = 1", ["*/*/dae*/**/*.json"]),
+    ],
+)
+def test_an_edit_reruns_the_cells_that_use_it(copy, edited, module, line, expected):
+    edited(module, line)
+    output = snakemake(copy, "--dry-run")
+    assert scheduled(copy, output=output) == cells(copy, *expected)
+    assert ("build_report:" in output) == (line != "# a comment")
+
+
+def test_changed_data_leaves_no_stale_number_in_copied_results(tmp_path):
+    config = {"scale": "smoke", "datasets": {"own": {"path": "boxes"}}}
+    config["grid"] = SMALL_GRID | {"targets": ["own"], "strategies": ["scratch"]}
+    here, there = tmp_path / "here", tmp_path / "there"
+    write_boxes(here / "boxes", test=3)
+    snakemake(here, **config)
+    write_boxes(there / "boxes", test=5)
+    shutil.copytree(here / "results", there / "results")
+    snakemake(there, **config)
+    assert [row["scored_shapes"] for row in metrics(there)] == ["10"]
+    records = (next(place.rglob("svm/metrics.json")).read_text() for place in (here, there))
+    first, second = (json.loads(record)["provenance"]["data"] for record in records)
+    assert first != second
+
+
+def test_every_result_says_what_made_it(finished):
+    for path in (finished / "results").rglob("*.json"):
+        record = json.loads(path.read_text())
+        made_with = record["provenance"]
+        assert record["settings"] and made_with["hardware"]["cpu"]
+        assert made_with["code"]["version"] == __version__
+        assert made_with["packages"]["numpy"] == np.__version__
+        assert made_with["data"] or path.name in ("encoder.json", "fig1.json")
 
 
 def test_deleting_the_shared_data_costs_no_result(copy):

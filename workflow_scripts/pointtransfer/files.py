@@ -1,6 +1,8 @@
-"""Writing files so that a killed job leaves nothing half written."""
+"""Writing files so that a killed job, or a full disk, leaves nothing half written."""
 
+import glob
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,10 +12,15 @@ from pathlib import Path
 def replacing(path: Path) -> Iterator[Path]:
     """A draft beside `path`, with the same suffix, that takes its place if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{os.getpid()}.{path.name}")
+    draft = path.with_name(f".{path.name}.{os.getpid()}{path.suffix}")
     try:
         yield draft
+        with draft.open("rb") as written:
+            os.fsync(written.fileno())  # a network disk may report that it is full only now
         draft.replace(path)
+    except OSError as error:
+        error.filename = error.filename or str(path)
+        raise
     finally:
         draft.unlink(missing_ok=True)
 
@@ -21,3 +28,9 @@ def replacing(path: Path) -> Iterator[Path]:
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as draft:
         draft.write_text(text, encoding="utf-8", newline="")
+
+
+def remove_drafts(path: Path) -> None:
+    """Those that killed jobs left of this file or folder. Every draft is named `.NAME.*`."""
+    for draft in path.parent.glob(f".{glob.escape(path.name)}.*"):
+        shutil.rmtree(draft) if draft.is_dir() else draft.unlink()

@@ -12,6 +12,7 @@ from pointtransfer.models.units import BatchNorm, units
 from pointtransfer.ops import sparse
 from pointtransfer.ops.linear import linear
 from pointtransfer.ops.normalisation import activate, moments
+from pointtransfer.ops.sharing import is_on_a_share
 from pointtransfer.ops.sparse import Level
 from pointtransfer.ops.voxels import quantise
 
@@ -70,7 +71,8 @@ class SparseUnit(nn.Module):
     def forward(self, rows: Tensor, level: Level) -> Tensor:
         mapped = self.kind(rows, self.weight, level)
         # A lone small cloud can shrink to one voxel, which has no statistics of its own.
-        scale, shift = self.norm(moments(mapped) if self.training and len(mapped) > 1 else None)
+        has_statistics = self.training and (len(mapped) > 1 or is_on_a_share())
+        scale, shift = self.norm(moments(mapped) if has_statistics else None)
         return activate(mapped, scale, shift, self.slope)
 
 

@@ -10,6 +10,7 @@ from pointtransfer.ops.linear import linear
 from pointtransfer.ops.neighbours import end_to_end, take
 from pointtransfer.ops.normalisation import Moments, activate, moments
 from pointtransfer.ops.pooling import Groups, pool_linear
+from pointtransfer.ops.sharing import over_all_shares
 
 LEAKY = 0.2
 MOMENTUM = 0.1
@@ -39,7 +40,7 @@ class BatchNorm(nn.Module):
         """The scale and shift that normalise by the batch's statistics, or by the running ones."""
         mean, variance = self.running_mean, self.running_var
         if batch is not None:
-            rows, mean, variance = batch
+            rows, mean, variance = over_all_shares(batch)
             if rows < 2:
                 raise ValueError("batch norm needs more than one row in training")
             self.running_mean.lerp_(mean.detach(), self.momentum)

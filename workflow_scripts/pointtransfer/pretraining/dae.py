@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from pointtransfer.data import augment, corrupt
 from pointtransfer.data.batches import Batch
-from pointtransfer.models.backbone import Backbone, Features
+from pointtransfer.models.backbone import Backbone
 from pointtransfer.models.units import Linear
 from pointtransfer.ops.neighbours import nearest, take
 from pointtransfer.pretraining.strategy import Source, Strategy
@@ -33,9 +33,9 @@ class DenoisingAutoencoder(Strategy):
         wanted = corrupt.survivors(torch.zeros_like(masked), self.points)
         return replace(seen, clean=take(batch.points, wanted))
 
-    def forward(self, features: Features, views: Batch) -> Tensor:
+    def forward(self, outputs: list[Tensor], views: Batch) -> Tensor:
         assert views.clean is not None
-        rebuilt = self.decoder(features.pooled[self.last_layer]).view_as(views.clean)
+        rebuilt = self.decoder(*outputs).view_as(views.clean)
         return chamfer(rebuilt, views.clean)
 
 

@@ -20,10 +20,13 @@ class NormalRegulariser(nn.Module):
         hidden = encoder.scaled(64)
         self.head = nn.Sequential(Unit(width, hidden), Linear(hidden, 3))
 
-    def forward(self, features: Features, views: Batch) -> Tensor:
-        assert views.normals is not None
+    def predict(self, features: Features) -> Tensor:
         rows = self.spread(features) if self.spread else features.per_point[self.reads[0]]
-        return normal_loss(self.head(rows), views.normals)
+        return self.head(rows)
+
+    def forward(self, predicted: Tensor, views: Batch) -> Tensor:
+        assert views.normals is not None
+        return normal_loss(predicted, views.normals)
 
 
 def normal_loss(predicted: Tensor, normals: Tensor) -> Tensor:

@@ -8,6 +8,7 @@ from pointtransfer.data.batches import Batch
 from pointtransfer.models.backbone import Backbone, Features
 from pointtransfer.models.units import Linear
 from pointtransfer.ops.linear import linear
+from pointtransfer.ops.neighbours import end_to_end
 from pointtransfer.pretraining.strategy import Source, Strategy, two_views
 
 TEMPERATURE = 0.4
@@ -25,15 +26,19 @@ class PointContrast(Strategy):
     def views(self, batch: Batch) -> Batch:
         return two_views(batch)
 
-    def forward(self, features: Features, views: Batch) -> Tensor:
+    def outputs(self, features: Features) -> list[Tensor]:
+        rows, sites = self.decoder(features), self.sites(features)
+        return [rows] if sites is None else [rows, sites - sites.amin(1, keepdim=True)]
+
+    def forward(self, outputs: list[Tensor], views: Batch) -> Tensor:
         assert views.kept is not None
-        rows = self.decoder(features).flatten(0, 1)
+        rows = outputs[0].flatten(0, 1)
         pairs = matching_points(views.kept)
         if not len(pairs):
             return rows.sum() * 0
         pairs = pairs[torch.randperm(len(pairs), device=pairs.device)]
-        if (sites := self.sites(features)) is not None:
-            pairs = one_per_site(pairs, sites.flatten())
+        for sites in outputs[1:]:
+            pairs = one_per_site(pairs, end_to_end(sites, sites.shape[1]).flatten())
         picked = rows.index_select(0, pairs[: self.most_pairs].T.flatten())
         return point_info_nce(*self.project(picked).chunk(2))
 

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from pointtransfer.data.batches import Batch
-from pointtransfer.models.backbone import Backbone, Features
+from pointtransfer.models.backbone import Backbone
 from pointtransfer.models.units import Linear, Unit
 from pointtransfer.pretraining.strategy import Source, Strategy, two_views
 
@@ -23,8 +23,8 @@ class ShapeContrast(Strategy):
     def views(self, batch: Batch) -> Batch:
         return two_views(batch)
 
-    def forward(self, features: Features, views: Batch) -> Tensor:
-        return nt_xent(self.project(features.pooled[self.last_layer]))
+    def forward(self, outputs: list[Tensor], views: Batch) -> Tensor:
+        return nt_xent(self.project(*outputs))
 
 
 def nt_xent(embeddings: Tensor) -> Tensor:

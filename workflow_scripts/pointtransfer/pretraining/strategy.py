@@ -39,9 +39,13 @@ class Strategy(nn.Module, ABC):
     def views(self, batch: Batch) -> Batch:
         """What the encoder sees of a batch."""
 
+    def outputs(self, features: Features) -> list[Tensor]:
+        """What the loss needs, with one entry a cloud. It may be given a share of the batch."""
+        return [features.pooled[self.last_layer]]
+
     @abstractmethod
-    def forward(self, features: Features, views: Batch) -> Tensor:
-        """The loss."""
+    def forward(self, outputs: list[Tensor], views: Batch) -> Tensor:
+        """The loss, over the whole batch."""
 
 
 def posed(batch: Batch) -> Batch:

@@ -4,7 +4,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from pointtransfer.data.batches import Batch
-from pointtransfer.models.backbone import Backbone, Features
+from pointtransfer.models.backbone import Backbone
 from pointtransfer.pretraining.strategy import Source, Strategy, posed
 
 
@@ -16,5 +16,5 @@ class Supervised(Strategy):
     def views(self, batch: Batch) -> Batch:
         return posed(batch)
 
-    def forward(self, features: Features, views: Batch) -> Tensor:
-        return functional.cross_entropy(self.head(features.pooled[self.last_layer]), views.labels)
+    def forward(self, outputs: list[Tensor], views: Batch) -> Tensor:
+        return functional.cross_entropy(self.head(*outputs), views.labels)

@@ -1,8 +1,9 @@
 """A cell: a frozen value that holds all that one job's result depends on, and where it goes."""
 
-import functools
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from dataclasses import fields, is_dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -55,16 +56,40 @@ class Cell(ABC):
         """Its values as JSON. A cell among them stands as its digest."""
         return _settings(self)
 
-    @property
+    @cached_property
     def digest(self) -> str:
-        return _digest(self)
+        return digest_of([type(self).__name__, self.settings, self.code_digest])
+
+    @property
+    def code_digest(self) -> str:
+        adapters = [ENGINES[operator][engine].adapter for operator, engine in self.uses_engines]
+        return code_digest(frozenset(name.partition(":")[0] for name in [*self.code, *adapters]))
+
+    @property
+    def checkpoint(self) -> Path:
+        """No rule declares it, or Snakemake would delete it with a failed job's outputs."""
+        return self.target.with_suffix(f".{self.digest}.checkpoint")
+
+    @property
+    def checkpoints(self) -> list[Path]:
+        """Those of any settings."""
+        return list(self.target.parent.glob(f"{self.target.stem}.*.checkpoint"))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without the digest, so that a job takes its own from the code that it finds."""
+        return {name: value for name, value in vars(self).items() if name != "digest"}
 
 
-@functools.cache
-def _digest(cell: Cell) -> str:
-    adapters = [ENGINES[operator][engine].adapter for operator, engine in cell.uses_engines]
-    modules = frozenset(name.partition(":")[0] for name in [*cell.code, *adapters])
-    return digest_of([type(cell).__name__, cell.settings, code_digest(modules)])
+def with_needs(cells: Iterable[Cell]) -> list[Cell]:
+    """The cells and all that they need, each once."""
+    found: dict[Path, Cell] = {}
+    waiting = list(cells)
+    while waiting:
+        cell = waiting.pop()
+        if cell.target not in found:
+            found[cell.target] = cell
+            waiting += cell.needs
+    return list(found.values())[::-1]
 
 
 def _settings(value: Any) -> dict[str, Any]:

@@ -19,6 +19,7 @@ SOURCES = Path(__file__).parents[2]
 # These plan a run or word its errors. What they decide reaches a digest as a cell's values.
 _NOT_COMPUTING = (
     "pointtransfer.study",
+    "pointtransfer.running",
     "pointtransfer.errors",
     "pointtransfer.files",
     "pointtransfer.engines",

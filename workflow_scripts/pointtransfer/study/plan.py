@@ -8,13 +8,14 @@ from typing import Any
 from pointtransfer.errors import UserError
 from pointtransfer.study import exhibits
 from pointtransfer.study.analysis_cells import Analysis
-from pointtransfer.study.cell import Cell
+from pointtransfer.study.cell import Cell, with_needs
 from pointtransfer.study.components import DEPTHS
 from pointtransfer.study.config import bad_setting, load_config
-from pointtransfer.study.data_cells import Download, Prepare, Selection
+from pointtransfer.study.data_cells import Download, Local, Prepare, Selection
 from pointtransfer.study.datasets import missing_licence
 from pointtransfer.study.exhibit_cells import Metrics, Report
-from pointtransfer.study.records import is_settled
+from pointtransfer.study.ledger import Ledger
+from pointtransfer.study.preflight_cell import Preflight
 from pointtransfer.study.study import Study
 from pointtransfer.study.training_cells import Encoder, Transfer
 
@@ -28,9 +29,9 @@ class Plan:
 
         self.notices: dict[str, str] = {}  # by dataset: how to get it
         self.withheld: list[str] = []
-        chosen = []
+        chosen, ledger = [], Ledger()
         for name in exhibits.expand(self.config.exhibits, known):
-            if lacking := _lacking(known[name]):
+            if lacking := _lacking(ledger.to_make(known[name])):
                 self.notices |= lacking
                 self.withheld.append(f"{name} needs {' and '.join(lacking)}")
             else:
@@ -45,15 +46,15 @@ class Plan:
             tuple(chosen),
             tuple(self.withheld),
         )
+        self.wanted: list[Cell] = [self.report] if chosen else []
+        cells = with_needs(self.wanted)
+        # Every result is listed, or Snakemake would not remake a deleted one.
+        self.outputs = [path for cell in cells if not cell.shared for path in cell.outputs]
+        self.preflight = _preflight(self.results, self.config.data_dir, cells)
         # Any exhibit or cell can be asked for by its path, chosen or not.
-        everything = [self.report, *(exhibit for made in known.values() for exhibit in made)]
-        self._by_target = {cell.target: cell for cell in with_needs(everything)}
-
-    @property
-    def outputs(self) -> list[Path]:
-        """Every result is listed, or Snakemake would not remake a deleted one."""
-        wanted = with_needs([self.report]) if self.report.exhibits else []
-        return [path for cell in wanted if not cell.shared for path in cell.outputs]
+        others = (exhibit for made in known.values() for exhibit in made)
+        self.cells = with_needs([*others, self.report, self.preflight])
+        self._by_target = {cell.target: cell for cell in self.cells}
 
     def cell_at(self, target: Path) -> Cell:
         if target not in self._by_target:
@@ -64,24 +65,16 @@ class Plan:
         return self._by_target[target]
 
 
-def with_needs(cells: Iterable[Cell]) -> list[Cell]:
-    """The cells and all that they need, each once."""
-    found: dict[Cell, None] = {}
-    waiting = list(cells)
-    while waiting:
-        cell = waiting.pop()
-        if cell not in found:
-            found[cell] = None
-            waiting += cell.needs
-    return list(found)[::-1]
+def _preflight(results: Path, data_dir: Path, cells: list[Cell]) -> Preflight:
+    origins = [cell.origin for cell in cells if isinstance(cell, Prepare)]
+    folders = sorted({origin.folder for origin in origins if isinstance(origin, Local)})
+    code = sorted({name for cell in cells for name in cell.code})
+    return Preflight(results, data_dir, tuple(folders), tuple(code))
 
 
-def _lacking(cells: Iterable[Cell]) -> dict[str, str]:
-    """The datasets that these cells need and cannot have, each with how to get it."""
-    to_make = [c for c in with_needs(cells) if not c.shared and not is_settled(c)]
-    prepared = {need for cell in to_make for need in cell.needs if isinstance(need, Prepare)}
-    origins = {cell.origin for cell in prepared if not cell.target.exists()}
-    downloads = [origin for origin in origins if isinstance(origin, Download)]
+def _lacking(to_make: Iterable[Cell]) -> dict[str, str]:
+    """The datasets among these cells that cannot be had, each with how to get it."""
+    downloads = [cell for cell in to_make if isinstance(cell, Download)]
     notices = {download.name: missing_licence(download) for download in downloads}
     return {name: notice for name, notice in sorted(notices.items()) if notice}
 

@@ -1,18 +1,29 @@
-"""A result's record: a JSON file with its digest, its settings and what was measured."""
+"""A result's record: a JSON file of its digest, settings, provenance and measurements."""
 
 import json
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 from pointtransfer.errors import UserError
 from pointtransfer.files import write_text
 from pointtransfer.study.cell import Cell
+from pointtransfer.study.provenance import provenance
 
 FORMAT = 1
 
 
 def write_record(cell: Cell, **measured: Any) -> None:
-    record = {"format": FORMAT, "digest": cell.digest, "settings": cell.settings, **measured}
+    record = {
+        "format": FORMAT,
+        "digest": cell.digest,
+        "settings": cell.settings,
+        "provenance": provenance(cell),
+        "made": datetime.now(UTC).isoformat(),
+        "made_from": made_from(cell),
+        "sizes": sizes(cell),
+        **measured,
+    }
     write_text(cell.target, json.dumps(record, indent=1, allow_nan=False) + "\n")
 
 
@@ -24,23 +35,14 @@ def read_record(cell: Cell) -> dict[str, Any]:
     return record
 
 
-def is_current(cell: Cell) -> bool:
-    try:
-        read_record(cell)
-    except UserError:
-        return False
-    return True
+def sizes(cell: Cell) -> dict[str, int]:
+    """Of the cell's other files, by which one that was later cut short is known."""
+    return {path.name: path.stat().st_size for path in cell.outputs if path != cell.target}
 
 
-def is_settled(cell: Cell) -> bool:
-    """Whether this result and all results that it rests on are whole, current and in order."""
-    if not (all(path.exists() for path in cell.outputs) and is_current(cell)):
-        return False
-    needs = [need for need in cell.needs if not need.shared]
-    made = min(path.stat().st_mtime for path in cell.outputs)
-    return all(map(is_settled, needs)) and all(
-        path.stat().st_mtime <= made for need in needs for path in need.outputs
-    )
+def made_from(cell: Cell) -> list[str]:
+    """When each result that the cell reads was made: one that is made again gets a new time."""
+    return [read_record(need)["made"] for need in cell.needs if not need.shared]
 
 
 def _read(path: Path) -> dict[str, Any]:

@@ -9,18 +9,21 @@ from pathlib import Path
 class Resources:
     threads: int = 1
     device: str = "auto"
+    checkpoint_seconds: float = 120
+    processes: int = 1
 
     @property
     def needs_gpu(self) -> bool:
         """Whether the job must train on a GPU or fail."""
-        return self.device == "cuda" or (self.device == "auto" and _was_given_gpu())
+        return self.device == "cuda" or (self.device == "auto" and bool(visible_gpus()))
 
 
-def _was_given_gpu() -> bool:
-    """Not torch's answer, which is "no" for a GPU that it cannot use."""
-    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
-    if visible is not None:
-        return visible.strip() not in ("", "-1", "NoDevFiles")
-    if "SLURM_JOB_ID" in os.environ:  # a node's GPUs may belong to other jobs
-        return any(os.environ.get(name) for name in ("SLURM_JOB_GPUS", "SLURM_STEP_GPUS"))
-    return any(Path("/dev").glob("nvidia[0-9]*"))
+def visible_gpus() -> list[str]:
+    """Not torch's answer, which is "none" for a GPU that it cannot use."""
+    listed = os.environ.get("CUDA_VISIBLE_DEVICES")
+    if listed is None and "SLURM_JOB_ID" in os.environ:  # a node's GPUs may belong to other jobs
+        listed = os.environ.get("SLURM_STEP_GPUS") or os.environ.get("SLURM_JOB_GPUS", "")
+    if listed is None:
+        return [str(number) for number, _ in enumerate(Path("/dev").glob("nvidia[0-9]*"))]
+    names = [name.strip() for name in listed.split(",")]
+    return [name for name in names if name not in ("", "-1", "NoDevFiles")]

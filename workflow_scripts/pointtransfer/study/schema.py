@@ -86,6 +86,7 @@ Name = Annotated[str, AfterValidator(_folder_name)]
 Names = Annotated[tuple[str, ...], Field(min_length=1), _LIST, _DISTINCT]
 Folder = Annotated[Path, AfterValidator(_expand_home)]
 Count = Annotated[int, Field(ge=1), _NUMBER]
+Positive = Annotated[float, Field(gt=0), _NUMBER]
 Points = Annotated[int, Field(ge=8, le=65_536), _NUMBER]
 Width = Annotated[float, Field(gt=0, le=8), _NUMBER]
 Voxel = Annotated[float, Field(ge=0.005, le=1), _NUMBER]
@@ -116,7 +117,7 @@ class Schedule(Sampling):
     epochs: Count
     batch_size: Annotated[int, Field(ge=2), _NUMBER]  # batch norm needs two shapes
     optimizer: Annotated[str, _one_of("optimizer", ("adam", "sgd"))]
-    lr: Annotated[float, Field(gt=0), _NUMBER]
+    lr: Positive
     weight_decay: Annotated[float, Field(ge=0), _NUMBER]
 
 
@@ -190,6 +191,14 @@ class Grid(Section):
     )
 
 
+class Slurm(Section):
+    account: str | None = None
+    gpu_partition: str | None = None
+    cpu_partition: str | None = None
+    most_hours: Positive = 24
+    most_memory_gb: Positive = 64
+
+
 class Config(Section):
     name: Name
     scale: str
@@ -214,4 +223,7 @@ class Config(Section):
     engines: Engines = Engines()
     device: Annotated[str, _one_of("device", ("auto", "cpu", "cuda"))] = "auto"
     threads: Count
+    gpus_a_job: Annotated[int, Field(ge=1, le=16), _NUMBER] = 1
+    checkpoint_seconds: Positive = 120
+    slurm: Slurm = Slurm()
     data_dir: Annotated[Folder, AfterValidator(_without_braces)] = Path("data")

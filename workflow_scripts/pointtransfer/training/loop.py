@@ -4,15 +4,21 @@ import logging
 import math
 import time
 from collections.abc import Callable, Iterable, Sized
+from dataclasses import dataclass, field
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
 
 from pointtransfer.data.batches import into_batches, load_batch
 from pointtransfer.errors import UserError
 from pointtransfer.models.units import MOMENTUM
+from pointtransfer.ops import sharing
+from pointtransfer.running import stopping
 from pointtransfer.study.schema import Schedule
+from pointtransfer.training.checkpoints import Checkpoint
+from pointtransfer.training.devices import dismiss_helpers
 from pointtransfer.training.seeds import seed_for
 from pointtransfer.training.statistics import average_evenly
 
@@ -29,39 +35,103 @@ def train(
     seed: int,
     device: torch.device,
     load: Callable[[Any, Tensor, torch.device], object] = load_batch,
+    checkpoint: Checkpoint | None = None,
 ) -> list[dict[str, float]]:
     """Minimise the sum of the named losses that `task` gives for each batch that `load` makes.
 
-    Returns each epoch's mean losses.
+    Returns each epoch's mean losses. Of a job's several processes, only the leader returns.
     """
     if len(examples) < 2:
         raise UserError(f"training needs at least two examples, and has {len(examples)}.")
     task.to(device).train()
     optimizer = _optimizer((p for p in task.parameters() if p.requires_grad), schedule)
-    progress = _Progress(schedule.epochs)
-    history = []
-    for epoch in range(schedule.epochs):
-        seed_for(seed, f"epoch {epoch}")  # an epoch's draws do not depend on those before it
-        batches = into_batches(torch.randperm(len(examples)), schedule.batch_size)
-        totals: dict[str, Tensor] = {}
-        for step, positions in enumerate(batches):
-            done = (epoch + step / len(batches)) / schedule.epochs
-            optimizer.param_groups[0]["lr"] = schedule.lr * (1 + math.cos(math.pi * done)) / 2
-            average_evenly(task, epoch * len(batches) + step, at_least=MOMENTUM)
-            losses = task(load(examples, positions, device))
+    state = _State(task, optimizer)
+    if checkpoint and (stored := checkpoint.load()):
+        state.restore(stored, device)
+        log.info("Resuming after step %d", state.step)
+    together = _on_every_process(task)
+
+    each_epoch = len(into_batches(torch.arange(len(examples)), schedule.batch_size))
+    steps = each_epoch * schedule.epochs
+    progress = _Progress(schedule.epochs, state.step / steps)
+    batches = None
+    with stopping.deferred() as is_stopped:
+        while state.step < steps:
+            epoch, place = divmod(state.step, each_epoch)
+            # No draw depends on those before it, so a checkpoint needs no random state.
+            if batches is None or place == 0:
+                seed_for(seed, f"epoch {epoch}")
+                batches = into_batches(torch.randperm(len(examples)), schedule.batch_size)
+            seed_for(seed, f"step {state.step}")
+            rate = schedule.lr * (1 + math.cos(math.pi * state.step / steps)) / 2
+            optimizer.param_groups[0]["lr"] = rate
+            average_evenly(task, state.step, at_least=MOMENTUM)
+            losses = together(load(examples, batches[place], device))
             optimizer.zero_grad()
             torch.autograd.backward(list(losses.values()))
             optimizer.step()
-            # Summed on the device, and read only now and then: reading makes a GPU wait.
-            for name, loss in losses.items():
-                totals[name] = totals.get(name, 0) + loss.detach()
+            state.add(losses)
+
             if progress.is_due():
-                progress.report(logging.INFO, epoch, done, _means(totals, step + 1, epoch))
-        history.append(_means(totals, len(batches), epoch))
-        progress.report(logging.DEBUG, epoch, (epoch + 1) / schedule.epochs, history[-1])
+                progress.report(logging.INFO, epoch, state.step / steps, state.means(place, epoch))
+            if place + 1 == each_epoch:
+                state.history.append(state.means(place, epoch))
+                state.totals = {}
+                progress.report(logging.DEBUG, epoch, state.step / steps, state.history[-1])
+            # The others go on until the leader is gone, since it cannot end a step without them.
+            stops = is_stopped() and sharing.leads()
+            if checkpoint and (stops or checkpoint.is_due or state.step == steps):
+                checkpoint.save(state.stored())
+            if stops:
+                break
+    dismiss_helpers()
     if not all(value.isfinite().all() for value in task.state_dict().values()):
         raise UserError("training left weights that are not finite. Try a lower 'lr'.")
-    return history
+    return state.history
+
+
+@dataclass
+class _State:
+    """All that the steps to come depend on."""
+
+    task: nn.Module
+    optimizer: torch.optim.Optimizer
+    step: int = 0
+    history: list[dict[str, float]] = field(default_factory=list)
+    # This epoch's losses. Summed on the device and seldom read, since reading makes a GPU wait.
+    totals: dict[str, Tensor] = field(default_factory=dict)
+
+    def add(self, losses: dict[str, Tensor]) -> None:
+        self.step += 1
+        for name, loss in losses.items():
+            self.totals[name] = self.totals.get(name, 0) + loss.detach()
+
+    def means(self, place: int, epoch: int) -> dict[str, float]:
+        means = {name: total.item() / (place + 1) for name, total in self.totals.items()}
+        for name, mean in means.items():
+            if not math.isfinite(mean):
+                cause = f"the {name} loss is {mean} in epoch {epoch + 1}."
+                raise UserError(f"{cause} Try a lower 'lr'.")
+        return means
+
+    def stored(self) -> dict[str, Any]:
+        return vars(self) | {
+            "task": self.task.state_dict(),
+            "optimizer": self.optimizer.state_dict(),
+        }
+
+    def restore(self, stored: dict[str, Any], device: torch.device) -> None:
+        self.task.load_state_dict(stored["task"])
+        self.optimizer.load_state_dict(stored["optimizer"])
+        self.step, self.history = stored["step"], stored["history"]
+        self.totals = {name: total.to(device) for name, total in stored["totals"].items()}
+
+
+def _on_every_process(task: nn.Module) -> nn.Module:
+    if sharing.processes() == 1:
+        return task
+    # Batch statistics are pooled as they are taken, so the buffers already agree.
+    return DistributedDataParallel(task, forward_sync_buffers=False, find_unused_parameters=True)
 
 
 def _optimizer(parameters: Iterable[Tensor], schedule: Schedule) -> torch.optim.Optimizer:
@@ -71,17 +141,9 @@ def _optimizer(parameters: Iterable[Tensor], schedule: Schedule) -> torch.optim.
     return torch.optim.SGD(parameters, rate, SGD_MOMENTUM, weight_decay=decay, fused=True)
 
 
-def _means(totals: dict[str, Tensor], steps: int, epoch: int) -> dict[str, float]:
-    means = {name: total.item() / steps for name, total in totals.items()}
-    for name, mean in means.items():
-        if not math.isfinite(mean):
-            raise UserError(f"the {name} loss is {mean} in epoch {epoch + 1}. Try a lower 'lr'.")
-    return means
-
-
 class _Progress:
-    def __init__(self, epochs: int) -> None:
-        self.epochs = epochs
+    def __init__(self, epochs: int, done_before: float) -> None:
+        self.epochs, self.done_before = epochs, done_before
         self.started = self.shown = time.monotonic()
 
     def is_due(self) -> bool:
@@ -92,7 +154,6 @@ class _Progress:
 
     def report(self, level: int, epoch: int, done: float, losses: dict[str, float]) -> None:
         line = ", ".join(f"{name} loss {value:.3f}" for name, value in losses.items())
-        if done:
-            left = (time.monotonic() - self.started) * (1 - done) / done
-            line += f", {done:.0%} done, about {left / 60:.1f} min left"
+        left = (time.monotonic() - self.started) * (1 - done) / (done - self.done_before)
+        line += f", {done:.0%} done, about {left / 60:.1f} min left"
         log.log(level, "epoch %d of %d: %s", epoch + 1, self.epochs, line)

@@ -9,6 +9,7 @@ from pointtransfer.data import augment
 from pointtransfer.data.batches import Batch
 from pointtransfer.models.backbone import Backbone
 from pointtransfer.models.units import Linear
+from pointtransfer.ops.sharing import shared
 
 
 class Classification(nn.Module):
@@ -30,4 +31,5 @@ class Classification(nn.Module):
         batch = augment.translate(augment.scale(batch, 2 / 3, 3 / 2, per_axis=True), 0.2)
         if self.rotate:
             batch = augment.rotate(batch, 180, axes="z")
-        return {"classification": functional.cross_entropy(self.logits(batch.points), batch.labels)}
+        (features,) = shared(lambda points: [self.encoder(points)], batch.points)
+        return {"classification": functional.cross_entropy(self.head(features), batch.labels)}

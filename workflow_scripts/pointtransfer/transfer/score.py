@@ -1,7 +1,6 @@
 """The job that trains a classifier on a target and scores it."""
 
 import logging
-import time
 
 from pointtransfer.data.shapes import open_shapes
 from pointtransfer.data.sources import refuse_overlap
@@ -9,6 +8,7 @@ from pointtransfer.study.records import write_record
 from pointtransfer.study.resources import Resources
 from pointtransfer.study.schema import Schedule
 from pointtransfer.study.training_cells import Transfer
+from pointtransfer.training.checkpoints import Checkpoint
 from pointtransfer.training.devices import claim_device
 from pointtransfer.training.loop import train
 from pointtransfer.training.seeds import seed_for
@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 
 
 def run(cell: Transfer, resources: Resources) -> None:
-    started, device = time.monotonic(), claim_device(resources)
+    checkpoint, device = Checkpoint(cell, resources), claim_device(resources)
     training, scored = open_shapes(cell.fitted_on), open_shapes(cell.scored_on)
     if cell.encoder.pretraining:
         refuse_overlap(cell.encoder.pretraining, scored)
@@ -29,7 +29,7 @@ def run(cell: Transfer, resources: Resources) -> None:
     seed_for(cell.encoder.seed, "head")
     task = Classification(encoder, len(training.classes), cell.protocol == "probe", cell.rotate)
     assert isinstance(cell.schedule, Schedule)
-    history = train(task, training, cell.schedule, cell.encoder.seed, device)
+    history = train(task, training, cell.schedule, cell.encoder.seed, device, checkpoint=checkpoint)
     predicted = infer(task.eval().logits, scored, device).argmax(1)
     accuracy = 100 * float((predicted == scored.labels).mean())
     log.debug("Accuracy %.2f%% on %d shapes", accuracy, len(scored))
@@ -40,7 +40,7 @@ def run(cell: Transfer, resources: Resources) -> None:
         scored_shapes=len(scored),
         points=scored.points_each,
         device=device.type,
-        seconds=round(time.monotonic() - started, 1),
+        seconds=checkpoint.seconds,
         history=history,
         classes=scored.classes,
         ids=scored.ids.tolist(),

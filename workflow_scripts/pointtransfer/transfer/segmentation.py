@@ -1,7 +1,6 @@
 """The job that trains a network to label each point of a room, and scores it."""
 
 import logging
-import time
 from dataclasses import replace
 from typing import Self
 
@@ -17,11 +16,13 @@ from pointtransfer.errors import UserError
 from pointtransfer.models.backbone import Backbone
 from pointtransfer.models.units import Linear
 from pointtransfer.models.weights import load_decoder, load_encoder
+from pointtransfer.ops.sharing import shared
 from pointtransfer.study.data_cells import Selection
 from pointtransfer.study.records import write_record
 from pointtransfer.study.resources import Resources
 from pointtransfer.study.schema import Schedule
 from pointtransfer.study.training_cells import Segmentation
+from pointtransfer.training.checkpoints import Checkpoint
 from pointtransfer.training.devices import claim_device
 from pointtransfer.training.loop import train
 from pointtransfer.training.seeds import seed_for
@@ -48,15 +49,16 @@ class Segmenter(nn.Module):
 
     def logits(self, points: Tensor) -> Tensor:
         features = self.encoder.encode(points, [self.encoder.depth], self.decoder.reads)
-        return self.last(self.decoder(features)).flatten(0, 1)
+        return self.last(self.decoder(features))
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
-        loss = functional.cross_entropy(self.logits(batch.points), batch.labels.flatten())
+        (logits,) = shared(lambda points: [self.logits(points)], batch.points)
+        loss = functional.cross_entropy(logits.flatten(0, 1), batch.labels.flatten())
         return {"segmentation": loss}
 
 
 def run(cell: Segmentation, resources: Resources) -> None:
-    started, device = time.monotonic(), claim_device(resources)
+    checkpoint, device = Checkpoint(cell, resources), claim_device(resources)
     rooms = Rooms.open(cell.fitted_on.prepared.folder)
     encoder = load_encoder(cell.encoder.weights, cell.encoder.digest)
     seed_for(cell.encoder.seed, "head")
@@ -73,7 +75,8 @@ def run(cell: Segmentation, resources: Resources) -> None:
             training.batch_size,
         )
     assert isinstance(cell.schedule, Schedule)
-    history = train(task, examples, cell.schedule, cell.encoder.seed, device, load=training.load)
+    seed = cell.encoder.seed
+    history = train(task, examples, cell.schedule, seed, device, training.load, checkpoint)
 
     confusion = confusion_matrix(task.eval(), scored, device)
     log.debug("mIoU %.2f%% on %d points", mean_iou(confusion), confusion.sum())
@@ -89,7 +92,7 @@ def run(cell: Segmentation, resources: Resources) -> None:
         dropped_rows=rooms.dropped_rows,
         pretrained_decoder=has_decoder,
         device=device.type,
-        seconds=round(time.monotonic() - started, 1),
+        seconds=checkpoint.seconds,
         history=history,
         classes=rooms.classes,
         confusion=confusion.tolist(),
@@ -103,7 +106,7 @@ def confusion_matrix(task: Segmenter, feed: Blocks | Voxels, device: torch.devic
     counts = np.zeros(classes * classes, np.int64)
     for room in with_progress(feed.chosen, len(feed.chosen), "Scoring rooms"):
         for clouds, rows, places in replace(feed, chosen=np.array([room])).pieces():
-            logits = task.logits(torch.from_numpy(clouds).to(device))
+            logits = task.logits(torch.from_numpy(clouds).to(device)).flatten(0, 1)
             if not logits.isfinite().all():
                 raise UserError("the network's output is not finite. Try a lower 'lr'.")
             predicted = logits.argmax(1).cpu().numpy()[places]

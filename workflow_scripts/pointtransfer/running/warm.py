@@ -4,23 +4,48 @@ Those imports take longer than most small jobs. Only other people's packages are
 job always runs today's code. Without a server, as on a cluster, a job simply runs by itself.
 """
 
+import atexit
 import importlib
 import json
 import os
 import select
+import shutil
 import signal
 import socket
+import subprocess
 import sys
-import threading
-import time
 from contextlib import suppress
+from pathlib import Path
+from tempfile import mkdtemp
+
+from pointtransfer.running.stopping import stop_after
 
 ADDRESS_VARIABLE = "POINTTRANSFER_WARM"
-_SECONDS_TO_CLEAN_UP = 5
+_LONGEST_SOCKET_PATH = 107
 _PACKAGES = (
     *("h5py", "matplotlib.figure", "pydantic", "safetensors.torch", "scipy.spatial"),
     *("sklearn.manifold", "sklearn.svm", "yaml"),
 )
+
+
+def start(environment: dict[str, str]) -> None:
+    """Start the server, where a fork is safe, and leave its address for this process's jobs."""
+    folder = mkdtemp()  # which no other user can enter
+    atexit.register(shutil.rmtree, folder)
+    address = str(Path(folder) / "warm")
+    if sys.platform != "linux" or len(os.fsencode(address)) > _LONGEST_SOCKET_PATH:
+        return
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(address)
+        listener.listen(1024)
+        server = subprocess.Popen(
+            [sys.executable, "-m", __name__, str(listener.fileno())],
+            stdin=subprocess.PIPE,
+            pass_fds=[listener.fileno()],
+            env=os.environ | environment | {"OMP_NUM_THREADS": "1"},
+        )
+    atexit.register(server.kill)
+    os.environ[ADDRESS_VARIABLE] = address
 
 
 def hand_over() -> int | None:
@@ -65,12 +90,6 @@ def _import_ahead() -> None:
 
 
 def _become_job(client: socket.socket) -> None:
-    def end_with_client() -> None:
-        client.recv(1)
-        os.killpg(0, signal.SIGINT)  # lets the job remove its drafts
-        time.sleep(_SECONDS_TO_CLEAN_UP)
-        os.killpg(0, signal.SIGKILL)
-
     try:
         os.setpgid(0, 0)  # so that the job's workers can be ended with it
         os.register_at_fork(after_in_child=client.close)
@@ -82,7 +101,7 @@ def _become_job(client: socket.socket) -> None:
             sys.argv, folder = json.loads(request.readline())
         os.chdir(folder)
         client.sendall(b"%d\n" % os.getpid())
-        threading.Thread(target=end_with_client, daemon=True).start()
+        stop_after(lambda: client.recv(1), 0)
         client.sendall(b"%d\n" % importlib.import_module("pointtransfer.job").run())
     except Exception:
         sys.excepthook(*sys.exc_info())

@@ -1,0 +1,98 @@
+import errno
+import logging
+import signal
+
+import pytest
+from safetensors.numpy import load_file
+
+from pointtransfer.files import replacing
+from pointtransfer.study import components
+from pointtransfer.study.records import read_record
+from pointtransfer.study.resources import Resources
+from pointtransfer.training import loop
+from pointtransfer.training.checkpoints import Checkpoint
+from pointtransfer.training.statistics import average_evenly
+from studies import make, smoke
+
+pytestmark = pytest.mark.usefixtures("in_tmp")
+
+
+def cell_of(backbone="pointnet", strategy="supervised", target="modelnet40", **settings):
+    grid = {"backbones": backbone, "strategies": strategy, "targets": target}
+    return smoke(grid=grid | {"protocols": "finetune"}, **settings).report.metrics.shows[-1]
+
+
+def finish(cell):
+    for need in cell.needs:
+        make(need)
+    components.load(cell.job)(cell, Resources(device="cpu"))
+    weights = getattr(cell, "weights", None)
+    stored = weights and {name: value.tobytes() for name, value in load_file(weights).items()}
+    return read_record(cell)["history"], read_record(cell).get("metrics"), stored
+
+
+def interrupt(cell, monkeypatch, stop_at):
+    """Runs the job, with Ctrl-C pressed in the middle of a step."""
+    for need in cell.needs:
+        make(need)
+
+    def press(task, step, at_least):
+        average_evenly(task, step, at_least)
+        if step == stop_at:
+            signal.raise_signal(signal.SIGINT)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(loop, "average_evenly", press)
+        finish(cell)
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda: cell_of("pointnet", "point_contrast+normals").encoder,
+        lambda: cell_of("pointmlp", "dae").encoder,
+        lambda: cell_of("minkowski", "shape_contrast").encoder,
+        lambda: cell_of("pct", "scratch", finetune={"optimizer": "sgd", "epochs": 3}),
+        lambda: cell_of("dgcnn", "scratch", "s3dis"),
+    ],
+)
+def test_a_job_that_is_stopped_again_and_again_ends_the_same(build, monkeypatch, caplog):
+    cell = build()
+    unbroken = finish(cell)
+    cell.checkpoint.unlink()
+    for step in (0, 2, 3):
+        interrupt(cell, monkeypatch, step)
+    with caplog.at_level(logging.INFO):
+        assert finish(cell) == unbroken
+    assert "Resuming after step 4" in caplog.text
+
+
+def test_other_settings_or_another_encoder_never_resume(monkeypatch):
+    cell = cell_of()
+    interrupt(cell, monkeypatch, 1)
+    assert Checkpoint(cell, Resources()).load()["step"] == 2
+
+    other = cell_of(finetune={"lr": 0.5})
+    other.checkpoint.write_bytes(cell.checkpoint.read_bytes())
+    assert Checkpoint(other, Resources()).load() is None
+    finish(cell.encoder)
+    assert Checkpoint(cell, Resources()).load() is None
+
+
+@pytest.mark.parametrize("share", [0, 0.001, 0.5, 0.999])
+def test_a_truncated_checkpoint_starts_again(share, monkeypatch):
+    cell = cell_of().encoder
+    interrupt(cell, monkeypatch, 1)
+    content = cell.checkpoint.read_bytes()
+    cell.checkpoint.write_bytes(content[: int(share * len(content))])
+    assert Checkpoint(cell, Resources()).load() is None
+
+
+def test_a_full_disk_keeps_the_file_that_was_there(in_tmp):
+    file = in_tmp / "file"
+    file.write_text("old")
+    with pytest.raises(OSError, match="file") as raised, replacing(file) as draft:
+        draft.symlink_to("/dev/full")
+        draft.write_text("new")
+    assert raised.value.errno == errno.ENOSPC
+    assert [path.read_text() for path in in_tmp.iterdir()] == ["old"]

@@ -1,0 +1,156 @@
+"""Runs that are killed, started twice, or short of disk."""
+
+import json
+import os
+import random
+import signal
+import time
+from contextlib import suppress
+
+import psutil
+import pytest
+
+from runs import (
+    SMALL_GRID,
+    SNAKEMAKE,
+    command,
+    configure,
+    metrics,
+    outcome,
+    pointtransfer,
+    processes_in,
+    snakemake,
+    start,
+    until,
+)
+
+LONG = {"epochs": 60}
+STUDY = {
+    "scale": "smoke",
+    "grid": {"backbones": ["pointnet", "dgcnn"], "strategies": ["supervised+normals", "dae"]},
+    "checkpoint_seconds": 0.2,
+    **dict.fromkeys(("pretrain", "finetune", "probe"), LONG),
+}
+ENDLESS = {"scale": "smoke", "grid": SMALL_GRID, "pretrain": {"epochs": 10**6}}
+
+
+def kill_snakemake(run, folder):
+    run.kill()
+
+
+def kill_everything(run, folder):
+    for process in [run, *processes_in(folder)]:
+        with suppress(psutil.Error):
+            process.kill()
+
+
+def press_ctrl_c(run, folder):
+    os.killpg(run.pid, signal.SIGINT)
+
+
+def terminate_everything(run, folder):
+    for process in processes_in(folder):
+        with suppress(psutil.Error):
+            process.terminate()
+
+
+def made(folder):
+    return {p: json.loads(p.read_text())["made"] for p in folder.glob("results/**/[!.]*.json")}
+
+
+def written(folder):
+    with suppress(FileNotFoundError):
+        return {path: path.stat().st_mtime_ns for path in folder.glob("results/**/*.checkpoint")}
+
+
+def test_twenty_kills_lose_nothing_and_change_nothing(tmp_path):
+    unbroken, broken = (configure(tmp_path / name, **STUDY) for name in ("unbroken", "broken"))
+    snakemake(unbroken)
+
+    dice, finished = random.Random(0), {}
+    kills = [kill_snakemake, kill_everything, press_ctrl_c, kill_everything, terminate_everything]
+    for number, kill in enumerate(kills * 4):
+        before, run = written(broken), start(broken, "--cores", "2")
+        if number < 8 and number % 2 == 0:  # while it starts, or makes data
+            time.sleep(dice.uniform(0.5, 6))
+        else:
+            until(lambda: written(broken) not in (before, None, {}) or run.poll() is not None)  # noqa: B023
+            time.sleep(dice.uniform(0, 0.3))
+        assert run.poll() is None, (broken / "output.txt").read_text()
+        kill(run, broken)
+        run.wait(120)
+        assert finished.items() <= made(broken).items()  # nothing is lost, or made twice
+        finished = made(broken)
+
+    snakemake(broken)
+    assert finished.items() <= made(broken).items()
+    assert outcome(broken) == outcome(unbroken)
+    assert (broken / "output.txt").read_text().count("Resuming after step") >= 5
+    assert not [*broken.rglob("*.checkpoint"), *broken.glob("results/*/cells/**/.*")]
+    assert not list(broken.glob("data/*/.*-*"))
+
+
+@pytest.fixture
+def training(tmp_path):
+    """A run in the middle of a job that will never end, and has saved no checkpoint."""
+    run = start(configure(tmp_path, **ENDLESS), "--cores", "2")
+    log = tmp_path / "results/smoke/cells/shapenet/pointnet/supervised/seed0/encoder.log"
+    until(lambda: log.exists() and "epoch 2 of" in log.read_text())
+    yield run
+    kill_everything(run, tmp_path)
+
+
+def test_a_second_run_is_refused_until_the_first_is_killed(training, tmp_path):
+    assert "another run is working in results/smoke" in snakemake(tmp_path, fails=True)
+    assert "shapenet  pointnet    supervised  running" in pointtransfer(tmp_path, "status")
+    snakemake(tmp_path, "--dry-run")
+
+    training.kill()
+    assert "supervised  running" in pointtransfer(tmp_path, "status")
+    snakemake(tmp_path, "--config", "pretrain={epochs: 2}")
+    until(lambda: not processes_in(tmp_path))
+    (record,) = tmp_path.glob("results/smoke/cells/shapenet/*/*/*/encoder.json")
+    assert len(json.loads(record.read_text())["history"]) == 2
+    assert "Resuming" not in record.with_suffix(".log").read_text()
+
+
+def test_a_failed_cell_stops_no_other_and_is_explained(tmp_path):
+    grid = SMALL_GRID | {"protocols": ["svm", "finetune"]}
+    output = snakemake(tmp_path, fails=True, scale="smoke", grid=grid, pretrain={"lr": 1e30})
+    folder = "results/smoke/cells/shapenet/pointnet/supervised/seed0"
+    status = pointtransfer(tmp_path, "status")
+    for text in (output, status):
+        cause, log = text.split(f"Failed: {folder}/encoder.json\n")[1].splitlines()[:2]
+        assert "Try a lower 'lr'." in cause
+        assert log == f"  Log: {folder}/encoder.log"
+    rows = [line.split() for line in status.splitlines()]
+    assert ["none", "pointnet", "scratch", "done", "done", "done"] in rows
+    assert ["shapenet", "pointnet", "supervised", "failed"] in rows
+    assert ["shapenet", "pointnet", "supervised", "waiting", "waiting", "waiting"] in rows
+
+
+def test_a_write_that_fails_leaves_nothing_that_looks_finished(tmp_path):
+    """A limit on file sizes fails a write part of the way through, as a full disk does."""
+    snakemake(tmp_path, scale="smoke", grid=SMALL_GRID)
+    expected, limited = metrics(tmp_path), ["prlimit", "--fsize=40000", "--"]
+    wide = ["--config", "width=1"]
+    output = command(tmp_path, [*limited, *SNAKEMAKE, "--cores", "2", *wide], fails=True)
+    assert "File too large" in output and "Traceback" not in output
+    assert "Report:" not in output
+    assert "All jobs: 0 done" in pointtransfer(tmp_path, "status", *wide)
+    snakemake(tmp_path)
+    assert metrics(tmp_path) == expected
+
+
+def test_a_job_on_two_processes_learns_what_one_does(tmp_path):
+    grid = SMALL_GRID | {"strategies": ["shape_contrast"]}
+    slowly = {"optimizer": "sgd", "lr": 0.0001}
+    losses = []
+    for count in (1, 2):
+        config = {"scale": "smoke", "grid": grid, "pretrain": slowly, "gpus_a_job": count}
+        cell = "results/smoke/cells/shapenet/pointnet/shape_contrast/seed0/encoder.json"
+        snakemake(tmp_path, cell, "--force", device="cpu", **config)
+        record = json.loads((tmp_path / cell).read_text())
+        assert record["provenance"]["hardware"]["processes"] == count
+        losses.append([epoch["shape_contrast"] for epoch in record["history"]])
+    assert losses[1] == pytest.approx(losses[0], rel=1e-3)

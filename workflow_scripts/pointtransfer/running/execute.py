@@ -1,0 +1,136 @@
+"""Runs one cell of a run."""
+
+import argparse
+import faulthandler
+import logging
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from pointtransfer import engines
+from pointtransfer.errors import UserError
+from pointtransfer.files import remove_drafts
+from pointtransfer.running import locks, stopping
+from pointtransfer.running.attempts import Attempt
+from pointtransfer.running.gpus import take_gpus
+from pointtransfer.running.runs import Run
+from pointtransfer.study import components
+from pointtransfer.study.cell import Cell
+from pointtransfer.study.costs import processes_of, uses_gpu
+from pointtransfer.study.resources import Resources
+
+log = logging.getLogger("pointtransfer")
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("run", type=Path, help="a file written when the run began")
+    parser.add_argument("target", type=Path)
+    parser.add_argument("--threads", type=int, default=1)
+    parser.add_argument("--log", dest="log_file", type=Path, required=True)
+    options = parser.parse_args()
+    try:
+        return _start(options.run, options.target, options.threads, options.log_file)
+    except (UserError, OSError) as error:
+        print(f"[{options.log_file}] Error: {_describe(error)}", file=sys.stderr)
+        return 1
+
+
+def _start(run_file: Path, target: Path, threads: int, log_file: Path) -> int:
+    run = Run.load(run_file)
+    # This takes the digest before the code is loaded, so a later edit is not credited to the job.
+    cell, config = run.cell_at(target), run.plan.config
+    processes = processes_of(cell, config)
+    device = config.device if uses_gpu(cell) else "cpu"
+    if run.on_cluster and device == "auto":
+        device = "cuda"
+    threads = max(1, threads // processes)
+    resources = Resources(threads, device, config.checkpoint_seconds, processes)
+
+    rank = os.environ.get("LOCAL_RANK") if processes > 1 else None
+    shares_gpus = rank is None and resources.needs_gpu and not run.on_cluster
+    _seats = take_gpus(processes) if shares_gpus else []
+    if rank is None and processes > 1:
+        return _start_again_under_torchrun(processes)
+
+    attempt, leads = Attempt(run.plan, cell), rank in (None, "0")
+    if not leads:
+        _start_log(log_file, logging.WARNING)
+        return _compute(cell, resources, attempt)
+    with _alone(cell, attempt, run_file, log_file):
+        _start_log(log_file, logging.DEBUG)
+        stopping.stop_without(run_file)
+        status = _compute(cell, resources, attempt)
+        if status == 0:
+            for checkpoint in cell.checkpoints:
+                checkpoint.unlink()  # or a forced rerun would resume it
+            attempt.forget()
+        return status
+
+
+@contextmanager
+def _alone(cell: Cell, attempt: Attempt, run_file: Path, log_file: Path) -> Iterator[None]:
+    with locks.wait_for(attempt.lock):
+        # A restarted run deletes the file and then waits for this lock, so no job slips between.
+        Run.require(run_file)
+        attempt.begin(log_file)
+        for path in (*cell.outputs, cell.target.parent if cell.shared else cell.checkpoint):
+            remove_drafts(path)
+        yield
+
+
+def _compute(cell: Cell, resources: Resources, attempt: Attempt) -> int:
+    log.debug("Digest %s of %s", cell.digest, cell.settings)
+    try:
+        stopping.raise_on_signal()
+        with engines.using(**dict(cell.uses_engines)):
+            components.load(cell.job)(cell, resources)
+    except (Exception, stopping.Stopped) as error:
+        attempt.fail(_describe(error))
+        foreseen = isinstance(error, UserError | stopping.Stopped) or _is_of_a_file(error)
+        log.error("Error: %s", _describe(error), exc_info=not foreseen)
+        return 1
+    return 0
+
+
+def _describe(error: BaseException) -> str:
+    if isinstance(error, stopping.Stopped):
+        return "it was stopped: cancelled, interrupted or out of time."
+    if isinstance(error, OSError) and _is_of_a_file(error):
+        return f"{error.filename}: {error.strerror}."
+    return str(error) if isinstance(error, UserError) else f"{type(error).__name__}: {error}"
+
+
+def _is_of_a_file(error: BaseException) -> bool:
+    return isinstance(error, OSError) and bool(error.filename)
+
+
+def _start_again_under_torchrun(processes: int) -> int:
+    from torch.distributed import run as torchrun
+    from torch.distributed.elastic.multiprocessing import SignalException
+    from torch.distributed.elastic.multiprocessing.errors import ChildFailedError
+
+    on_this_node = ["--standalone", "--local-addr", "127.0.0.1", "--nproc-per-node", str(processes)]
+    os.environ.setdefault("OMP_NUM_THREADS", "1")  # each process sets its own count
+    try:
+        torchrun.main([*on_this_node, "--module", "--", "pointtransfer.job", *sys.argv[1:]])
+    except (ChildFailedError, SignalException):
+        return 1  # the processes have said why
+    return 0
+
+
+def _start_log(path: Path, level: int) -> None:
+    """Everything goes to the file. The terminal, which jobs share, gets progress and faults."""
+    file = logging.FileHandler(path, encoding="utf-8")
+    file.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
+    assert file.stream
+    faulthandler.enable(file.stream)
+    terminal = logging.StreamHandler()
+    terminal.setLevel(logging.INFO)
+    terminal.setFormatter(logging.Formatter("[%(job)s] %(message)s", defaults={"job": path}))
+    logging.basicConfig(handlers=[file, terminal], force=True)
+    logging.captureWarnings(True)
+    logging.raiseExceptions = False  # a full disk or a closed terminal
+    log.setLevel(level)

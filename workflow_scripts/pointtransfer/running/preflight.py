@@ -1,0 +1,28 @@
+"""The first job on a cluster: can a compute node do what the others will ask of it?"""
+
+import os
+
+from pointtransfer.errors import UserError
+from pointtransfer.study import components
+from pointtransfer.study.preflight_cell import Preflight
+from pointtransfer.study.records import write_record
+from pointtransfer.study.resources import Resources
+
+
+def run(cell: Preflight, resources: Resources) -> None:
+    for folder in cell.datasets:
+        if not os.access(folder, os.R_OK):
+            raise UserError(f"a compute node cannot read {folder}. Put it on a shared disk.")
+    if not os.access(cell.data_dir, os.W_OK):
+        raise UserError(f"a compute node cannot write to {cell.data_dir}. Put it on a shared disk.")
+    for name in cell.imports:
+        try:
+            components.load(name)
+        except ImportError as error:
+            raise UserError(f"the environment does not work on a compute node: {error}") from None
+
+    from pointtransfer.training.devices import claim_device, dismiss_helpers
+
+    claim_device(resources)
+    dismiss_helpers()
+    write_record(cell)

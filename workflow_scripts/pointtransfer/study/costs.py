@@ -1,0 +1,199 @@
+"""Rough estimates of what each cell takes, for SLURM's requests and for `pointtransfer plan`."""
+
+import functools
+import json
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple
+
+from pointtransfer.study.analysis_cells import Embedding, GradientNorms
+from pointtransfer.study.catalogue import CATALOGUE
+from pointtransfer.study.cell import Cell
+from pointtransfer.study.data_cells import (
+    IMAGES,
+    ROOMS,
+    Download,
+    Generate,
+    Normals,
+    Prepare,
+    Selection,
+)
+from pointtransfer.study.image_cells import IMAGE_BACKBONE
+from pointtransfer.study.preflight_cell import Preflight
+from pointtransfer.study.schema import Config, Schedule
+from pointtransfer.study.training_cells import Encoder, Extraction, Segmentation, Svm, Transfer
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float = 2
+    memory_mb: float = 2000
+    disk_mb: float = 0.3
+    threads: int = 1
+    gpus: int = 0
+
+
+class _Network(NamedTuple):
+    """For training on a cloud of 1,024 points, at full width."""
+
+    core_ms: float  # measured on one CPU core
+    gpu_ms: float  # assumed
+    memory_mb: float
+    weights_mb: float
+
+
+_NETWORKS = {
+    "pointnet": _Network(5, 0.7, 6, 1),
+    "dgcnn": _Network(22, 3, 15, 2),
+    "pointmlp": _Network(700, 12, 450, 52),
+    "minkowski": _Network(90, 4, 20, 150),
+    "pct": _Network(70, 3, 30, 12),
+    IMAGE_BACKBONE: _Network(100, 2, 80, 16),
+}
+# Examples, and gigabytes as downloaded and unpacked.
+_DATASETS = {
+    "shapenet": (52_000, 130),
+    "modelnet40": (12_311, 12),
+    "modelnet10": (4_899, 3),
+    "scanobjectnn": (14_298, 4),
+    ROOMS: (272, 25),
+    IMAGES: (7_349, 2),
+}
+_UNKNOWN_DATASET = (10_000, 0)
+_ROOM_POINTS, _ROOM_BLOCKS, _ROOM_VOXELS = 1e6, 35, 50_000
+_DECODER_MS = 15  # on a core, for a cloud of 1,024 points
+_STEP_SECONDS = 0.005
+_FORWARD_SHARE = 0.4  # of a training step
+_GPU_PROCESS_MB = 6000
+
+
+def uses_gpu(cell: Cell) -> bool:
+    return _trains(cell) or isinstance(cell, Extraction | GradientNorms | Preflight)
+
+
+def processes_of(cell: Cell, config: Config) -> int:
+    return config.gpus_a_job if _trains(cell) or isinstance(cell, Preflight) else 1
+
+
+def threads_of(cell: Cell, config: Config) -> int:
+    is_parallel = uses_gpu(cell) or isinstance(cell, Prepare | Normals | Embedding)
+    return max(config.threads if is_parallel else 1, processes_of(cell, config))
+
+
+def cost_of(cell: Cell, config: Config, on_gpu: bool) -> Cost:
+    gpus = processes_of(cell, config) if on_gpu and uses_gpu(cell) else 0
+    base = Cost(threads=threads_of(cell, config), gpus=gpus)
+    base = replace(base, memory_mb=base.memory_mb + gpus * _GPU_PROCESS_MB)
+    if isinstance(cell, Download | Generate | Prepare | Normals):
+        return _of_data(cell, base)
+    if isinstance(cell, Encoder):
+        return _of_encoder(cell, base)
+    if isinstance(cell, Svm | Embedding):
+        rows = _examples(cell.features.fitted_on)
+        return replace(base, seconds=1 + 60 * (rows / 10_000) ** 2, memory_mb=4000)
+    if isinstance(cell, Transfer):
+        return _of_transfer(cell, base)
+    if isinstance(cell, Extraction):
+        rows, points = _examples(cell.fitted_on) + _examples(cell.scored_on), _points(cell)
+        cost = _of_passes(cell.encoder, rows, points, 32, _FORWARD_SHARE, base)
+        return replace(cost, disk_mb=rows * 0.0045 * cell.encoder.width)
+    if isinstance(cell, GradientNorms):
+        rows = _examples(cell.shapes)
+        return _of_passes(cell.encoder, rows, cell.shapes.prepared.points, 32, 1, base)
+    return base
+
+
+def _trains(cell: Cell) -> bool:
+    if isinstance(cell, Encoder):
+        return cell.pretraining is not None
+    return isinstance(cell, Transfer) and not isinstance(cell, Svm)
+
+
+def _points(cell: Extraction) -> int:
+    return 1024 if cell.encoder.backbone == IMAGE_BACKBONE else cell.fitted_on.prepared.points
+
+
+def _of_encoder(cell: Encoder, base: Cost) -> Cost:
+    base = replace(base, disk_mb=_NETWORKS[cell.family].weights_mb * cell.width**2)
+    if not (plan := cell.pretraining):
+        return base
+    schedule, decodes = plan.schedule, plan.objective == "point_contrast"
+    clouds = _examples(plan.source) * schedule.epochs
+    return _of_passes(cell, clouds, schedule.points, schedule.batch_size, 1, base, decodes)
+
+
+def _of_transfer(cell: Transfer, base: Cost) -> Cost:
+    schedule, share = cell.schedule, _FORWARD_SHARE if cell.protocol == "probe" else 1
+    assert isinstance(schedule, Schedule)
+    clouds, points = _examples(cell.fitted_on) * schedule.epochs, schedule.points
+    if on_rooms := isinstance(cell, Segmentation):
+        clouds, points = (clouds * _ROOM_BLOCKS, points) if points else (clouds, _ROOM_VOXELS)
+        points = min(points, 4096) if cell.fitted_on.generated else points
+    return _of_passes(cell.encoder, clouds, points, schedule.batch_size, share, base, on_rooms)
+
+
+def _of_passes(
+    encoder: Encoder,
+    clouds: float,
+    points: int,
+    batch_size: int,
+    share: float,
+    base: Cost,
+    decodes: bool = False,
+) -> Cost:
+    network, size = _NETWORKS[encoder.family], points / 1024
+    on_core = (network.core_ms + _DECODER_MS * decodes) / base.threads**0.7
+    each = network.gpu_ms * (1 + decodes) / base.gpus if base.gpus else on_core
+    seconds = clouds * (
+        share * each / 1000 * size * encoder.width**1.3 + _STEP_SECONDS / batch_size
+    )
+    working = 0 if base.gpus else batch_size * network.memory_mb * size * encoder.width
+    return replace(base, seconds=base.seconds + seconds, memory_mb=base.memory_mb + 2 * working)
+
+
+def _of_data(cell: Download | Generate | Prepare | Normals, base: Cost) -> Cost:
+    if isinstance(cell, Download):
+        megabytes = 1000 * _DATASETS[cell.name][1]
+        return replace(base, seconds=megabytes / 30, disk_mb=megabytes)
+    if isinstance(cell, Generate):
+        return replace(base, disk_mb=10)
+    prepared = cell.prepared if isinstance(cell, Normals) else cell
+    examples, generated = _size(prepared), prepared.origin.generated
+    values = {
+        ROOMS: 4 * _ROOM_POINTS / (30 if generated else 1),
+        IMAGES: prepared.points**2,
+    }.get(prepared.origin.layout, 3 * prepared.points)
+    seconds = examples * max(values / 1e6, 0.002 if generated else 0.05) / base.threads
+    memory = base.memory_mb + 1000 * base.threads * (not generated)
+    return replace(base, seconds=2 + seconds, memory_mb=memory, disk_mb=examples * values * 4e-6)
+
+
+def _examples(shapes: Selection) -> float:
+    """As if classes were of one size, and a fifth of each were for testing."""
+    kept = len(shapes.classes) / (len(shapes.classes) + len(shapes.excluded))
+    shares = {"train": 0.7, "validation": 0.1, "test": 0.2}
+    return _size(shapes.prepared) * kept * sum(shares[split] for split in shapes.splits)
+
+
+def _size(prepared: Prepare) -> int:
+    origin = prepared.origin
+    if isinstance(origin, Generate):
+        return (origin.train + origin.test) * (1 if origin.name == ROOMS else len(origin.classes))
+    if prepared.target.exists():
+        return _listed(prepared.target)
+    if isinstance(origin, Download):
+        return _DATASETS[origin.name][0]
+    of_layout = (
+        name
+        for name, entry in CATALOGUE.items()
+        if any(pack.layout == origin.layout for pack in entry.packs.values())
+    )
+    return _DATASETS.get(next(of_layout, ""), _UNKNOWN_DATASET)[0]
+
+
+@functools.cache
+def _listed(manifest: Path) -> int:
+    try:
+        return len(json.loads(manifest.read_bytes())["splits"])
+    except (ValueError, KeyError):
+        return _UNKNOWN_DATASET[0]  # the job that opens it names the damage

@@ -1,0 +1,20 @@
+"""The cell that every other job on a cluster waits for."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pointtransfer.study.cell import INCIDENTAL, Cell
+
+
+@dataclass(frozen=True)
+class Preflight(Cell):
+    job = "pointtransfer.running.preflight:run"
+
+    results: Path = field(metadata=INCIDENTAL)
+    data_dir: Path = field(metadata=INCIDENTAL)
+    datasets: tuple[Path, ...] = field(metadata=INCIDENTAL)
+    imports: tuple[str, ...]
+
+    @property
+    def target(self) -> Path:
+        return self.results / "records" / "preflight.json"
