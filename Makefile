@@ -5,13 +5,16 @@ BIN := $(VENV)/bin
 READY := $(VENV)/ready
 ENGINES := engine-minkowski_engine engine-torch_cluster engine-open3d
 
-.PHONY: run test unit test-engines lint format env $(ENGINES)
+.PHONY: run test unit test-slurm test-engines lint format env $(ENGINES)
 
 run: env
 	$(BIN)/snakemake --cores $(CORES)
 
 test: lint
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+test-slurm: env
+	tests/slurm/cluster.sh $(BIN)/pytest tests/slurm
 
 unit: env
 	$(BIN)/pytest tests/unit

@@ -21,6 +21,8 @@ scale: demo                  # demo and smoke: generated shapes, narrow networks
 
 # score_on: validation       # while you choose settings; the default is test
 
+# slurm: {account: my-lab, gpu_partition: gpu, cpu_partition: cpu, most_hours: 24}
+
 # engines: {neighbours: torch_cluster, sparse: minkowski_engine, normals: open3d}
 
 # These override the scale.

@@ -1,23 +1,77 @@
-# What jobs run in under `--sdm conda`. A test holds these pins to requirements.txt.
+# What jobs run in under `--sdm conda`, on Linux. A test holds these pins to requirements.txt.
 channels: [conda-forge, nodefaults]
 dependencies:
   - python=3.11
   - pip
   - pip:
+      - annotated-types==0.9.0
+      - anyio==4.17.0
+      - certifi==2026.10.19.post1
+      - charset-normalizer==3.5.3
+      - click==8.5.1
+      - cloudpickle==3.1.3
+      - contourpy==1.3.3
+      - cycler==0.12.1
       - filelock==4.7.0
+      - fonttools==4.69.1
+      - fsspec==2026.9.0
+      - h11==0.16.0
       - h5py==3.16.0
+      - hf-xet==1.8.2
+      - httpcore2==2.18.4
+      - httpx2==2.18.4
       - huggingface_hub==2.8.0
+      - idna==3.22
       - Jinja2==3.1.6
+      - joblib==1.6.0
+      - kiwisolver==1.5.1
+      - llvmlite==0.50.0
+      - MarkupSafe==3.0.4
       - matplotlib==3.11.2
+      - mpmath==1.3.0
+      - narwhals==2.31.0
+      - networkx==3.6.1
       - numba==0.68.1
       - numpy==2.4.6
+      - packaging==25.0
       - pillow==13.0.0
       - pydantic==2.14.4
+      - pydantic_core==2.50.5
+      - pyparsing==3.3.4
+      - python-dateutil==4.0.0
       - PyYAML==6.0.5
       - requests==2.34.2
       - safetensors==0.8.0
       - scikit-learn==1.9.1
       - scipy==1.17.1
+      - setuptools==84.2.1
+      - sympy==1.14.0
+      - threadpoolctl==3.8.0
       - torch==2.13.0
+      - tqdm==4.70.2
       - trimesh==5.2.6
+      - truststore==0.10.5
+      - typing_extensions==4.16.0
+      - typing-inspection==0.4.5
+      - tzdata==2026.6
       - urllib3==2.8.1
+      # CUDA 13.0, which needs a driver from release 580 on.
+      - cuda-bindings==13.5.1
+      - cuda-pathfinder==1.10.2
+      - cuda-toolkit==13.0.3.0
+      - nvidia-cublas==13.1.1.3
+      - nvidia-cuda-cupti==13.0.85
+      - nvidia-cuda-nvrtc==13.0.88
+      - nvidia-cuda-runtime==13.0.96
+      - nvidia-cudnn-cu13==9.20.0.48
+      - nvidia-cufft==12.0.0.61
+      - nvidia-cufile==1.15.1.6
+      - nvidia-curand==10.4.0.35
+      - nvidia-cusolver==12.0.4.66
+      - nvidia-cusparse==12.6.3.3
+      - nvidia-cusparselt-cu13==0.8.1
+      - nvidia-nccl-cu13==2.29.7
+      - nvidia-nvjitlink==13.5.79
+      - nvidia-nvshmem-cu13==3.4.5
+      - nvidia-nvtx==13.0.85
+      - triton==3.7.1
