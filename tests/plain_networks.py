@@ -20,8 +20,10 @@ class PlainUnit(nn.Module):
         self.slope = unit.slope
 
     def forward(self, rows):
-        normalised = self.norm(self.linear(rows).flatten(0, -2))
-        return functional.leaky_relu(normalised, self.slope).unflatten(0, rows.shape[:-1])
+        return functional.leaky_relu(self.normalised(rows), self.slope)
+
+    def normalised(self, rows):
+        return self.norm(self.linear(rows).flatten(0, -2)).unflatten(0, rows.shape[:-1])
 
 
 class PlainSparseUnit(nn.Module):
@@ -103,7 +105,7 @@ def dgcnn_layers(net, points):
 def pointmlp_layers(net, xyz):
     def residuals(blocks, rows):
         for block in blocks:
-            rows = (rows + block.branch(rows)).relu()
+            rows = (rows + block.branch[1].normalised(block.branch[0](rows))).relu()
         return rows
 
     layers = [net.embed(xyz)]
@@ -121,7 +123,7 @@ def pct_layers(net, xyz):
     for down in net.downs:
         xyz, offset, centre = groups(xyz, layers[-1], 32)
         layers.append(down.second(down.first(torch.cat([offset, centre], -1))).amax(2))
-    layers.append(net.entry(layers[-1]))
+    layers.append(net.entry[1](net.entry[0](layers[-1])))
     for attention in net.attentions:
         rows = layers[-1]
         keys = rows @ attention.key.weight.T

@@ -4,7 +4,7 @@ import torch
 import pointtransfer as pt
 from plain_networks import LAYERS, PlainUnit, plain_copy
 from pointtransfer.models.units import BatchNorm, Unit
-from pointtransfer.ops import kernels
+from pointtransfer.ops import groups, kernels, memory
 from pointtransfer.study.components import BACKBONES, DEPTHS
 
 every_backbone = pytest.mark.parametrize("name", BACKBONES)
@@ -39,6 +39,8 @@ def assert_same_state(ours, plain):
 @pytest.mark.parametrize("points", [17, 70])
 def test_the_global_feature_matches_the_plain_network(name, training, points, engine, monkeypatch):
     monkeypatch.setattr(kernels, "TILE_VALUES", 3000)  # several tiles, the last one short
+    monkeypatch.setattr(kernels, "TILE_ROWS", 1)
+    monkeypatch.setattr(groups, "PLAIN_VALUES", 20_000)
     ours, plain = (net.train(training) for net in twins(name))
     clouds = [torch.randn(3, points, 3, dtype=torch.float64).requires_grad_()]
     clouds.append(clouds[0].detach().requires_grad_())
@@ -72,6 +74,35 @@ def test_single_precision_holds_far_from_the_origin(name):
     clouds = torch.randn(4, 128, 3) + 100
     expected = LAYERS[name](plain.double(), clouds.double())[-1].amax(1)
     assert (ours(clouds) - expected).norm() / expected.norm() < 1e-3
+
+
+@every_backbone
+def test_mixed_precision_is_as_close_as_autocast_is(name, engine):
+    clouds = torch.randn(8, 96, 3)
+
+    def observe(layers, is_mixed):
+        torch.manual_seed(0)
+        net = pt.build_backbone(name, width=0.25)
+        net = plain_copy(net) if layers else net
+        with torch.autocast("cpu", torch.bfloat16, enabled=is_mixed):
+            output = layers(net, clouds)[-1].amax(1) if layers else net(clouds)
+        weighted_sum([output]).backward()
+        return output.float(), torch.cat([p.grad.flatten() for p in net.parameters()])
+
+    exact, ours, plain = observe(None, False), observe(None, True), observe(LAYERS[name], True)
+    for truth, own, usual in zip(exact, ours, plain, strict=True):
+        assert (own - truth).norm() < 1.5 * (usual - truth).norm()
+        assert name == "minkowski" or not torch.equal(own, truth)
+
+
+def test_large_tensors_reuse_memory_and_never_share_it():
+    first = memory.empty((2**20,), torch.float32)
+    address, view = first.data_ptr(), first[5:]
+    del first
+    second = memory.empty((2**20,), torch.float32)
+    assert second.data_ptr() != address
+    del view
+    assert memory.empty((2**19,), torch.float64).data_ptr() == address
 
 
 @every_backbone
@@ -118,7 +149,10 @@ def test_a_cloud_is_encoded_regardless_of_its_order_and_its_batch(name):
 @pytest.mark.parametrize("points", [1, 3, 30])
 def test_degenerate_clouds_stay_finite(name, keep, points):
     net = pt.build_backbone(name, width=0.125)
-    features = net(torch.randn(2, points, 3) * torch.tensor(keep) - 3)
+    clouds = torch.randn(3, points, 3)
+    clouds[:2] = clouds[:2] * torch.tensor(keep) - 3
+    assert net(clouds[:2]).isfinite().all()
+    features = net(clouds)  # with no variance at all, every batch norm multiplies gradients by 316
     features.sum().backward()
     assert all(t.isfinite().all() for t in [features, *(p.grad for p in net.parameters())])
 
@@ -150,7 +184,7 @@ def test_a_joined_unit_is_the_unit_on_the_joined_input(engine):
     unit = Unit(7, 4, slope=0.2).double()
     per_cloud, per_point = torch.randn(3, 5).double(), torch.randn(3, 6, 2).double()
     joined = torch.cat([per_cloud[:, None].expand(-1, 6, -1), per_point], -1)
-    torch.testing.assert_close(unit.joined(per_cloud, per_point), PlainUnit(unit)(joined))
+    torch.testing.assert_close(unit.joined(per_cloud, per_point).whole(), PlainUnit(unit)(joined))
 
 
 def test_wrong_requests_are_named():

@@ -4,6 +4,7 @@ from hypothesis import strategies as st
 
 import plain_networks
 from pointtransfer.ops.neighbours import nearest
+from pointtransfer.ops.radius import within
 from pointtransfer.ops.sampling import farthest, interpolate
 
 
@@ -52,3 +53,13 @@ def test_interpolation_weighs_three_points_by_inverse_squared_distance(engine):
     coarse = torch.tensor([[[1.0, 0, 0], [0, 2, 0], [0, 0, -2], [9, 9, 9]]])
     rows, fine = torch.tensor([[[6.0], [12], [0], [100]]]), torch.tensor([[[0.0, 0, 0], [9, 9, 9]]])
     torch.testing.assert_close(interpolate(rows, coarse, fine), torch.tensor([[[6.0], [100]]]))
+
+
+@pytest.mark.parametrize(("count", "k"), [(1, 3), (64, 5), (200, 1), (200, 16), (5, 9)])
+def test_a_radius_search_takes_the_first_points_inside(engine, count, k):
+    torch.manual_seed(0)
+    points, queries = torch.randn(2, count, 3), torch.randn(2, 30, 3)
+    for cloud, asking, groups in zip(points, queries, within(points, 0.9, k, queries), strict=True):
+        for query, group in zip(asking, groups, strict=True):
+            inside = [i for i, point in enumerate(cloud) if (point - query).norm() < 0.9] or [-1]
+            assert group.tolist() == (inside + inside[:1] * k)[:k]

@@ -8,6 +8,7 @@ from scipy.spatial import KDTree
 
 import pointtransfer as pt
 from pointtransfer.data.batches import Batch
+from pointtransfer.ops.matching import matching_loss
 from pointtransfer.ops.neighbours import take
 from pointtransfer.pretraining.dae import chamfer
 from pointtransfer.pretraining.normals import normal_loss
@@ -37,7 +38,19 @@ def test_point_info_nce_matches_its_formula(engine):
         -math.log(score(a, second[i]) / sum(score(a, b) for b in second))
         for i, a in enumerate(first)
     ]
-    assert point_info_nce(first, second).item() == pytest.approx(sum(rows) / 6)
+    assert point_info_nce(first, second, torch.ones(6).bool()).item() == pytest.approx(
+        sum(rows) / 6
+    )
+
+
+def test_matching_ignores_rows_that_are_not_real(engine):
+    torch.manual_seed(0)
+    both, is_real = torch.randn(2, 600, 5).double().requires_grad_(), torch.rand(600) < 0.7
+    first, second = both[:, is_real]
+    expected = torch.nn.functional.cross_entropy(first @ second.T, torch.arange(len(first)))
+    got = matching_loss(*both, is_real)
+    torch.testing.assert_close(got, expected)
+    torch.testing.assert_close(*(torch.autograd.grad(3 * loss, both) for loss in (got, expected)))
 
 
 @given(st.integers(1, 4), st.integers(1, 12))
@@ -51,24 +64,29 @@ def test_pairs_are_the_points_that_both_views_of_a_shape_keep(shapes, points):
         for j in range(points)
         if kept[shape, i] == kept[shapes + shape, j]
     ]
-    assert matching_points(kept).tolist() == expected
+    pairs, is_real = matching_points(kept)
+    assert pairs[is_real].tolist() == expected
 
 
 def test_a_site_of_either_view_keeps_its_first_pair():
-    pairs = torch.tensor([[1, 5], [0, 4], [2, 6], [3, 7]])
+    pairs = torch.tensor([[0, 6], [1, 5], [0, 4], [2, 6], [3, 7]])
     sites = torch.tensor([0, 0, 1, 2, 3, 4, 5, 5])
-    assert one_per_site(pairs, sites).tolist() == [[1, 5], [2, 6]]
+    is_real = torch.arange(5) > 0
+    assert pairs[one_per_site(pairs, is_real, sites)].tolist() == [[1, 5], [2, 6]]
 
 
 @pytest.mark.parametrize(("backbone", "pairs"), [("pointnet", 2 * 48), ("minkowski", 2 * 12)])
-def test_points_in_one_voxel_are_contrasted_once(backbone, pairs):
+def test_points_in_one_voxel_are_contrasted_once(backbone, pairs, monkeypatch):
     task, batch = task_and_batch(backbone, "point_contrast", None)
     points = torch.arange(12.0).repeat(4)[None, :, None].expand(4, -1, 3)
     views = Batch(points, batch.labels, kept=torch.arange(48).repeat(4, 1))
     term, seen = task.strategy, []
-    term.project.register_forward_hook(lambda module, inputs, rows: seen.append(rows.shape))
+    monkeypatch.setattr(
+        "pointtransfer.pretraining.point_contrast.point_info_nce",
+        lambda first, second, is_real: seen.append(first[is_real].shape),
+    )
     term(term.outputs(task.encoder.encode(points, [5], task.reads)), views)
-    assert seen == [(2 * pairs, 16)]
+    assert seen == [(pairs, 16)]
 
 
 @pytest.mark.parametrize(("backbone", "channels"), [("pointnet", 128), ("minkowski", 32)])
@@ -148,8 +166,8 @@ def test_the_autoencoder_must_recover_the_undistorted_shape():
 
 
 @pytest.mark.parametrize("backbone", [name for name in BACKBONES if name != "minkowski"])
-@pytest.mark.parametrize("objective", ["supervised", "shape_contrast", "dae"])
-def test_a_step_makes_no_tensor_on_the_cpu(backbone, objective):
+@pytest.mark.parametrize("objective", STRATEGIES)
+def test_a_step_makes_no_tensor_on_the_cpu_and_reads_no_value(backbone, objective):
     """The meta device, like a GPU, refuses to mix with CPU tensors. It cannot count voxels."""
     task, batch = task_and_batch(backbone, objective, 2, device="meta")
     sum(task(batch).values()).backward()

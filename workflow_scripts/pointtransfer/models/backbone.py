@@ -1,12 +1,14 @@
 """What every backbone offers: its layers in order, a decoder and a classification head."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
+
+from pointtransfer.ops import kernels, precision
 
 
 class Deferred(NamedTuple):
@@ -51,6 +53,7 @@ class Backbone(nn.Module, ABC):
     full_layers: int  # how many layers, from the first, keep every point
     columns: tuple[int, ...] = (3,)  # how many values a point may have; xyz come first
     voxel: float | None = None  # a voxel's side, in a network that works on voxels
+    points_at_once: int | None = None  # in evaluation on a CPU, so that activations stay in cache
 
     def __init__(self, width: float = 1.0) -> None:
         super().__init__()
@@ -89,7 +92,16 @@ class Backbone(nn.Module, ABC):
         return max(128, self.scaled(channels))
 
     def forward(self, points: Tensor) -> Tensor:
-        return self.encode(points, pooled=[self.depth]).pooled[self.depth]
+        parts: Sequence[Tensor] = [points]
+        if (
+            self.points_at_once
+            and not self.training
+            and points.ndim == 3
+            and kernels.has_kernels(points)
+        ):
+            clouds = self.points_at_once / max(1, points.shape[1]) / self.width
+            parts = points.split(max(1, int(clouds)))
+        return torch.cat([self.encode(part, [self.depth]).pooled[self.depth] for part in parts])
 
     def encode(
         self, points: Tensor, pooled: Collection[int] = (), per_point: Collection[int] = ()
@@ -102,8 +114,7 @@ class Backbone(nn.Module, ABC):
         if not wanted or not wanted <= set(range(1, self.depth + 1)):
             raise ValueError(f"layers run from 1 to {self.depth}; asked for {sorted(wanted)}")
         features = Features()
-        # Statistics taken from a covariance do not survive 16-bit products.
-        with torch.autocast("cuda" if points.is_cuda else "cpu", enabled=False):
+        with precision.in_place_of_autocast(points):
             for number, layer in zip(range(1, max(wanted) + 1), self.layers(points), strict=False):
                 if isinstance(layer, Deferred) and layer.sparse is not None:
                     features.sparse[number] = layer.sparse

@@ -8,8 +8,8 @@ from torch import Tensor, nn
 from pointtransfer.models.backbone import Backbone, Decoder, Deferred, Layer
 from pointtransfer.models.heads import JoinDecoder, leaky_classifier
 from pointtransfer.models.units import LEAKY, Unit
+from pointtransfer.ops.groups import Stored
 from pointtransfer.ops.neighbours import nearest
-from pointtransfer.ops.pooling import Stored
 
 NEIGHBOURS = 20
 

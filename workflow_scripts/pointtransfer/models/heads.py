@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from pointtransfer.models.backbone import Backbone, Decoder, Features
-from pointtransfer.models.units import LEAKY, Linear, Unit, units
+from pointtransfer.models.units import LEAKY, Chain, Linear, Unit, units
 
 
 def classifier(hidden: Sequence[Unit], classes: int) -> nn.Sequential:
@@ -36,8 +36,10 @@ class JoinDecoder(Decoder):
         self.last_layer = encoder.depth
         joined = encoder.widths[-1] + sum(encoder.widths[number - 1] for number in reads)
         self.first, *rest = units(joined, *map(encoder.scaled, widths), slope=slope)
-        self.rest = nn.Sequential(*(part for unit in rest for part in (nn.Dropout(dropout), unit)))
+        self.rest = Chain(*(part for unit in rest for part in (nn.Dropout(dropout), unit)))
 
     def forward(self, features: Features) -> Tensor:
         per_point = torch.cat([features.per_point[number] for number in self.reads], -1)
-        return self.rest(self.first.joined(features.pooled[self.last_layer], per_point))
+        return self.rest.lazy(
+            self.first.joined(features.pooled[self.last_layer], per_point)
+        ).whole()

@@ -10,8 +10,9 @@ from pointtransfer.models.backbone import Backbone, Decoder, Deferred, Features,
 from pointtransfer.models.heads import classifier
 from pointtransfer.models.units import BatchNorm, units
 from pointtransfer.ops import sparse
+from pointtransfer.ops.groups import Stored
 from pointtransfer.ops.linear import linear
-from pointtransfer.ops.normalisation import activate, moments
+from pointtransfer.ops.normalisation import Normalised, moments
 from pointtransfer.ops.sharing import is_on_a_share
 from pointtransfer.ops.sparse import Level
 from pointtransfer.ops.voxels import quantise
@@ -68,24 +69,25 @@ class SparseUnit(nn.Module):
         self.weight = nn.Parameter(weight)
         self.norm = BatchNorm(outputs)
 
-    def forward(self, rows: Tensor, level: Level) -> Tensor:
+    def forward(self, rows: Tensor, level: Level, skip: Tensor | None = None) -> Tensor:
         mapped = self.kind(rows, self.weight, level)
         # A lone small cloud can shrink to one voxel, which has no statistics of its own.
         has_statistics = self.training and (len(mapped) > 1 or is_on_a_share())
         scale, shift = self.norm(moments(mapped) if has_statistics else None)
-        return activate(mapped, scale, shift, self.slope)
+        added = None if skip is None else Stored.of(skip)
+        return Normalised(mapped[:, None], scale, shift, self.slope, added).whole().squeeze(1)
 
 
 class Block(nn.Module):
     def __init__(self, inputs: int, outputs: int, projects: bool) -> None:
         super().__init__()
         self.first = SparseUnit(sparse.convolve, inputs, outputs)
-        self.second = SparseUnit(sparse.convolve, outputs, outputs, IDENTITY)
+        self.second = SparseUnit(sparse.convolve, outputs, outputs)
         self.shortcut = SparseUnit(_pointwise, inputs, outputs, IDENTITY) if projects else None
 
     def forward(self, rows: Tensor, level: Level) -> Tensor:
-        branch = self.second(self.first(rows, level), level)
-        return (branch + (self.shortcut(rows, level) if self.shortcut else rows)).relu_()
+        branch = self.first(rows, level)
+        return self.second(branch, level, self.shortcut(rows, level) if self.shortcut else rows)
 
 
 class Blocks(nn.ModuleList):

@@ -8,8 +8,9 @@ from torch import Tensor, nn
 from pointtransfer.models.backbone import Backbone, Coarse, Decoder, Deferred, Layer
 from pointtransfer.models.heads import leaky_classifier
 from pointtransfer.models.resolutions import PropagationDecoder, halve
-from pointtransfer.models.units import LEAKY, Linear, Unit, units
-from pointtransfer.ops.pooling import Stored
+from pointtransfer.models.units import LEAKY, Chain, Linear, Unit, units
+from pointtransfer.ops import precision
+from pointtransfer.ops.groups import Stored
 
 NEIGHBOURS = 32
 
@@ -37,12 +38,15 @@ class OffsetAttention(nn.Module):
     def forward(self, rows: Tensor) -> Tensor:
         keys = self.key(rows)
         weights = (keys @ keys.mT).softmax(-1)
-        attended = weights.mT @ self.value(rows) / (weights.sum(1)[..., None] + 1e-9)
+        values = self.value(rows)
+        dtype = precision.of_products(self.value.weight)
+        attended = weights.mT.to(dtype) @ values.to(dtype) / (weights.sum(1)[..., None] + 1e-9)
         return rows + self.out(rows - attended)
 
 
 class PCT(Backbone):
     full_layers = 2
+    points_at_once = 4096
 
     def __init__(self, width: float = 1.0) -> None:
         super().__init__(width)
@@ -51,7 +55,7 @@ class PCT(Backbone):
         self.widths = (base, base, 2 * base, *[wide] * 6, self.scaled(1024))
         self.embed = nn.ModuleList(units(3, base, base))
         self.downs = nn.ModuleList([Down(base), Down(2 * base)])
-        self.entry = nn.Sequential(*units(wide, wide, wide))
+        self.entry = Chain(*units(wide, wide, wide))
         self.attentions = nn.ModuleList(OffsetAttention(wide) for _ in range(4))
         self.last = Unit(5 * wide, self.widths[-1], LEAKY)
 

@@ -8,8 +8,8 @@ from torch import Tensor, nn
 from pointtransfer.models.backbone import Backbone, Decoder, Deferred, Features, Layer
 from pointtransfer.models.heads import leaky_classifier
 from pointtransfer.models.pct import OffsetAttention
-from pointtransfer.models.units import LEAKY, Unit, units
-from pointtransfer.ops.pooling import Stored
+from pointtransfer.models.units import LEAKY, Chain, Unit, units
+from pointtransfer.ops.groups import Stored
 
 
 class SegmentationPCT(Backbone):
@@ -45,8 +45,9 @@ class _Decoder(Decoder):
         super().__init__()
         self.reads, self.width = (encoder.depth,), encoder.scaled(128)
         self.first, *rest = units(3 * encoder.widths[-1], *map(encoder.scaled, (512, 256, 128)))
-        self.rest = nn.Sequential(nn.Dropout(dropout), *rest)
+        self.rest = Chain(nn.Dropout(dropout), *rest)
 
     def forward(self, features: Features) -> Tensor:
         rows, peaks = features.per_point[self.reads[0]], features.pooled[self.reads[0]]
-        return self.rest(self.first.joined(torch.cat([peaks, rows.mean(1)], -1), rows))
+        joined = self.first.joined(torch.cat([peaks, rows.mean(1)], -1), rows)
+        return self.rest.lazy(joined).whole()

@@ -8,9 +8,12 @@ from torch import Tensor, nn
 from pointtransfer.models.backbone import Backbone, Coarse, Decoder, Layer
 from pointtransfer.models.heads import classifier
 from pointtransfer.models.resolutions import PropagationDecoder, halve
-from pointtransfer.models.units import Unit
+from pointtransfer.models.units import Chain, Unit, units
+from pointtransfer.ops.edges import Edges
+from pointtransfer.ops.groups import Groups
 from pointtransfer.ops.linear import linear
 from pointtransfer.ops.neighbours import take
+from pointtransfer.ops.pooling import maximum
 
 NEIGHBOURS = 24
 
@@ -18,10 +21,12 @@ NEIGHBOURS = 24
 class Residual(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.branch = nn.Sequential(Unit(width, width), Unit(width, width, slope=1.0))
+        self.branch = nn.ModuleList(units(width, width, width))
 
-    def forward(self, rows: Tensor) -> Tensor:
-        return (rows + self.branch(rows)).relu_()
+    def lazy(self, rows: Groups) -> Groups:
+        first, second = self.branch
+        assert isinstance(first, Unit) and isinstance(second, Unit)
+        return second.lazy(first.lazy(rows), skip=rows)
 
 
 class Stage(nn.Module):
@@ -33,24 +38,26 @@ class Stage(nn.Module):
         self.scale = nn.Parameter(torch.ones(width))
         self.shift = nn.Parameter(torch.zeros(width))
         self.entry = Unit(wide, wide)
-        self.local = nn.Sequential(Residual(wide), Residual(wide))
-        self.mix = nn.Sequential(Residual(wide), Residual(wide))
+        self.local = Chain(Residual(wide), Residual(wide))
+        self.mix = Chain(Residual(wide), Residual(wide))
 
     def forward(self, xyz: Tensor, rows: Tensor) -> tuple[Tensor, Tensor]:
         anchors, picks, neighbours = halve(xyz, NEIGHBOURS)
         centres = take(rows, picks)
-        offsets = take(rows, neighbours) - centres[:, :, None]
-        # Repeated points make this gain huge, so the map cannot be split as an edge block's is.
-        gain = self.scale / (offsets.std((1, 2, 3), keepdim=True) + 1e-5)
+        deviations = Edges.between(rows, -centres, neighbours).deviations(len(rows))
+        # Among repeated points every offset is zero, and a huge gain would swamp the centre's term.
+        gain = (deviations > 0) / (deviations + 1e-5)
         of_offset, of_centre = self.entry.linear.weight.chunk(2, 1)
-        shared = linear(centres, of_centre, of_offset @ self.shift)
-        entered = self.entry.finish(linear(offsets * gain, of_offset) + shared[:, :, None])
-        pooled = self.local(entered).amax(2)
+        far = linear((rows - centres[:, :1]) * gain[:, None, None], of_offset * self.scale)
+        near = linear(centres, of_centre, of_offset @ self.shift) - take(far, picks)
+        entered = self.entry.finish(Edges.between(far, near, neighbours))
+        pooled = maximum(self.local.lazy(entered)).unflatten(0, picks.shape)
         return anchors, self.mix(pooled)
 
 
 class PointMLP(Backbone):
     full_layers = 1
+    points_at_once = 2048
 
     def __init__(self, width: float = 1.0) -> None:
         super().__init__(width)

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from pointtransfer.models.backbone import Backbone, Decoder, Deferred, Layer
 from pointtransfer.models.heads import JoinDecoder, classifier
 from pointtransfer.models.units import Unit, units
-from pointtransfer.ops.pooling import Stored
+from pointtransfer.ops.groups import Groups, Stored
 
 
 class PointNet(Backbone):
@@ -20,11 +20,12 @@ class PointNet(Backbone):
         self.last = Unit(self.widths[-2], self.widths[-1])
 
     def layers(self, points: Tensor) -> Iterator[Layer]:
-        rows = points
+        rows: Groups = Stored(points)
         for unit in self.trunk:
-            rows = unit(rows)
-            yield rows
-        yield Deferred(lambda: self.last(rows), lambda: self.last.pooled(Stored(rows)))
+            assert isinstance(unit, Unit)
+            rows = unit.lazy(rows)
+            yield Deferred(rows.whole)
+        yield Deferred(lambda: self.last.lazy(rows).whole(), lambda: self.last.pooled(rows))
 
     def decoder(self, dropout: float = 0.0) -> Decoder:
         return JoinDecoder(self, reads=(2,), widths=(512, 256, 128), slope=0.0)

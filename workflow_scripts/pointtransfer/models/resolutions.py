@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from pointtransfer.models.backbone import Backbone, Decoder, Features
-from pointtransfer.models.units import units
+from pointtransfer.models.units import Chain, units
 from pointtransfer.ops.neighbours import nearest, take
 from pointtransfer.ops.sampling import farthest, interpolate
 
@@ -27,7 +27,7 @@ class PropagationDecoder(Decoder):
         self.steps = nn.ModuleList()
         for number, widths in steps.items():
             joined = self.width + encoder.widths[number - 1]
-            self.steps.append(nn.Sequential(*units(joined, *map(encoder.scaled, widths))))
+            self.steps.append(Chain(*units(joined, *map(encoder.scaled, widths))))
             self.width = encoder.scaled(widths[-1])
 
     def forward(self, features: Features) -> Tensor:

@@ -6,11 +6,13 @@ import torch
 from torch import Tensor, nn
 
 from pointtransfer.ops.edges import Edges
-from pointtransfer.ops.linear import linear
-from pointtransfer.ops.neighbours import end_to_end, take
-from pointtransfer.ops.normalisation import Moments, activate, moments
-from pointtransfer.ops.pooling import Groups, pool_linear
-from pointtransfer.ops.sharing import over_all_shares
+from pointtransfer.ops.groups import Groups, Stored
+from pointtransfer.ops.linear import linear, mixed_linear
+from pointtransfer.ops.mapping import map_groups
+from pointtransfer.ops.neighbours import take
+from pointtransfer.ops.normalisation import Moments, Normalised
+from pointtransfer.ops.pooling import maximum, pool_linear
+from pointtransfer.ops.sharing import is_on_a_share, over_all_shares
 
 LEAKY = 0.2
 MOMENTUM = 0.1
@@ -19,7 +21,7 @@ EPSILON = 1e-5
 
 class Linear(nn.Linear):
     def forward(self, rows: Tensor) -> Tensor:
-        return linear(rows, self.weight, self.bias)
+        return mixed_linear(rows, self.weight, self.bias)
 
 
 class BatchNorm(nn.Module):
@@ -40,9 +42,9 @@ class BatchNorm(nn.Module):
         """The scale and shift that normalise by the batch's statistics, or by the running ones."""
         mean, variance = self.running_mean, self.running_var
         if batch is not None:
-            rows, mean, variance = over_all_shares(batch)
-            if rows < 2:
+            if batch.rows < 2 and not is_on_a_share():
                 raise ValueError("batch norm needs more than one row in training")
+            rows, mean, variance = over_all_shares(batch) if is_on_a_share() else batch
             self.running_mean.lerp_(mean.detach(), self.momentum)
             self.running_var.lerp_(variance.detach() * (rows / (rows - 1)), self.momentum)
         scale = self.weight * (variance + EPSILON).rsqrt()
@@ -59,40 +61,63 @@ class Unit(nn.Module):
         self.slope = slope
 
     def forward(self, rows: Tensor) -> Tensor:
-        return self.finish(self.linear(rows))
+        return self.lazy(Stored.of(rows)).whole().view(*rows.shape[:-1], -1)
 
-    def joined(self, per_cloud: Tensor, per_point: Tensor) -> Tensor:
+    def lazy(self, groups: Groups, skip: Groups | None = None) -> Groups:
+        """The output, for another unit to read. `skip` is added ahead of the activation."""
+        return self._through(groups, self.linear.weight, self.linear.bias, skip)
+
+    def joined(self, per_cloud: Tensor, per_point: Tensor) -> Groups:
         """The unit on each point's (per_cloud, per_point); the first part is mapped once."""
         shared, own = self.linear.weight.split([per_cloud.shape[-1], per_point.shape[-1]], 1)
-        shift = linear(per_cloud, shared, self.linear.bias)
-        return self.finish(linear(per_point, own) + shift[:, None])
+        return self._through(Stored(per_point), own, linear(per_cloud, shared, self.linear.bias))
 
     def pooled(self, groups: Groups) -> Tensor:
         """Each group's maximum of the unit's output."""
         assert self.linear.bias is None
+        if self.linear.in_features > self.linear.out_features:  # storing the output is cheaper
+            return maximum(self.lazy(groups))
         # Behind a negative batch-norm scale, the smallest value wins.
         sign = torch.where(self.norm.weight < 0, -1, 1)
         peaks, batch = pool_linear(groups, self.linear.weight * sign[:, None], self.training)
         if batch is not None:
             batch = batch._replace(mean=batch.mean * sign)
         scale, shift = self.norm(batch)
-        return activate(peaks, scale * sign, shift, self.slope)
+        return Normalised(peaks[:, None], scale * sign, shift, self.slope).whole().squeeze(1)
 
     def edges(self, rows: Tensor, neighbours: Tensor, picks: Tensor | None = None) -> Edges:
         """The unit on (neighbour - centre, centre). The centres are `picks`, or every point."""
         of_offset, of_centre = self.linear.weight.chunk(2, 1)
         centres = rows if picks is None else take(rows, picks)
         near = linear(centres, of_centre - of_offset, self.linear.bias)
-        far = linear(rows, of_offset)
-        index = end_to_end(neighbours, far.shape[1])
-        edges = Edges(far.flatten(0, 1), near.flatten(0, 1), index.flatten(0, 1))
-        scale, shift = self.norm(edges.moments() if self.training else None)
-        return edges.activated(scale, shift, self.slope)
+        return self.finish(Edges.between(linear(rows, of_offset), near, neighbours))
 
-    def finish(self, mapped: Tensor) -> Tensor:
+    def finish(self, mapped: Edges) -> Edges:
         """The rest of the unit, after its linear map."""
-        scale, shift = self.norm(moments(mapped) if self.training else None)
-        return activate(mapped, scale, shift, self.slope)
+        scale, shift = self.norm(mapped.moments() if self.training else None)
+        return mapped.activated(scale, shift, self.slope)
+
+    def _through(
+        self, groups: Groups, weight: Tensor, bias: Tensor | None, skip: Groups | None = None
+    ) -> Groups:
+        mapped, batch = map_groups(groups, weight, bias, self.training)
+        scale, shift = self.norm(batch)
+        return Normalised(mapped, scale, shift, self.slope, skip)
+
+
+class Chain(nn.Sequential):
+    """Units in turn, and perhaps dropout. Between two units, nothing activated is stored."""
+
+    def forward(self, rows: Tensor) -> Tensor:
+        return self.lazy(Stored.of(rows)).whole().view(*rows.shape[:-1], -1)
+
+    def lazy(self, groups: Groups) -> Groups:
+        for part in self:
+            if not isinstance(part, nn.Dropout):
+                groups = part.lazy(groups)  # type: ignore[operator]
+            elif part.training and part.p:
+                groups = Stored(part(groups.whole()))
+        return groups
 
 
 def units(*widths: int, slope: float = 0.0) -> list[Unit]:

@@ -4,6 +4,7 @@ A linear map of (neighbour - centre, centre) is a term of the neighbour plus a t
 So the map runs once a point, k times less often, and an edge costs one addition.
 """
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,52 +15,70 @@ from torch import Tensor
 from torch.nn import functional
 
 from pointtransfer.ops import kernels
-from pointtransfer.ops.normalisation import Moments, moments
+from pointtransfer.ops.groups import ALL, Groups
+from pointtransfer.ops.kernels import narrow, widen
+from pointtransfer.ops.neighbours import end_to_end
+from pointtransfer.ops.normalisation import Moments
 
+_LINE = 16  # channels in a cache line
 _BLOCK = 16  # points whose edges are summed before the total goes on in float64
 
 
 @dataclass(frozen=True)
-class Edges:
+class Edges(Groups):
     """The edge from centre i to its j-th neighbour holds leaky(far[neighbours[i, j]] + near[i]).
 
     `far` is (points, channels), `near` is (centres, channels) and `neighbours` is (centres, k),
-    with the clouds laid end to end. As `pooling.Groups`, each centre's edges are one group.
+    with the clouds laid end to end. Each centre's edges are one group.
     """
 
+    tensors = ("far", "near")
     far: Tensor
     near: Tensor
     neighbours: Tensor
     slope: float = 1.0
 
+    @classmethod
+    def between(cls, far: Tensor, near: Tensor, neighbours: Tensor) -> "Edges":
+        """From tensors with a leading axis of clouds."""
+        index = end_to_end(neighbours, far.shape[1])
+        return cls(*(tensor.flatten(0, 1).contiguous() for tensor in (far, near, index)))
+
     @property
     def shape(self) -> tuple[int, ...]:
         return *self.neighbours.shape, self.far.shape[1]
 
-    @property
-    def inputs(self) -> tuple[Tensor, ...]:
-        return self.far, self.near
+    def plain(self, groups: slice = ALL) -> Tensor:
+        sums = self.far[self.neighbours[groups]] + self.near[groups, None]
+        return sums if self.slope == 1 else functional.leaky_relu_(sums, self.slope)
 
-    def whole(self) -> Tensor:
-        return functional.leaky_relu(self._sums(), self.slope)
-
-    def tile(self, groups: slice, centre: Tensor) -> Tensor:
+    def tile(self, groups: slice, dtype: torch.dtype, centre: Tensor | None = None) -> Tensor:
         neighbours = self.neighbours[groups]
-        out = centre.new_empty(*neighbours.shape, len(centre))
-        slope = centre.new_tensor([self.slope])
-        _gather(self.far, self.near[groups], neighbours, slope, centre, out)
+        out = torch.empty(*neighbours.shape, self.far.shape[1], dtype=dtype)
+        _gather(self.far, self.near[groups], neighbours, self.slope, centre, out)
         return out
 
+    def new_gradients(self) -> list[Tensor]:
+        return [torch.zeros_like(self.far), torch.zeros_like(self.near)]
+
     def add_gradients(self, groups: slice, grad: Tensor, totals: list[Tensor]) -> None:
-        near, neighbours = self.near[groups], self.neighbours[groups]
-        slope = grad.new_tensor([self.slope])
-        _scatter(self.far, near, neighbours, slope, grad, totals[0], totals[1][groups])
+        terms = self.far, self.near[groups], self.neighbours[groups], self.slope
+        _scatter(*terms, grad, _bands(self.far), totals[0], totals[1][groups])
 
     def moments(self) -> Moments:
-        """Over all edges, ahead of the activation."""
+        """Over all edges, which must not be activated yet."""
         if not kernels.has_kernels(self.far):
-            return moments(self._sums())
+            return Moments.plain(self.plain())
         return Moments(self.neighbours.numel(), *_Moments.apply(*self.inputs, self.neighbours))
+
+    def deviations(self, clouds: int) -> Tensor:
+        """Each cloud's standard deviation over all its edges and channels, which centre on zero."""
+        if not kernels.has_kernels(self.far):
+            return self.plain().view(clouds, -1).std(1)
+        count = math.prod(self.shape) // clouds
+        first, second = _Powers.apply(*self.inputs, self.neighbours).view(2, clouds, -1).sum(2)
+        variance = (second - first**2 / count) / (count - 1)
+        return variance.where(variance > 0, 1).sqrt() * (variance > 0)  # with a finite gradient
 
     def activated(self, scale: Tensor, shift: Tensor, slope: float) -> "Edges":
         """The edges after a batch norm and a leaky ReLU."""
@@ -68,21 +87,70 @@ class Edges:
     def maximum(self) -> Tensor:
         """Over each point's edges. The activation never falls, so it can come last."""
         if kernels.has_kernels(self.far):
-            winners = torch.empty(self.near.shape, dtype=torch.int64)
-            _winners(self.far, self.neighbours, torch.empty_like(self.near), winners)
-            peaks = self.far.gather(0, winners)
+            peaks = _Peaks.apply(self.far, self.neighbours)
         else:
             peaks = self.far[self.neighbours].max(1).values
-        return functional.leaky_relu(peaks + self.near, self.slope)
+        return functional.leaky_relu_(peaks + self.near, self.slope)
 
-    def _sums(self) -> Tensor:
-        return self.far[self.neighbours] + self.near[:, None]
+
+def _bands(rows: Tensor) -> np.ndarray:
+    """Bounds that share the channels out between threads, since points share neighbours."""
+    lines = -(-rows.shape[1] // _LINE)
+    count = min(torch.get_num_threads(), lines)
+    return np.minimum(np.arange(count + 1) * lines // count * _LINE, rows.shape[1]).astype(
+        np.uint64
+    )
+
+
+class _Peaks(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, far: Tensor, neighbours: Tensor) -> Tensor:
+        peaks = far.new_empty(len(neighbours), far.shape[1])
+        winners = torch.empty(peaks.shape, dtype=torch.int32)
+        _winners(far, neighbours, peaks, winners)
+        ctx.save_for_backward(winners)
+        ctx.points = len(far)
+        return peaks
+
+    @staticmethod
+    def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
+        grad_far = grads[0].new_zeros(ctx.points, grads[0].shape[1])
+        _to_winners(grads[0].contiguous(), *ctx.saved_tensors, grad_far)
+        return grad_far, None
+
+
+class _Powers(torch.autograd.Function):
+    """(2, centres): the sum of each centre's edge values, and of their squares."""
+
+    @staticmethod
+    def forward(ctx: Any, far: Tensor, near: Tensor, neighbours: Tensor) -> Tensor:
+        sums = far.new_empty(2, len(near))
+        _sum_powers(far, near, neighbours, sums)
+        ctx.save_for_backward(far, near, neighbours)
+        return sums
+
+    @staticmethod
+    def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
+        far, near, neighbours = ctx.saved_tensors
+        base, gain = grads[0][:, :, None].expand(-1, -1, far.shape[1])
+        return *_spread_gradient(far, near, neighbours, base, 2 * gain), None
+
+
+def _spread_gradient(
+    far: Tensor, near: Tensor, neighbours: Tensor, base: Tensor, gain: Tensor
+) -> tuple[Tensor, Tensor]:
+    """For edges whose gradient is base + gain * value. Both have one row, or one a centre."""
+    grad_far, grad_near = torch.zeros_like(far), torch.zeros_like(near)
+    terms = base.contiguous(), gain.contiguous(), _bands(far)
+    _spread(far, near, neighbours, *terms, grad_far, grad_near)
+    return grad_far, grad_near
 
 
 class _Moments(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, far: Tensor, near: Tensor, neighbours: Tensor) -> tuple[Tensor, Tensor]:
-        centre = (far[neighbours[:, -1]] + near).mean(0)
+        sample = slice(None, None, max(1, len(near) // 256))
+        centre = (far[neighbours[sample, -1]] + near[sample]).mean(0)
         sums = far.new_zeros(-(-len(near) // _BLOCK), 2, far.shape[1])
         _sum_offsets(far, near - centre, neighbours, sums)
         _, mean, variance = Moments.from_sums(neighbours.numel(), centre, sums)
@@ -93,9 +161,7 @@ class _Moments(torch.autograd.Function):
     def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
         far, near, neighbours, mean = ctx.saved_tensors
         base, gain = grads[0] / neighbours.numel(), grads[1] * (2 / neighbours.numel())
-        grad_far, grad_near = torch.zeros_like(far), torch.zeros_like(near)
-        _spread(far, near - mean, neighbours, base, gain, grad_far, grad_near)
-        return grad_far, grad_near, None
+        return *_spread_gradient(far, near - mean, neighbours, base[None], gain[None]), None
 
 
 @kernels.kernel
@@ -103,17 +169,20 @@ def _gather(
     far: np.ndarray,
     near: np.ndarray,
     neighbours: np.ndarray,
-    slopes: np.ndarray,
-    centre: np.ndarray,
+    slope: float,
+    centre: np.ndarray | None,
     out: np.ndarray,
 ) -> None:
-    slope = slopes[0]
+    leak = far.dtype.type(slope)
     for i in prange(len(neighbours)):
         for j in range(neighbours.shape[1]):
             other = np.uint64(neighbours[i, j])
             for c in range(far.shape[1]):
                 value = far[other, c] + near[i, c]
-                out[i, j, c] = (value if value > 0 else value * slope) - centre[c]
+                value = value if value > 0 else value * leak
+                if centre is not None:
+                    value -= centre[c]
+                out[i, j, c] = narrow(value, out)
 
 
 @kernels.kernel
@@ -121,25 +190,23 @@ def _scatter(
     far: np.ndarray,
     near: np.ndarray,
     neighbours: np.ndarray,
-    slopes: np.ndarray,
+    slope: float,
     grad: np.ndarray,
+    bands: np.ndarray,
     grad_far: np.ndarray,
     grad_near: np.ndarray,
 ) -> None:
-    slope = slopes[0]
-    for i in prange(len(neighbours)):
-        for j in range(neighbours.shape[1]):
-            other = np.uint64(neighbours[i, j])
-            for c in range(far.shape[1]):
-                passed = grad[i, j, c]
-                passed = passed if far[other, c] + near[i, c] > 0 else passed * slope
-                grad[i, j, c] = passed
-                grad_near[i, c] += passed
-    for i in range(len(neighbours)):  # on one thread, since points share neighbours
-        for j in range(neighbours.shape[1]):
-            other = np.uint64(neighbours[i, j])
-            for c in range(far.shape[1]):
-                grad_far[other, c] += grad[i, j, c]
+    leak = far.dtype.type(slope)
+    for band in prange(len(bands) - 1):
+        channels = range(bands[band], bands[band + 1])
+        for i in range(len(neighbours)):
+            for j in range(neighbours.shape[1]):
+                other = np.uint64(neighbours[i, j])
+                for c in channels:
+                    passed = widen(grad[i, j, c])
+                    passed = passed if far[other, c] + near[i, c] > 0 else passed * leak
+                    grad_far[other, c] += passed
+                    grad_near[i, c] += passed
 
 
 @kernels.kernel
@@ -153,7 +220,29 @@ def _winners(
                 value, peak, winner = far[np.uint64(other), c], peaks[i, c], winners[i, c]
                 wins = (j == 0) | (value > peak) | (value != value)
                 peaks[i, c] = value if wins else peak
-                winners[i, c] = other if wins else winner
+                winners[i, c] = np.int32(other) if wins else winner
+
+
+@kernels.serial_kernel
+def _to_winners(grad: np.ndarray, winners: np.ndarray, grad_far: np.ndarray) -> None:
+    for i in range(len(grad)):
+        for c in range(grad.shape[1]):
+            grad_far[np.uint32(winners[i, c]), c] += grad[i, c]
+
+
+@kernels.kernel
+def _sum_powers(
+    far: np.ndarray, near: np.ndarray, neighbours: np.ndarray, sums: np.ndarray
+) -> None:
+    for i in prange(len(neighbours)):
+        first = second = far.dtype.type(0)
+        for j in range(neighbours.shape[1]):
+            other = np.uint64(neighbours[i, j])
+            for c in range(far.shape[1]):
+                value = far[other, c] + near[i, c]
+                first += value
+                second += value * value
+        sums[0, i], sums[1, i] = first, second
 
 
 @kernels.kernel
@@ -170,20 +259,24 @@ def _sum_offsets(
                     sums[block, 1, c] += offset * offset
 
 
-@kernels.serial_kernel  # points share neighbours
+@kernels.kernel
 def _spread(
     far: np.ndarray,
     near: np.ndarray,
     neighbours: np.ndarray,
     base: np.ndarray,
     gain: np.ndarray,
+    bands: np.ndarray,
     grad_far: np.ndarray,
     grad_near: np.ndarray,
 ) -> None:
-    for i in range(len(neighbours)):
-        for j in range(neighbours.shape[1]):
-            other = np.uint64(neighbours[i, j])
-            for c in range(far.shape[1]):
-                grad = base[c] + gain[c] * (far[other, c] + near[i, c])
-                grad_far[other, c] += grad
-                grad_near[i, c] += grad
+    for band in prange(len(bands) - 1):
+        channels = range(bands[band], bands[band + 1])
+        for i in range(len(neighbours)):
+            own = np.uint64(i % len(base))
+            for j in range(neighbours.shape[1]):
+                other = np.uint64(neighbours[i, j])
+                for c in channels:
+                    grad = base[own, c] + gain[own, c] * (far[other, c] + near[i, c])
+                    grad_far[other, c] += grad
+                    grad_near[i, c] += grad

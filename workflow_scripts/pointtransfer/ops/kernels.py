@@ -1,14 +1,19 @@
 """How compiled CPU kernels are declared and called."""
 
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import numba
 import torch
+from llvmlite import ir
+from numba.extending import intrinsic
 from torch import Tensor
 
-TILE_VALUES = 2**19  # temporaries of this size stay in cache and cause no page faults
+from pointtransfer.compiling import compiled
+
+TILE_VALUES = 2**18  # temporaries of this size stay in cache and cause no page faults
+TILE_ROWS = 1024  # but a product of fewer rows spends its time on loading the weights
 
 
 def has_kernels(tensor: Tensor) -> bool:
@@ -17,18 +22,28 @@ def has_kernels(tensor: Tensor) -> bool:
 
 def kernel(function: Callable[..., None], parallel: bool = True) -> Callable[..., None]:
     """Compile a loop over arrays, to be called with tensors on as many threads as PyTorch uses."""
-    # Sums may be reordered, so that they vectorise; NaN and infinity keep their meaning.
-    compiled = numba.njit(function, parallel=parallel, cache=True, fastmath={"contract", "reassoc"})
+    alone = compiled(function, __file__, reorders_sums=True)
+    together = compiled(function, __file__, reorders_sums=True, parallel=True)
 
     @functools.wraps(function)
     def launch(*arguments: Any) -> None:
-        _share_threads(torch.get_num_threads())
-        compiled(*(a.detach().numpy() if isinstance(a, Tensor) else a for a in arguments))
+        threads = torch.get_num_threads() if parallel else 1
+        if threads > 1:
+            _share_threads(threads)
+        (together if threads > 1 else alone)(*map(_as_array, arguments))
 
     return launch
 
 
 serial_kernel = functools.partial(kernel, parallel=False)
+
+
+def _as_array(value: Any) -> Any:
+    if not isinstance(value, Tensor):
+        return value
+    if value.dtype == torch.bfloat16:  # which numba lacks
+        return value.detach().view(torch.uint16).numpy()
+    return value.numpy(force=True)
 
 
 @functools.lru_cache(maxsize=1)
@@ -37,7 +52,34 @@ def _share_threads(count: int) -> None:
     torch.set_num_threads(count)  # starting numba's pool resets OpenMP's count
 
 
-def tiles(count: int, values_each: int) -> Iterator[slice]:
-    """Cut `count` items into runs that fit the cache."""
-    step = max(1, TILE_VALUES // values_each)
-    return (slice(start, start + step) for start in range(0, count, step))
+@intrinsic
+def widen(context: Any, value: Any) -> Any:
+    """An entry of an array that may hold bfloat16, as a float."""
+
+    def of_bits(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        bits = builder.zext(arguments[0], ir.IntType(32))
+        return builder.bitcast(builder.shl(bits, bits.type(16)), ir.FloatType())
+
+    if value == numba.uint16:
+        return numba.float32(value), of_bits
+    return value(value), lambda context, builder, signature, arguments: arguments[0]
+
+
+@intrinsic
+def narrow(context: Any, value: Any, array: Any) -> Any:
+    """A float, rounded for an array that may hold bfloat16."""
+
+    def to_bits(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        bits = builder.bitcast(arguments[0], ir.IntType(32))
+        rounded = builder.lshr(builder.add(bits, bits.type(0x8000)), bits.type(16))
+        return builder.trunc(rounded, ir.IntType(16))
+
+    if array.dtype == numba.uint16:
+        return numba.uint16(numba.float32, array), to_bits
+    return value(value, array), lambda context, builder, signature, arguments: arguments[0]
+
+
+def tiles(count: int, rows_each: int, width: int) -> list[slice]:
+    """Cut `count` groups of rows into runs that fit the cache."""
+    step = max(1, max(TILE_VALUES // width, TILE_ROWS) // rows_each)
+    return [slice(start, start + step) for start in range(0, count, step)]

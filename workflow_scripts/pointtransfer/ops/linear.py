@@ -6,22 +6,52 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from pointtransfer.ops import kernels
+from pointtransfer.ops import kernels, precision
+
+# PyTorch's own float32 product calls MKL, which leaves AVX-512 unused on AMD processors. oneDNN
+# uses it, but takes longer to start.
+_HAS_ONEDNN = torch.backends.mkldnn.is_available()
+_FEWEST_MULTIPLIES = 2**20
 
 
 def linear(rows: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`torch.nn.functional.linear`, through the fastest library at hand."""
-    if kernels.has_kernels(rows):
+    if kernels.has_kernels(rows) and rows.numel() * len(weight) >= _FEWEST_MULTIPLIES:
         return _Linear.apply(rows, weight, bias)
     return functional.linear(rows, weight, bias)
 
 
+def mixed_linear(rows: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """The same, in bfloat16 under mixed precision."""
+    dtype = precision.of_products(weight)
+    if dtype == weight.dtype:
+        return linear(rows, weight, bias)
+    mapped = functional.linear(rows.to(dtype), weight.to(dtype)).to(weight.dtype)
+    return mapped if bias is None else mapped + bias
+
+
 def product(rows: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """rows @ weight.T + bias on a CPU, without a gradient."""
-    # PyTorch's own product calls MKL, which leaves AVX-512 unused on AMD processors.
-    if rows.dtype == torch.float32 and torch.backends.mkldnn.is_available():
+    """rows @ weight.T + bias, without a gradient."""
+    if _suits_onednn(rows, len(weight)):
         return torch.ops.mkldnn._linear_pointwise(rows, weight, bias, "none", [], "")
     return functional.linear(rows, weight, bias)
+
+
+def cross(left: Tensor, right: Tensor) -> Tensor:
+    """left.T @ right, over all leading axes, without a gradient."""
+    is_square = left is right
+    left, right = left.flatten(0, -2), right.flatten(0, -2)
+    if not _suits_onednn(left, right.shape[1]) or min(left.shape[1], right.shape[1]) < 32:
+        return left.T @ right
+    like = left.new_empty(left.shape[1], right.shape[1])
+    first = left.to_mkldnn()
+    second = first if is_square else right.to_mkldnn()
+    return torch.mkldnn_linear_backward_weights(first, second, like, False)[0]
+
+
+def _suits_onednn(rows: Tensor, outputs: int) -> bool:
+    is_large = rows.numel() * outputs >= _FEWEST_MULTIPLIES
+    return _HAS_ONEDNN and rows.is_cpu and rows.dtype == torch.float32 and is_large
 
 
 class _Linear(torch.autograd.Function):
@@ -37,6 +67,6 @@ class _Linear(torch.autograd.Function):
         grad = grads[0].flatten(0, -2).contiguous()
         return (
             product(grad, weight.T.contiguous()).view_as(rows) if wants_rows else None,
-            grad.T @ rows.flatten(0, -2) if wants_weight else None,
+            cross(grad, rows.contiguous()) if wants_weight else None,
             grad.sum(0) if wants_bias else None,
         )

@@ -32,7 +32,7 @@ def nearest(points: Tensor, k: int, queries: Tensor | None = None) -> Tensor:
         return torch.baddbmm(offsets[:, None], queries, points.mT).topk(k).indices
     found = torch.zeros(*queries.shape[:2], k, dtype=torch.int64)
     for cloud, asking, offset, out in zip(points, queries, offsets, found, strict=True):
-        for tile in kernels.tiles(len(asking), count):
+        for tile in kernels.tiles(len(asking), 4, count // 4 + 1):
             _largest(product(asking[tile], cloud, offset), out[tile])
     return found
 

@@ -1,14 +1,17 @@
 """A linear map along pairs of rows, with one matrix for each group of pairs."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from numba import prange
 from torch import Tensor
 
-from pointtransfer.ops import kernels
+from pointtransfer.ops import kernels, precision
+from pointtransfer.ops.kernels import narrow, widen
+from pointtransfer.ops.linear import cross, product
 
 # Up to this many weights a matrix, calling PyTorch for each group costs more than the products.
 _NARROW = 2048
@@ -31,9 +34,12 @@ class Pairs(NamedTuple):
     def flipped(self) -> "Pairs":
         return Pairs(self.target, self.source, self.bounds)
 
-    def groups(self) -> list[tuple[int, Tensor, Tensor]]:
-        spans = enumerate(pairwise(self.bounds.tolist()))
-        return [(k, self.source[a:b], self.target[a:b]) for k, (a, b) in spans if a < b]
+    def runs(self, longest: int) -> Iterator[tuple[int, Tensor, Tensor]]:
+        """Pieces of the groups, each with its group's number."""
+        for k, (first, end) in enumerate(pairwise(self.bounds.tolist())):
+            for start in range(first, end, longest):
+                run = slice(start, min(end, start + longest))
+                yield k, self.source[run], self.target[run]
 
 
 def map_pairs(rows: Tensor, weight: Tensor, pairs: Pairs, outputs: int) -> Tensor:
@@ -54,9 +60,10 @@ class _MapPairs(torch.autograd.Function):
         if _is_narrow(weight):
             _forward(rows, weight, *pairs, out)
             return out
-        for k, source, target in pairs.groups():
-            mapped = rows.index_select(0, source) @ weight[k]
-            out.index_add_(0, target.long(), mapped.to(out.dtype))
+        ctx.dtype = precision.of_products(weight.mT)
+        matrices = weight.to(ctx.dtype).mT.unbind()
+        for k, source, target in pairs.runs(_longest_run(rows)):
+            _add(product(_take(rows, source, ctx.dtype), matrices[k]), target, out)
         return out
 
     @staticmethod
@@ -67,11 +74,53 @@ class _MapPairs(torch.autograd.Function):
         if _is_narrow(weight):
             _backward(rows, weight.mT.contiguous(), *ctx.pairs, grad, grad_rows, grad_weight)
             return grad_rows, grad_weight, None, None
-        for k, source, target in ctx.pairs.groups():
-            arrived = grad.index_select(0, target)
-            grad_rows.index_add_(0, source.long(), arrived @ weight[k].T)
-            grad_weight[k] = rows.index_select(0, source).T @ arrived
+        matrices, totals = weight.to(ctx.dtype).unbind(), grad_weight.unbind()
+        for k, source, target in ctx.pairs.runs(_longest_run(rows)):
+            arrived = _take(grad, target, ctx.dtype)
+            _add(product(arrived, matrices[k]), source, grad_rows)
+            totals[k].add_(cross(_take(rows, source, ctx.dtype), arrived))
         return grad_rows, grad_weight, None, None
+
+
+def _longest_run(rows: Tensor) -> int:
+    return kernels.TILE_ROWS if kernels.has_kernels(rows) else len(rows)
+
+
+def _take(rows: Tensor, index: Tensor, dtype: torch.dtype) -> Tensor:
+    """On a CPU, padded with zeros to one of a few lengths: oneDNN compiles code for each."""
+    if not kernels.has_kernels(rows):
+        return rows.index_select(0, index).to(dtype)
+    count = index.shape[0]
+    step = 1 << max(0, count.bit_length() - 3)
+    taken = torch.empty(count + -count % step, rows.shape[1], dtype=dtype)
+    _take_rows(rows, index, taken)
+    return taken
+
+
+def _add(values: Tensor, index: Tensor, out: Tensor) -> None:
+    if kernels.has_kernels(out):
+        _add_rows(values, index, out)
+    else:
+        out.index_add_(0, index, values.to(out.dtype))
+
+
+@kernels.kernel
+def _take_rows(rows: np.ndarray, index: np.ndarray, out: np.ndarray) -> None:
+    for p in prange(len(index)):
+        row = np.uint32(index[p])
+        for c in range(rows.shape[1]):
+            out[p, c] = narrow(rows[row, c], out)
+    for p in range(len(index), len(out)):
+        for c in range(rows.shape[1]):
+            out[p, c] = 0
+
+
+@kernels.kernel
+def _add_rows(values: np.ndarray, index: np.ndarray, out: np.ndarray) -> None:
+    for p in prange(len(index)):
+        row = np.uint32(index[p])
+        for c in range(out.shape[1]):
+            out[row, c] += widen(values[p, c])
 
 
 @kernels.serial_kernel

@@ -1,161 +1,208 @@
-"""Linear map, then maximum over each group of rows, without storing the mapped rows.
+"""The maximum over each group of rows, with or without a linear map ahead of it.
 
-A batch norm between the two needs the mapped rows' statistics. They follow from the mean and
-covariance of the input, and the maximum sends its gradient through one row a channel. So the
-wide tensor exists only a tile at a time.
+The mapped rows exist only a tile at a time. The maximum sends its gradient through one row a
+channel, and the gradient through a batch norm's statistics is linear in the input. So the
+backward pass does not need them at all.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import torch
 from numba import prange
 from torch import Tensor
+from torch.nn import functional
 
-from pointtransfer.ops import kernels
-from pointtransfer.ops.linear import linear, product
-from pointtransfer.ops.normalisation import Moments, moments
+from pointtransfer.ops import kernels, precision
+from pointtransfer.ops.groups import Groups
+from pointtransfer.ops.kernels import narrow, widen
+from pointtransfer.ops.linear import cross, linear, product
+from pointtransfer.ops.mapping import join_parts
+from pointtransfer.ops.normalisation import Moments
 
-
-class Groups(Protocol):
-    """A (groups, rows, channels) tensor that is computed from `inputs` a tile at a time."""
-
-    @property
-    def shape(self) -> tuple[int, ...]: ...
-
-    @property
-    def inputs(self) -> tuple[Tensor, ...]: ...
-
-    def whole(self) -> Tensor:
-        """All of it, in differentiable PyTorch."""
-
-    def tile(self, groups: slice, centre: Tensor) -> Tensor:
-        """Some groups, less `centre`."""
-
-    def add_gradients(self, groups: slice, grad: Tensor, totals: list[Tensor]) -> None:
-        """Add a tile's gradient to those of the inputs. May overwrite `grad`."""
+_LANES = 256  # channels whose running maxima and sums stay in the nearest cache
 
 
-@dataclass(frozen=True)
-class Stored:
-    """Groups that are already in memory, such as the clouds of a batch."""
-
-    values: Tensor
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return self.values.shape
-
-    @property
-    def inputs(self) -> tuple[Tensor, ...]:
-        return (self.values,)
-
-    def whole(self) -> Tensor:
-        return self.values
-
-    def tile(self, groups: slice, centre: Tensor) -> Tensor:
-        return (self.values[groups] - centre).contiguous()
-
-    def add_gradients(self, groups: slice, grad: Tensor, totals: list[Tensor]) -> None:
-        totals[0][groups] = grad
+def maximum(groups: Groups) -> Tensor:
+    if kernels.has_kernels(groups.inputs[0]):
+        return _Maximum.apply(groups, *groups.inputs)
+    return groups.plain().max(1).values
 
 
 def pool_linear(groups: Groups, weight: Tensor, statistics: bool) -> tuple[Tensor, Moments | None]:
     """Each group's maximum of rows @ weight.T and, if asked for, the moments over all rows."""
-    if not kernels.has_kernels(weight):
-        mapped = linear(groups.whole(), weight)
-        return mapped.max(1).values, moments(mapped) if statistics else None
-    # Any centre gives the same function; one near the mean keeps the covariance's digits.
-    with torch.no_grad():
-        sample = next(_tiles(groups, weight))
-        centre = groups.tile(sample, weight.new_zeros(weight.shape[1])).mean((0, 1))
-    peaks, offset, second = _Pool.apply(groups, centre, statistics, weight, *groups.inputs)
-    peaks = peaks + weight @ centre
-    if not statistics:
-        return peaks, None
-    covariance = second - offset.outer(offset)
-    variance = (linear(weight, covariance) * weight).sum(1).clamp(min=0)
-    return peaks, Moments(groups.shape[0] * groups.shape[1], weight @ (centre + offset), variance)
+    dtype = precision.of_products(weight)
+    if kernels.has_kernels(weight):
+        peaks, *taken = _Pool.apply(groups, dtype, statistics, weight, *groups.inputs)
+        return peaks, Moments(groups.shape[0] * groups.shape[1], *taken) if statistics else None
+
+    def of_part(part: slice) -> tuple[Tensor, Moments | None]:
+        mapped = functional.linear(groups.plain(part).to(dtype), weight.to(dtype))
+        return mapped.max(1).values.to(weight), Moments.plain(mapped) if statistics else None
+
+    return join_parts(groups.in_parts(max(weight.shape), of_part))
 
 
-def _tiles(groups: Groups, weight: Tensor) -> Iterator[slice]:
-    return kernels.tiles(groups.shape[0], groups.shape[1] * sum(weight.shape))
+def _tiles(groups: Groups, width: int) -> list[slice]:
+    return kernels.tiles(groups.shape[0], groups.shape[1], width)
 
 
-class _Pool(torch.autograd.Function):
-    """Of the centred rows: the mapped maxima, the mean and the mean outer product."""
-
+class _Maximum(torch.autograd.Function):
     @staticmethod
-    def forward(
-        ctx: Any, groups: Groups, centre: Tensor, statistics: bool, weight: Tensor, *inputs: Tensor
-    ) -> tuple[Tensor, Tensor, Tensor]:
-        count, size, width = groups.shape
-        peaks = weight.new_empty(count, len(weight))
-        winners = torch.empty(count, len(weight), dtype=torch.int32)
-        first = torch.zeros(width, dtype=torch.float64)
-        second = torch.zeros(width, width, dtype=torch.float64)
-        for part in _tiles(groups, weight):
-            tile = groups.tile(part, centre)
-            _maximum(product(tile, weight), peaks[part], winners[part])
-            if statistics:
-                rows = tile.flatten(0, 1)
-                first += rows.sum(0)
-                second += rows.T @ rows
-        ctx.groups = groups
-        ctx.save_for_backward(centre, weight, winners)
-        return peaks, (first / (count * size)).to(weight), (second / (count * size)).to(weight)
+    def forward(ctx: Any, groups: Groups, *inputs: Tensor) -> Tensor:
+        count, _, width = groups.shape
+        dtype = torch.promote_types(inputs[0].dtype, torch.float32)
+        peaks = torch.empty(count, width, dtype=dtype)
+        winners = torch.empty(count, width, dtype=torch.int32)
+        for part in _tiles(groups, width):
+            _find_winners(groups.tile(part, dtype), peaks[part], winners[part], None)
+        groups.keep(ctx, winners)
+        return peaks
 
     @staticmethod
     def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
-        groups: Groups = ctx.groups
-        centre, weight, winners = ctx.saved_tensors
-        grad_peaks, grad_first, grad_second = grads
-        rows = groups.shape[0] * groups.shape[1]
-        base, gain = grad_first / rows, (grad_second + grad_second.T) / rows
-        grad_peaks = grad_peaks.contiguous()
-        grad_weight = torch.zeros_like(weight)
-        totals = [value.new_zeros(value.shape) for value in groups.inputs]
-        for part in _tiles(groups, weight):
-            tile = groups.tile(part, centre)
-            grad = product(tile, gain, base)
-            _through_winners(tile, weight, winners[part], grad_peaks[part], grad, grad_weight)
+        groups, winners = Groups.kept(ctx)
+        totals, dtype = groups.new_gradients(), groups.inputs[0].dtype
+        for part in _tiles(groups, winners.shape[1]):
+            own = grads[0][part].contiguous()
+            grad = torch.empty(len(own), *groups.shape[1:], dtype=dtype)
+            _to_winners(own, winners[part], grad)
             groups.add_gradients(part, grad, totals)
+        return None, *totals
+
+
+class _Pool(torch.autograd.Function):
+    """Works on rows less a centre near their mean, which keeps the digits of their squares."""
+
+    @staticmethod
+    def forward(
+        ctx: Any,
+        groups: Groups,
+        dtype: torch.dtype,
+        statistics: bool,
+        weight: Tensor,
+        *inputs: Tensor,
+    ) -> tuple[Tensor, ...]:
+        count, size, _ = groups.shape
+        centre = groups.tile(slice(0, -(-256 // size)), weight.dtype).mean((0, 1))
+        peaks = weight.new_empty(count, len(weight))
+        winners = torch.empty(count, len(weight), dtype=torch.int32)
+        matrix, sums = weight.to(dtype), weight.new_zeros(1, 2, len(weight), dtype=torch.float64)
+        for part in _tiles(groups, max(weight.shape)):
+            mapped = product(groups.tile(part, dtype, centre), matrix)
+            own = weight.new_empty(len(mapped), 2, len(weight)) if statistics else None
+            _find_winners(mapped, peaks[part], winners[part], own)
+            if own is not None:
+                sums += own.sum(0)
+        moved, ctx.dtype = weight @ centre, dtype
+        _, offset, variance = Moments.from_sums(count * size, torch.zeros_like(moved), sums)
+        groups.keep(ctx, weight, centre, winners, offset)
+        return (peaks + moved, offset + moved, variance)[: 3 if statistics else 1]
+
+    @staticmethod
+    def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
+        groups, weight, centre, winners, offset = Groups.kept(ctx)
+        count, size, width = groups.shape
+        grad_peaks = grads[0].contiguous()
+        grad_mean, grad_variance = grads[1:] or torch.zeros_like(offset).expand(2, -1)
+        # A mapped, centred row y gets the gradient base + gain * y through the moments.
+        gain = grad_variance * (2 / (count * size))
+        base = grad_mean / (count * size) - gain * offset
+        scaled = gain[:, None] * weight
+        of_row, of_all = cross(scaled, weight).to(ctx.dtype), base @ weight
+
+        grad_weight = (grad_peaks.sum(0) + grad_mean).outer(centre)
+        first, second = torch.zeros_like(centre), weight.new_zeros(width, width)
+        totals = groups.new_gradients()
+        for part in _tiles(groups, width):
+            tile = groups.tile(part, ctx.dtype, centre)
+            second += cross(tile, tile)
+            grad = product(tile, of_row)
+            own = weight.new_empty(len(tile), width)
+            _to_rows(tile, weight, of_all, winners[part], grad_peaks[part], grad, own)
+            _to_weight(tile, winners[part], grad_peaks[part], grad_weight)
+            first += own.sum(0)
+            groups.add_gradients(part, grad, totals)
+        grad_weight += linear(scaled, second).addr_(base, first)
         return None, None, None, grad_weight, *totals
 
 
 @kernels.kernel
-def _maximum(values: np.ndarray, peaks: np.ndarray, winners: np.ndarray) -> None:
+def _find_winners(
+    values: np.ndarray, peaks: np.ndarray, winners: np.ndarray, sums: np.ndarray | None
+) -> None:
+    """With each group's sums of the values and of their squares, if there is a place for them."""
     count, size, width = values.shape
-    for g in prange(count):
-        for c in range(width):
-            peaks[g, c], winners[g, c] = values[g, 0, c], 0
-        for r in range(1, size):
-            for c in range(width):
-                value, peak, winner = values[g, r, c], peaks[g, c], winners[g, c]
+    runs = (width + _LANES - 1) // _LANES
+    for task in prange(count * runs):
+        g, start = task // runs, task % runs * _LANES
+        channels = range(np.uint64(start), np.uint64(min(width, start + _LANES)))
+        for c in channels:
+            peaks[g, c], winners[g, c] = -np.inf, 0
+            if sums is not None:
+                sums[g, 0, c] = sums[g, 1, c] = 0
+        for r in range(size):
+            for c in channels:
+                value, peak, winner = widen(values[g, r, c]), peaks[g, c], winners[g, c]
                 wins = (value > peak) | (value != value)  # a NaN must not be hidden
                 peaks[g, c] = value if wins else peak
                 winners[g, c] = np.int32(r) if wins else winner
+                if sums is not None:
+                    sums[g, 0, c] += value
+                    sums[g, 1, c] += value * value
 
 
 @kernels.kernel
-def _through_winners(
+def _to_winners(grad_peaks: np.ndarray, winners: np.ndarray, out: np.ndarray) -> None:
+    zero = grad_peaks.dtype.type(0)
+    for g in prange(len(out)):
+        for r in range(out.shape[1]):
+            for c in range(out.shape[2]):
+                grad = grad_peaks[g, c]
+                out[g, r, c] = narrow(grad if winners[g, c] == np.int32(r) else zero, out)
+
+
+@kernels.kernel
+def _to_rows(
     tile: np.ndarray,
     weight: np.ndarray,
+    of_all: np.ndarray,
     winners: np.ndarray,
     grad_peaks: np.ndarray,
-    grad_tile: np.ndarray,
-    grad_weight: np.ndarray,
+    grad: np.ndarray,
+    row_sums: np.ndarray,
 ) -> None:
-    outputs, width = weight.shape
-    for g in prange(len(tile)):
-        for o in range(outputs):
-            r, grad = np.uint32(winners[g, o]), grad_peaks[g, o]
+    """Adds to `grad` what every row gets and what the winners get, and sums each group's rows."""
+    count, size, width = tile.shape
+    runs = min(count, 8)
+    for run in prange(runs):
+        added = np.empty((size, width), weight.dtype)
+        for g in range(run * count // runs, (run + 1) * count // runs):
             for c in range(width):
-                grad_tile[g, r, c] += grad * weight[o, c]
-    for o in prange(outputs):
+                row_sums[g, c] = 0
+            for r in range(size):
+                for c in range(width):
+                    added[r, c] = widen(grad[g, r, c]) + of_all[c]
+                    row_sums[g, c] += widen(tile[g, r, c])
+            for o in range(len(weight)):
+                winner, passed = np.uint32(winners[g, o]), grad_peaks[g, o]
+                if passed != 0:
+                    for c in range(width):
+                        added[winner, c] += passed * weight[o, c]
+            for r in range(size):
+                for c in range(width):
+                    grad[g, r, c] = narrow(added[r, c], grad)
+
+
+@kernels.kernel
+def _to_weight(
+    tile: np.ndarray, winners: np.ndarray, grad_peaks: np.ndarray, grad_weight: np.ndarray
+) -> None:
+    outputs, width = grad_weight.shape
+    for run in prange((outputs + 31) // 32):
         for g in range(len(tile)):
-            r, grad = np.uint32(winners[g, o]), grad_peaks[g, o]
-            for c in range(width):
-                grad_weight[o, c] += grad * tile[g, r, c]
+            for o in range(np.uint64(32 * run), np.uint64(min(outputs, 32 * run + 32))):
+                winner, passed = np.uint32(winners[g, o]), grad_peaks[g, o]
+                if passed != 0:
+                    for c in range(width):
+                        grad_weight[o, c] += passed * widen(tile[g, winner, c])

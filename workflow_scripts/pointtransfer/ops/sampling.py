@@ -18,7 +18,8 @@ def farthest(points: Tensor, count: int) -> Tensor:
     picks = torch.zeros(len(points), count, dtype=torch.int64, device=points.device)
     gaps = torch.full_like(points[..., 0], torch.inf).contiguous()
     if kernels.has_kernels(points):
-        _farthest(points.mT.contiguous(), gaps, picks)
+        bits = gaps.view(torch.int32 if gaps.element_size() == 4 else torch.int64)
+        _farthest(points.mT.contiguous(), gaps, bits, picks)
         return picks
     for i in range(1, count):
         gaps = gaps.minimum((points - take(points, picks[:, i - 1 : i])).square().sum(-1))
@@ -34,17 +35,21 @@ def interpolate(rows: Tensor, coarse: Tensor, fine: Tensor) -> Tensor:
 
 
 @kernels.kernel
-def _farthest(clouds: np.ndarray, gaps: np.ndarray, picks: np.ndarray) -> None:
+def _farthest(clouds: np.ndarray, gaps: np.ndarray, bits: np.ndarray, picks: np.ndarray) -> None:
+    """The gaps' bits are in the gaps' order, and a maximum of integers vectorises."""
     for b in prange(len(clouds)):
         xs, ys, zs, gap = clouds[b, 0], clouds[b, 1], clouds[b, 2], gaps[b]
         for i in range(1, picks.shape[1]):
             last = picks[b, i - 1]
             x, y, z = xs[last], ys[last], zs[last]
             for j in range(len(gap)):
-                squared = (xs[j] - x) ** 2 + (ys[j] - y) ** 2 + (zs[j] - z) ** 2
+                dx, dy, dz = xs[j] - x, ys[j] - y, zs[j] - z
+                squared = dx * dx + dy * dy + dz * dz
                 gap[j] = squared if squared < gap[j] else gap[j]
-            best, widest = 0, gap[0]
+            widest = bits[b, 0]
             for j in range(len(gap)):
-                if gap[j] > widest:
-                    best, widest = j, gap[j]
+                widest = max(widest, bits[b, j])
+            best = np.int32(len(gap))
+            for j in range(len(gap)):
+                best = min(best, np.int32(j) if bits[b, j] == widest else np.int32(len(gap)))
             picks[b, i] = best

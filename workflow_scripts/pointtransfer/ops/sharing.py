@@ -47,14 +47,13 @@ def shared(function: Callable[[Tensor], list[Tensor]], clouds: Tensor) -> list[T
     return [_Gather.apply(output, start, len(clouds)) for output in outputs]
 
 
-def over_all_shares(own: Moments) -> Moments:
-    if not is_on_a_share():
-        return own
+def over_all_shares(own: Moments) -> tuple[Tensor, Tensor, Tensor]:
+    """The count of rows, the mean and the variance. The count stays on the device."""
     mean, variance = own.mean.double(), own.variance.double()
     sums = _Sum.apply(own.rows * torch.stack([torch.ones_like(mean), mean, variance + mean**2]))
     mean, square = sums[1:] / sums[0]
     variance = (square - mean**2).clamp(min=0)
-    return Moments(round(sums[0, 0].item()), mean.to(own.mean), variance.to(own.mean))
+    return sums[0].detach().to(own.mean), mean.to(own.mean), variance.to(own.mean)
 
 
 def _summed(values: Tensor) -> Tensor:

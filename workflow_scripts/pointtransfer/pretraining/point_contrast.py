@@ -7,7 +7,7 @@ from torch.nn import functional
 from pointtransfer.data.batches import Batch
 from pointtransfer.models.backbone import Backbone, Features
 from pointtransfer.models.units import Linear
-from pointtransfer.ops.linear import linear
+from pointtransfer.ops.matching import matching_loss
 from pointtransfer.ops.neighbours import end_to_end
 from pointtransfer.pretraining.strategy import Source, Strategy, two_views
 
@@ -33,18 +33,21 @@ class PointContrast(Strategy):
     def forward(self, outputs: list[Tensor], views: Batch) -> Tensor:
         assert views.kept is not None
         rows = outputs[0].flatten(0, 1)
-        pairs = matching_points(views.kept)
-        if not len(pairs):
-            return rows.sum() * 0
-        pairs = pairs[torch.randperm(len(pairs), device=pairs.device)]
+        # Pairs are marked and not dropped: a size that depends on the data makes a GPU wait.
+        pairs, is_real = matching_points(views.kept)
+        order = torch.randperm(len(pairs), device=pairs.device)
+        pairs, is_real = pairs[order], is_real[order]
         for sites in outputs[1:]:
-            pairs = one_per_site(pairs, end_to_end(sites, sites.shape[1]).flatten())
-        picked = rows.index_select(0, pairs[: self.most_pairs].T.flatten())
-        return point_info_nce(*self.project(picked).chunk(2))
+            is_real = one_per_site(pairs, is_real, end_to_end(sites, sites.shape[1]).flatten())
+        chosen = is_real.byte().argsort(descending=True, stable=True)[: self.most_pairs]
+        picked = rows.index_select(0, pairs[chosen].T.flatten())
+        first, second = self.project(picked).chunk(2)
+        return point_info_nce(first, second, is_real[chosen])
 
 
-def matching_points(kept: Tensor) -> Tensor:
-    """(pairs, 2): where one point lies in both views, as rows of the flattened batch.
+def matching_points(kept: Tensor) -> tuple[Tensor, Tensor]:
+    """For each point of the first views, its row of the flattened batch and its row in the second
+    view, and whether it is there at all.
 
     `kept` is (views, points), with all first views ahead of all second views.
     """
@@ -53,20 +56,20 @@ def matching_points(kept: Tensor) -> Tensor:
     slot = torch.searchsorted(ordered, first).clamp(max=second.shape[1] - 1)
     rows = torch.arange(kept.numel(), device=kept.device).view(2, *first.shape)
     pairs = torch.stack([rows[0], rows[1].gather(1, order.gather(1, slot))], -1)
-    return pairs[ordered.gather(1, slot) == first]
+    return pairs.flatten(0, 1), (ordered.gather(1, slot) == first).flatten()
 
 
-def one_per_site(pairs: Tensor, sites: Tensor) -> Tensor:
-    """The first pair at each site of either view, or a pair would have its twin as a negative."""
+def one_per_site(pairs: Tensor, is_real: Tensor, sites: Tensor) -> Tensor:
+    """Marks the first pair at each site of either view, or it would have its twin as a negative."""
+    order = torch.arange(len(pairs), device=pairs.device)
     for view in range(2):
-        site = sites[pairs[:, view]]
-        order = torch.arange(len(pairs), device=pairs.device)
-        first = torch.full_like(sites, len(pairs)).scatter_reduce(0, site, order, "amin")
-        pairs = pairs[first[site] == order]
-    return pairs
+        site, places = sites[pairs[:, view]], order.where(is_real, len(pairs))
+        first = torch.full_like(sites, len(pairs)).scatter_reduce(0, site, places, "amin")
+        is_real = first[site] == order
+    return is_real
 
 
-def point_info_nce(first: Tensor, second: Tensor) -> Tensor:
+def point_info_nce(first: Tensor, second: Tensor, is_real: Tensor) -> Tensor:
     """Row i of `first` must pick row i of `second`, by cosine over the temperature."""
-    logits = linear(functional.normalize(first) / TEMPERATURE, functional.normalize(second))
-    return functional.cross_entropy(logits, torch.arange(len(first), device=first.device))
+    first, second = functional.normalize(first), functional.normalize(second)
+    return matching_loss(first / TEMPERATURE, second, is_real)

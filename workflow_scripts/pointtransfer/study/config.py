@@ -13,6 +13,7 @@ from pointtransfer.study.schema import Config
 
 SCALES: dict[str, dict] = yaml.safe_load(Path(__file__).with_name("scales.yaml").read_bytes())
 _SAMPLED = ("pretrain", "finetune", "probe", "svm", "analysis")
+_FOR_EVERY_STAGE = {"points": _SAMPLED, "precision": ("pretrain", "finetune", "probe", "segment")}
 _PLAIN_WORDS = {
     "tuple_type": "expected a list in square brackets",
     "model_type": "expected keys with values",
@@ -31,8 +32,9 @@ def load_config(written: Mapping[str, Any]) -> Config:
     if written.get("grid"):
         defaults["exhibits"] = ["grid"]
     defaults["networks"] = _exceptions_left(defaults.get("networks", {}), written)
-    if written.get("points") is not None:
-        defaults = _merge(defaults, {key: {"points": written["points"]} for key in _SAMPLED})
+    for key, stages in _FOR_EVERY_STAGE.items():
+        if written.get(key) is not None:
+            defaults = _merge(defaults, {stage: {key: written[key]} for stage in stages})
     if scale == "paper" and written.get("generated"):
         raise bad_setting("generated", "the paper scale uses real data only.")
     try:
@@ -85,7 +87,10 @@ def _is_the_users(fault: ErrorDetails, written: Mapping[str, Any]) -> bool:
     """False for the echoes of one mistake: in each copy of `points`, or in the list it emptied."""
     if fault["type"] == "too_short":
         return not fault["input"]
-    return fault["loc"][1:] != ("points",) or fault["input"] != written.get("points")
+    return not any(
+        fault["loc"][1:] == (key,) and fault["input"] == written.get(key)
+        for key in _FOR_EVERY_STAGE
+    )
 
 
 def _describe(fault: ErrorDetails) -> str:

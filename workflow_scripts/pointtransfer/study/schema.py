@@ -94,6 +94,7 @@ Seed = Annotated[int, Field(ge=0, lt=2**31), _NUMBER]
 Backbone = Annotated[str, _one_of("backbone", components.BACKBONES)]
 Backbones = Annotated[tuple[Backbone, ...], Field(min_length=1), _LIST, _DISTINCT]
 Strategy = Annotated[str, _one_of("strategy", components.STRATEGY_NAMES)]
+Precision = Annotated[str, _one_of("precision", ("float32", "bfloat16"))]
 Protocol = Annotated[str, _one_of("protocol", components.PROTOCOLS)]
 
 
@@ -118,6 +119,7 @@ class Schedule(Sampling):
     batch_size: Annotated[int, Field(ge=2), _NUMBER]  # batch norm needs two shapes
     optimizer: Annotated[str, _one_of("optimizer", ("adam", "sgd"))]
     lr: Positive
+    precision: Precision = "float32"
     weight_decay: Annotated[float, Field(ge=0), _NUMBER]
 
 
@@ -209,6 +211,7 @@ class Config(Section):
     grid: Grid = Grid()
     score_on: Annotated[str, _one_of("split", ("test", "validation"))] = "test"
     points: Points | None = None
+    precision: Precision | None = None
     width: Width
     voxel: Voxel = components.PUBLISHED_VOXEL
     networks: dict[Backbone, Network] = {}

@@ -14,7 +14,7 @@ from torch.nn.parallel import DistributedDataParallel
 from pointtransfer.data.batches import into_batches, load_batch
 from pointtransfer.errors import UserError
 from pointtransfer.models.units import MOMENTUM
-from pointtransfer.ops import sharing
+from pointtransfer.ops import precision, sharing
 from pointtransfer.running import stopping
 from pointtransfer.study.schema import Schedule
 from pointtransfer.training.checkpoints import Checkpoint
@@ -66,7 +66,8 @@ def train(
             rate = schedule.lr * (1 + math.cos(math.pi * state.step / steps)) / 2
             optimizer.param_groups[0]["lr"] = rate
             average_evenly(task, state.step, at_least=MOMENTUM)
-            losses = together(load(examples, batches[place], device))
+            with precision.mixed(schedule.precision == "bfloat16"):
+                losses = together(load(examples, batches[place], device))
             optimizer.zero_grad()
             torch.autograd.backward(list(losses.values()))
             optimizer.step()
