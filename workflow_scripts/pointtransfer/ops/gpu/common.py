@@ -1,0 +1,75 @@
+"""What the kernels share: how they are launched, a tile of a product, and ranking keys.
+
+A key is an int64 with a float32 value in its upper half and an index in its lower half. Keys
+order as their values do, with NaN on top and ties going to the lower index. No two are equal,
+so a plain maximum finds a value and its index at once, and the index is always a real one.
+"""
+
+from typing import Any
+
+import torch
+import triton
+import triton.language as tl
+from torch import Tensor
+
+NO_KEY = tl.constexpr(-(2**63))  # below every key, by a wide margin
+_LOW_BITS = tl.constexpr(2**31 - 1)
+_DEPTH = tl.constexpr(16)  # the fewest channels that `tl.dot` takes
+
+
+def launch(kernel: Any, grid: tuple[int, ...], first: Tensor, *rest: Any, **options: Any) -> None:
+    """Run a kernel on contiguous tensors. Only the grid's first axis may exceed 65,535."""
+    with torch.cuda.device(first.get_device()):  # Triton would use the current device
+        kernel[grid](first, *rest, **options)
+
+
+def block(size: int, most: int) -> int:
+    """The side of a tile that covers `size`, or as much of it as is allowed."""
+    return min(most, max(16, triton.next_power_of_2(size)))
+
+
+@triton.jit
+def span(tile: tl.tensor, SIZE: tl.constexpr) -> tl.tensor:
+    """A tile's indices, in int64 so that offsets made from them cannot overflow."""
+    return tile.to(tl.int64) * SIZE + tl.arange(0, SIZE)
+
+
+@triton.jit
+def product(
+    left: tl.tensor,
+    left_exists: tl.tensor,
+    right: tl.tensor,
+    right_exists: tl.tensor,
+    CHANNELS: tl.constexpr,
+    PRECISION: tl.constexpr,
+) -> tl.tensor:
+    """left @ right.T, from pointers to the start of each row."""
+    total = tl.zeros((left.shape[0], right.shape[0]), tl.float32)
+    for start in range(0, CHANNELS, _DEPTH):
+        c = start + tl.arange(0, _DEPTH)
+        a = tl.load(left[:, None] + c[None, :], left_exists[:, None] & (c < CHANNELS)[None, :], 0)
+        b = tl.load(right[None, :] + c[:, None], right_exists[None, :] & (c < CHANNELS)[:, None], 0)
+        total = tl.dot(a.to(tl.float32), b.to(tl.float32), total, input_precision=PRECISION)
+    return total
+
+
+@triton.jit
+def key(value: tl.tensor, index: tl.tensor, exists: tl.tensor) -> tl.tensor:
+    rank = tl.where(value == value, _mirrored(value.to(tl.int32, bitcast=True)), _LOW_BITS)
+    return tl.where(exists, (rank.to(tl.int64) << 32) | (index ^ _LOW_BITS), NO_KEY)
+
+
+@triton.jit
+def index_of(keys: tl.tensor) -> tl.tensor:
+    return (keys & _LOW_BITS) ^ _LOW_BITS
+
+
+@triton.jit
+def value_of(keys: tl.tensor) -> tl.tensor:
+    return _mirrored((keys >> 32).to(tl.int32)).to(tl.float32, bitcast=True)
+
+
+@triton.jit
+def _mirrored(bits: tl.tensor) -> tl.tensor:
+    """Negative floats order backwards as integers. This mends that, and is its own inverse."""
+    return bits ^ ((bits >> 31) & _LOW_BITS)

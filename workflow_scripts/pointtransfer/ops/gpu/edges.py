@@ -1,0 +1,206 @@
+"""The edges far[neighbours[i, j]] + near[i] of a neighbour graph.
+
+`far` is (points, channels), `near` is (centres, channels) and `neighbours` is (centres, k).
+Each program takes a tile of centres and channels, and walks through the k neighbours.
+"""
+
+from typing import Any
+
+import torch
+import triton
+import triton.language as tl
+from torch import Tensor
+
+from pointtransfer.ops.gpu.common import launch, span
+
+_CENTRES = tl.constexpr(16)
+_CHANNELS = tl.constexpr(64)
+
+
+@torch.no_grad()
+def winners(far: Tensor, neighbours: Tensor) -> Tensor:
+    """(centres, channels): the row of `far` that is largest among each centre's neighbours."""
+    found = far.new_empty(len(neighbours), far.shape[1], dtype=torch.int64)
+    _over_edges(_winners, far, neighbours, found)
+    return found
+
+
+def moments(far: Tensor, near: Tensor, neighbours: Tensor) -> tuple[Tensor, Tensor]:
+    """Each channel's mean and biased variance over all edges, in float32."""
+    return _Moments.apply(far, near, neighbours)
+
+
+def whole(far: Tensor, near: Tensor, neighbours: Tensor, slope: float) -> Tensor:
+    """(centres, k, channels): every edge, after a leaky ReLU."""
+    return _Whole.apply(far, near, neighbours, float(slope))
+
+
+class _Moments(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, far: Tensor, near: Tensor, neighbours: Tensor) -> tuple[Tensor, Tensor]:
+        # Any centre gives the same function; one near the mean keeps the variance's digits.
+        centre = (far[neighbours[:, -1]] + near).mean(0, dtype=torch.float32)
+        sums = centre.new_empty(triton.cdiv(len(near), _CENTRES.value), 2, len(centre))
+        _over_edges(_sum_offsets, far, neighbours, (near - centre).contiguous(), sums)
+        offset, square = sums.sum(0, dtype=torch.float64) / neighbours.numel()
+        mean, variance = (centre + offset).float(), (square - offset**2).clamp(min=0).float()
+        ctx.save_for_backward(far, near, neighbours, mean)
+        return mean, variance
+
+    @staticmethod
+    def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
+        far, near, neighbours, mean = ctx.saved_tensors
+        base, gain = grads[0] / neighbours.numel(), grads[1] * (2 / neighbours.numel())
+        totals = _gradients(far, near)
+        _over_edges(_spread, far, neighbours, (near - mean).contiguous(), base, gain, *totals)
+        return *totals, None
+
+
+class _Whole(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, far: Tensor, near: Tensor, neighbours: Tensor, slope: float) -> Tensor:
+        dtype = torch.promote_types(far.dtype, near.dtype)
+        out = far.new_empty(*neighbours.shape, far.shape[1], dtype=dtype)
+        _over_edges(_gather, far, neighbours, near.contiguous(), out, slope)
+        ctx.save_for_backward(far, near, neighbours)
+        ctx.slope = slope
+        return out
+
+    @staticmethod
+    def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
+        far, near, neighbours = ctx.saved_tensors
+        grad, totals = grads[0].contiguous(), _gradients(far, near)
+        _over_edges(_scatter, far, neighbours, near.contiguous(), grad, *totals, ctx.slope)
+        return *totals, None, None
+
+
+def _gradients(far: Tensor, near: Tensor) -> tuple[Tensor, Tensor]:
+    """Centres share neighbours, so `far`'s gradient is added to. `near`'s is written once."""
+    return far.new_zeros(far.shape, dtype=torch.float32), near.new_empty(near.shape)
+
+
+def _over_edges(kernel: Any, far: Tensor, neighbours: Tensor, *rest: Tensor | float) -> None:
+    (centres, k), width = neighbours.shape, far.shape[1]
+    grid = triton.cdiv(centres, _CENTRES.value), triton.cdiv(width, _CHANNELS.value)
+    launch(kernel, grid, far.contiguous(), neighbours.contiguous(), *rest, centres, k, width)
+
+
+@triton.jit
+def _tile(centres: int, width: int) -> tl.tuple:
+    """This program's centres, as a column; its channels, as a row; and which pairs exist."""
+    i, c = span(tl.program_id(0), _CENTRES)[:, None], span(tl.program_id(1), _CHANNELS)[None, :]
+    return i, c, (i < centres) & (c < width)
+
+
+@triton.jit
+def _neighbour(neighbours: tl.tensor, i: tl.tensor, j: int, centres: int, k: int) -> tl.tensor:
+    return tl.load(neighbours + i * k + j, i < centres, 0).to(tl.int64)
+
+
+@triton.jit
+def _read(pointers: tl.tensor, exists: tl.tensor) -> tl.tensor:
+    return tl.load(pointers, exists, 0).to(tl.float32)
+
+
+@triton.jit
+def _winners(
+    far: tl.tensor, neighbours: tl.tensor, found: tl.tensor, centres: int, k: int, width: int
+) -> None:
+    i, c, exists = _tile(centres, width)
+    peak, winner = tl.zeros(exists.shape, tl.float32), tl.zeros(exists.shape, tl.int64)
+    for j in range(k):
+        other = _neighbour(neighbours, i, j, centres, k)
+        value = _read(far + other * width + c, exists)
+        wins = (value > peak) | (value != value) | (j == 0)  # a NaN must not be hidden
+        peak, winner = tl.where(wins, value, peak), tl.where(wins, other, winner)
+    tl.store(found + i * width + c, winner, exists)
+
+
+@triton.jit
+def _sum_offsets(
+    far: tl.tensor,
+    neighbours: tl.tensor,
+    near: tl.tensor,
+    sums: tl.tensor,
+    centres: int,
+    k: int,
+    width: int,
+) -> None:
+    i, c, exists = _tile(centres, width)
+    own = _read(near + i * width + c, exists)
+    first, second = tl.zeros_like(own), tl.zeros_like(own)
+    for j in range(k):
+        offset = _read(far + _neighbour(neighbours, i, j, centres, k) * width + c, exists) + own
+        first += offset
+        second += offset * offset
+    out = sums + tl.program_id(0).to(tl.int64) * 2 * width + c
+    tl.store(out, tl.sum(first, 0, keep_dims=True), c < width)
+    tl.store(out + width, tl.sum(second, 0, keep_dims=True), c < width)
+
+
+@triton.jit
+def _spread(
+    far: tl.tensor,
+    neighbours: tl.tensor,
+    near: tl.tensor,
+    bases: tl.tensor,
+    gains: tl.tensor,
+    grad_far: tl.tensor,
+    grad_near: tl.tensor,
+    centres: int,
+    k: int,
+    width: int,
+) -> None:
+    i, c, exists = _tile(centres, width)
+    own = _read(near + i * width + c, exists)
+    base, gain = _read(bases + c, c < width), _read(gains + c, c < width)
+    total = tl.zeros_like(own)
+    for j in range(k):
+        at = _neighbour(neighbours, i, j, centres, k) * width + c
+        grad = base + gain * (_read(far + at, exists) + own)
+        tl.atomic_add(grad_far + at, grad, exists, sem="relaxed")
+        total += grad
+    tl.store(grad_near + i * width + c, total, exists)
+
+
+@triton.jit
+def _gather(
+    far: tl.tensor,
+    neighbours: tl.tensor,
+    near: tl.tensor,
+    out: tl.tensor,
+    slope: tl.constexpr,
+    centres: int,
+    k: int,
+    width: int,
+) -> None:
+    i, c, exists = _tile(centres, width)
+    own = _read(near + i * width + c, exists)
+    for j in range(k):
+        value = _read(far + _neighbour(neighbours, i, j, centres, k) * width + c, exists) + own
+        tl.store(out + (i * k + j) * width + c, tl.where(value > 0, value, value * slope), exists)
+
+
+@triton.jit
+def _scatter(
+    far: tl.tensor,
+    neighbours: tl.tensor,
+    near: tl.tensor,
+    grads: tl.tensor,
+    grad_far: tl.tensor,
+    grad_near: tl.tensor,
+    slope: tl.constexpr,
+    centres: int,
+    k: int,
+    width: int,
+) -> None:
+    i, c, exists = _tile(centres, width)
+    own = _read(near + i * width + c, exists)
+    total = tl.zeros_like(own)
+    for j in range(k):
+        at = _neighbour(neighbours, i, j, centres, k) * width + c
+        grad = _read(grads + (i * k + j) * width + c, exists)
+        grad = tl.where(_read(far + at, exists) + own > 0, grad, grad * slope)
+        tl.atomic_add(grad_far + at, grad, exists, sem="relaxed")
+        total += grad
+    tl.store(grad_near + i * width + c, total, exists)
