@@ -10,6 +10,9 @@ import torch
 from torch.nn import functional
 from torch.testing import assert_close
 
+import pointtransfer as pt
+from pointtransfer import engines
+
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 if DEVICE == "cpu":
     os.environ.setdefault("TRITON_INTERPRET", "1")  # read when Triton is first imported
@@ -261,3 +264,19 @@ def compile_kernels(capability):
 if __name__ == "__main__":
     for capability in CAPABILITIES:
         compile_kernels(capability)
+
+
+@pytest.mark.parametrize("name", ["pointnet", "dgcnn", "pointmlp", "pct"])
+def test_a_network_on_the_kernels_matches_plain_pytorch(name, monkeypatch):
+    monkeypatch.setattr("pointtransfer.ops.kernels.has_kernels", lambda tensor: False)
+    net, clouds = pt.build_backbone(name, 1 / 32).to(DEVICE), torch.randn(2, 40, 3, device=DEVICE)
+    layer = 3 if name == "pointmlp" else net.depth  # further on, so few points are ill-conditioned
+
+    def observe(engine):
+        with engines.using(gpu_kernels=engine):
+            output = net.encode(clouds, [layer]).pooled[layer]
+            grads = torch.autograd.grad(output.sin().sum(), net.parameters(), allow_unused=True)
+        return output, torch.cat([grad.flatten() for grad in grads if grad is not None])
+
+    for got, expected in zip(observe("triton"), observe("builtin"), strict=True):
+        assert (got - expected).norm() < 1e-3 * expected.norm()

@@ -42,14 +42,18 @@ class Edges(Groups):
     def between(cls, far: Tensor, near: Tensor, neighbours: Tensor) -> "Edges":
         """From tensors with a leading axis of clouds."""
         index = end_to_end(neighbours, far.shape[1])
-        return cls(*(tensor.flatten(0, 1).contiguous() for tensor in (far, near, index)))
+        far, near, index = (tensor.flatten(0, 1).contiguous() for tensor in (far, near, index))
+        return cls(far, near, index)
 
     @property
     def shape(self) -> tuple[int, ...]:
         return *self.neighbours.shape, self.far.shape[1]
 
     def plain(self, groups: slice = ALL) -> Tensor:
-        sums = self.far[self.neighbours[groups]] + self.near[groups, None]
+        near, neighbours = self.near[groups], self.neighbours[groups]
+        if gpu := kernels.triton(near):
+            return gpu.edges.whole(self.far, near, neighbours, self.slope)
+        sums = self.far[neighbours] + near[:, None]
         return sums if self.slope == 1 else functional.leaky_relu_(sums, self.slope)
 
     def tile(self, groups: slice, dtype: torch.dtype, centre: Tensor | None = None) -> Tensor:
@@ -67,9 +71,12 @@ class Edges(Groups):
 
     def moments(self) -> Moments:
         """Over all edges, which must not be activated yet."""
-        if not kernels.has_kernels(self.far):
-            return Moments.plain(self.plain())
-        return Moments(self.neighbours.numel(), *_Moments.apply(*self.inputs, self.neighbours))
+        rows = self.neighbours.numel()
+        if kernels.has_kernels(self.far):
+            return Moments(rows, *_Moments.apply(*self.inputs, self.neighbours))
+        if gpu := kernels.triton(self.far):
+            return Moments(rows, *gpu.edges.moments(*self.inputs, self.neighbours))
+        return Moments.plain(self.plain())
 
     def deviations(self, clouds: int) -> Tensor:
         """Each cloud's standard deviation over all its edges and channels, which centre on zero."""
@@ -88,6 +95,8 @@ class Edges(Groups):
         """Over each point's edges. The activation never falls, so it can come last."""
         if kernels.has_kernels(self.far):
             peaks = _Peaks.apply(self.far, self.neighbours)
+        elif gpu := kernels.triton(self.far):
+            peaks = self.far.gather(0, gpu.edges.winners(self.far, self.neighbours))
         else:
             peaks = self.far[self.neighbours].max(1).values
         return functional.leaky_relu_(peaks + self.near, self.slope)

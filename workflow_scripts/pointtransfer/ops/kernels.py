@@ -10,6 +10,7 @@ from llvmlite import ir
 from numba.extending import intrinsic
 from torch import Tensor
 
+from pointtransfer import engines
 from pointtransfer.compiling import compiled
 
 TILE_VALUES = 2**18  # temporaries of this size stay in cache and cause no page faults
@@ -18,6 +19,11 @@ TILE_ROWS = 1024  # but a product of fewer rows spends its time on loading the w
 
 def has_kernels(tensor: Tensor) -> bool:
     return tensor.device.type == "cpu"
+
+
+def triton(tensor: Tensor) -> Any:
+    """The package `ops.gpu`, if it was chosen and can take this tensor; else None."""
+    return None if tensor.dtype == torch.float64 else engines.alternative("gpu_kernels")
 
 
 def kernel(function: Callable[..., None], parallel: bool = True) -> Callable[..., None]:

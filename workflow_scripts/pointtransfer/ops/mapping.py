@@ -57,7 +57,8 @@ class _Map(torch.autograd.Function):
     ) -> tuple[Tensor, ...]:
         count, size, _ = groups.shape
         mapped = memory.empty((count, size, len(weight)), dtype)
-        matrix, centre, sums = weight.to(dtype).contiguous(), weight.new_empty(len(weight)), []
+        matrix, centre = weight.to(dtype).contiguous(), weight.new_empty(len(weight))
+        sums: list[Tensor] = []
         for part in kernels.tiles(count, size, max(weight.shape)):
             tile = product(groups.tile(part, dtype).flatten(0, 1), matrix)
             own = None if bias is None else bias[part].contiguous()

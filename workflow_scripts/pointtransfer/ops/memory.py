@@ -26,7 +26,7 @@ def empty(shape: Sequence[int], dtype: torch.dtype) -> Tensor:
     start = -block.ctypes.data % _LINE_BYTES
     lent = block[start : start + size]
     weakref.finalize(lent, _unused.append, block)
-    return torch.empty(0, dtype=dtype).set_(torch.from_numpy(lent).untyped_storage(), 0, shape)
+    return torch.from_numpy(lent).view(dtype).view(shape).detach()  # or autograd sees a view
 
 
 def _block(size: int) -> np.ndarray:

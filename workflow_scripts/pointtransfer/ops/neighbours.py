@@ -7,6 +7,7 @@ from torch import Tensor
 
 from pointtransfer import engines
 from pointtransfer.ops import kernels
+from pointtransfer.ops.groups import PLAIN_VALUES
 from pointtransfer.ops.linear import product
 
 _ROWS_A_TASK = 32
@@ -29,7 +30,11 @@ def nearest(points: Tensor, k: int, queries: Tensor | None = None) -> Tensor:
     # For one query q, q.p - |p|^2 / 2 falls as the distance to p grows.
     offsets = points.square().sum(-1) / -2
     if not kernels.has_kernels(points):
-        return torch.baddbmm(offsets[:, None], queries, points.mT).topk(k).indices
+        if (gpu := kernels.triton(points)) and k <= gpu.neighbours.MOST_NEIGHBOURS:
+            return gpu.neighbours.nearest(points, k, queries)
+        clouds = max(1, PLAIN_VALUES // (count * queries.shape[1]))
+        parts = zip(*(t.split(clouds) for t in (offsets[:, None], queries, points.mT)), strict=True)
+        return torch.cat([torch.baddbmm(*part).topk(k).indices for part in parts])
     found = torch.zeros(*queries.shape[:2], k, dtype=torch.int64)
     for cloud, asking, offset, out in zip(points, queries, offsets, found, strict=True):
         for tile in kernels.tiles(len(asking), 4, count // 4 + 1):

@@ -21,6 +21,8 @@ def farthest(points: Tensor, count: int) -> Tensor:
         bits = gaps.view(torch.int32 if gaps.element_size() == 4 else torch.int64)
         _farthest(points.mT.contiguous(), gaps, bits, picks)
         return picks
+    if gpu := kernels.triton(points):
+        return gpu.sampling.farthest(points, count)
     for i in range(1, count):
         gaps = gaps.minimum((points - take(points, picks[:, i - 1 : i])).square().sum(-1))
         picks[:, i] = gaps.argmax(1)

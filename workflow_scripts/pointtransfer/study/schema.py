@@ -36,7 +36,8 @@ def _engine(operator: str) -> AfterValidator:
         if name != components.BUILT_IN and name not in engines:
             raise ValueError(unknown("engine", name, [components.BUILT_IN, *engines]))
         if name in engines and not importlib.util.find_spec(engines[name].package):
-            raise ValueError(f"'{name}' is not installed. Install it with `make engine-{name}`.")
+            how = "make env" if name == "triton" else f"make engine-{name}"
+            raise ValueError(f"'{name}' is not installed. Install it with `{how}`.")
         return name
 
     return AfterValidator(check)
@@ -140,6 +141,7 @@ class Network(Section):
 class Engines(Section):
     neighbours: Annotated[str, _engine("neighbours")] = components.BUILT_IN
     sparse: Annotated[str, _engine("sparse")] = components.BUILT_IN
+    gpu_kernels: Annotated[str, _engine("gpu_kernels")] = components.BUILT_IN
     normals: Annotated[str, _engine("normals")] = components.BUILT_IN
 
     def alternatives(self, *operators: str) -> tuple[tuple[str, str], ...]:
@@ -197,6 +199,7 @@ class Slurm(Section):
     account: str | None = None
     gpu_partition: str | None = None
     cpu_partition: str | None = None
+    gpu_model: str | None = None
     most_hours: Positive = 24
     most_memory_gb: Positive = 64
 

@@ -123,7 +123,9 @@ class Study:
             )
             width = self._network(backbone).width or config.width
             voxel = config.voxel if backbone == "minkowski" else None
-            engines = config.engines.alternatives("neighbours", *["sparse"] * bool(voxel))
+            engines = config.engines.alternatives(
+                "neighbours", "gpu_kernels", *["sparse"] * bool(voxel)
+            )
             for seed in config.seeds:
                 encoders.append(Encoder(self.results, backbone, width, seed, plan, engines, voxel))
         return list(dict.fromkeys(encoders))
