@@ -1,5 +1,5 @@
 # What jobs run in under `--sdm conda`, on Linux. A test holds these pins to requirements.txt.
-channels: [conda-forge, nodefaults]
+channels: [conda-forge]
 dependencies:
   - python=3.11
   - pip

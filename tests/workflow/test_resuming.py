@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import shutil
 import signal
 import time
 from contextlib import suppress
@@ -116,7 +117,11 @@ def test_a_second_run_is_refused_until_the_first_is_killed(training, tmp_path):
 
 def test_a_failed_cell_stops_no_other_and_is_explained(tmp_path):
     grid = SMALL_GRID | {"protocols": ["svm", "finetune"]}
+    snakemake(tmp_path, scale="smoke", grid=grid)
+    shutil.rmtree(tmp_path / "results/smoke/cells/none")
     output = snakemake(tmp_path, fails=True, scale="smoke", grid=grid, pretrain={"lr": 1e30})
+    shown = [path for end in ("html", "csv") for path in tmp_path.glob(f"results/**/*.{end}")]
+    assert {path.parent.name for path in shown} == {"outdated"}
     folder = "results/smoke/cells/shapenet/pointnet/supervised/seed0"
     status = pointtransfer(tmp_path, "status")
     for text in (output, status):

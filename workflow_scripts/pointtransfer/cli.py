@@ -67,7 +67,9 @@ def _plan(options: argparse.Namespace) -> Plan:
             update_config(written, load_configfile(file))
             refuse_repeated_keys(Path(file))
         update_config(written, parse_config(options.config))
-    except (WorkflowError, OSError, ValueError) as error:
+    except OSError as error:
+        raise UserError(f"{Path(error.filename).absolute()}: {error.strerror}.") from None
+    except (WorkflowError, ValueError) as error:
         raise UserError(str(error)) from None
     return Plan(written)
 

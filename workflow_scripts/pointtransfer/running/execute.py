@@ -4,7 +4,9 @@ import argparse
 import faulthandler
 import logging
 import os
+import signal
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,7 +18,7 @@ from pointtransfer.running import locks, stopping
 from pointtransfer.running.attempts import Attempt
 from pointtransfer.running.gpus import take_gpus
 from pointtransfer.running.runs import Run
-from pointtransfer.study import components
+from pointtransfer.study import components, provenance
 from pointtransfer.study.cell import Cell
 from pointtransfer.study.costs import processes_of, uses_gpu
 from pointtransfer.study.resources import Resources
@@ -49,19 +51,19 @@ def _start(run_file: Path, target: Path, threads: int, log_file: Path) -> int:
     threads = max(1, threads // processes)
     resources = Resources(threads, device, config.checkpoint_seconds, processes)
 
+    attempt = Attempt(run.plan, cell)
     rank = os.environ.get("LOCAL_RANK") if processes > 1 else None
     shares_gpus = rank is None and resources.needs_gpu and not run.on_cluster
     _seats = take_gpus(processes) if shares_gpus else []
     if rank is None and processes > 1:
-        return _start_again_under_torchrun(processes)
+        return _start_again_under_torchrun(processes, attempt, log_file)
 
-    attempt, leads = Attempt(run.plan, cell), rank in (None, "0")
-    if not leads:
+    stopping.stop_without(run_file)
+    if rank not in (None, "0"):
         _start_log(log_file, logging.WARNING)
         return _compute(cell, resources, attempt)
     with _alone(cell, attempt, run_file, log_file):
         _start_log(log_file, logging.DEBUG)
-        stopping.stop_without(run_file)
         status = _compute(cell, resources, attempt)
         if status == 0:
             for checkpoint in cell.checkpoints:
@@ -86,7 +88,9 @@ def _compute(cell: Cell, resources: Resources, attempt: Attempt) -> int:
     try:
         stopping.raise_on_signal()
         with engines.using(**dict(cell.uses_engines)):
-            components.load(cell.job)(cell, resources)
+            job = components.load(cell.job)
+            provenance.began = time.monotonic()
+            job(cell, resources)
     except (Exception, stopping.Stopped) as error:
         attempt.fail(_describe(error))
         foreseen = isinstance(error, UserError | stopping.Stopped) or _is_of_a_file(error)
@@ -107,7 +111,7 @@ def _is_of_a_file(error: BaseException) -> bool:
     return isinstance(error, OSError) and bool(error.filename)
 
 
-def _start_again_under_torchrun(processes: int) -> int:
+def _start_again_under_torchrun(processes: int, attempt: Attempt, log_file: Path) -> int:
     from torch.distributed import run as torchrun
     from torch.distributed.elastic.multiprocessing import SignalException
     from torch.distributed.elastic.multiprocessing.errors import ChildFailedError
@@ -116,8 +120,12 @@ def _start_again_under_torchrun(processes: int) -> int:
     os.environ.setdefault("OMP_NUM_THREADS", "1")  # each process sets its own count
     try:
         torchrun.main([*on_this_node, "--module", "--", "pointtransfer.job", *sys.argv[1:]])
-    except (ChildFailedError, SignalException):
-        return 1  # the processes have said why
+    except SignalException:
+        return 1  # the leader has said why
+    except ChildFailedError as error:
+        if error.get_first_failure()[1].exitcode == -signal.SIGKILL:
+            attempt.begin(log_file)  # the others have blamed their connection to it
+        return 1
     return 0
 
 

@@ -97,6 +97,9 @@ class Jobs:
 
     def start(self) -> None:
         """Called once Snakemake knows its jobs, and before it runs any."""
+        if not self._claim:
+            return
+        self._claim.set_aside_outdated(self._ledger)
         for cell in self._cells_of(self._workflow.dag.needrun_jobs()):
             Attempt(self.plan, cell).forget()
             # Snakemake would delete it file by file, and a part of it would look finished.

@@ -5,13 +5,15 @@ import sys
 import uuid
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from pointtransfer.errors import UserError
 from pointtransfer.files import replacing
 from pointtransfer.running import locks, slurm
 from pointtransfer.running.attempts import Attempt
 from pointtransfer.study.cell import Cell
+from pointtransfer.study.exhibit_cells import Exhibit, Metrics, Report
+from pointtransfer.study.ledger import Ledger
 from pointtransfer.study.plan import Plan
 
 FILE_VARIABLE = "POINTTRANSFER_RUN"
@@ -46,6 +48,17 @@ class Run:
         return cell
 
 
+class _Pickler(pickle.Pickler):
+    """Under conda, jobs may have another Python, which keeps `Path` in another module."""
+
+    def reducer_override(self, value: Any) -> Any:
+        return (_path, (str(value),)) if isinstance(value, Path) else NotImplemented
+
+
+def _path(text: str) -> Path:
+    return Path(text)
+
+
 class Claim:
     """Keeps other runs out of a results folder, and ends what a killed one left running."""
 
@@ -64,8 +77,8 @@ class Claim:
 
         self.file = files / uuid.uuid4().hex
         digests = {cell.target: cell.digest for cell in plan.cells}
-        with replacing(self.file) as draft:
-            draft.write_bytes(pickle.dumps(Run(plan, digests, on_cluster)))
+        with replacing(self.file) as draft, draft.open("wb") as file:
+            _Pickler(file).dump(Run(plan, digests, on_cluster))
 
     def reserve(self, data: list[Cell]) -> None:
         """Runs share data, and Snakemake deletes an output before it makes it."""
@@ -73,6 +86,16 @@ class Claim:
             if not self._take(Attempt(self._plan, cell).lock.with_suffix(".run")):
                 raise UserError(f"another run is making {cell.target}. Start again after that.")
         self._wait_for(data)
+
+    def set_aside_outdated(self, ledger: Ledger) -> None:
+        """Or their numbers would stand while their cells are rerun, and for good if one fails."""
+        results = self._plan.results
+        for cell in self._plan.cells:
+            if isinstance(cell, Exhibit | Metrics | Report) and not ledger.is_done(cell):
+                cell.target.unlink(missing_ok=True)
+                for path in filter(Path.exists, cell.outputs):
+                    (results / "outdated").mkdir(exist_ok=True)
+                    path.replace(results / "outdated" / "-".join(path.relative_to(results).parts))
 
     def _take(self, path: Path) -> bool:
         if lock := locks.take_if_free(path):

@@ -15,7 +15,7 @@ from pointtransfer.study.costs import Cost
 from pointtransfer.study.digests import digest_of
 from pointtransfer.study.schema import Slurm
 
-RESOURCES = ("mem_mb", "runtime", "slurm_account", "slurm_partition")
+RESOURCES = ("gpu_model", "mem_mb", "nodes", "runtime", "slurm_account", "slurm_partition")
 _MARGIN = 2  # on the estimated time
 _START_MINUTES = 10
 
@@ -25,6 +25,8 @@ def request(cost: Cost, settings: Slurm, attempt: int) -> dict[str, int | str | 
     growth = 2 ** (attempt - 1)
     minutes = growth * (_START_MINUTES + _MARGIN * cost.seconds / 60)
     return {
+        "gpu_model": settings.gpu_model if cost.gpus else None,
+        "nodes": 1,  # or a job's GPUs could lie on several
         "mem_mb": math.ceil(min(growth * cost.memory_mb, settings.most_memory_gb * 1000)),
         "runtime": math.ceil(min(minutes, settings.most_hours * 60)),
         "slurm_account": settings.account,

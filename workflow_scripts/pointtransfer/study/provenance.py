@@ -3,6 +3,7 @@
 import platform
 import re
 import subprocess
+import time
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -17,10 +18,11 @@ _PACKAGES = (
     *("h5py", "matplotlib", "numba", "numpy", "pillow", "safetensors", "scikit-learn", "scipy"),
     *("torch", "trimesh"),
 )
+began = time.monotonic()  # a job sets it once its code is loaded
 devices: dict[str, Any] = {}  # what the job has claimed
 
 
-def provenance(cell: Cell) -> dict[str, Any]:
+def of(cell: Cell) -> dict[str, Any]:
     engines = [ENGINES[operator][engine].package for operator, engine in cell.uses_engines]
     origins = {need.origin for need in with_needs([cell]) if isinstance(need, Prepare)}
     return {

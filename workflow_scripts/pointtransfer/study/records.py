@@ -1,14 +1,15 @@
 """A result's record: a JSON file of its digest, settings, provenance and measurements."""
 
 import json
+import time
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 from pointtransfer.errors import UserError
 from pointtransfer.files import write_text
+from pointtransfer.study import provenance
 from pointtransfer.study.cell import Cell
-from pointtransfer.study.provenance import provenance
 
 FORMAT = 1
 
@@ -18,10 +19,11 @@ def write_record(cell: Cell, **measured: Any) -> None:
         "format": FORMAT,
         "digest": cell.digest,
         "settings": cell.settings,
-        "provenance": provenance(cell),
+        "provenance": provenance.of(cell),
         "made": datetime.now(UTC).isoformat(),
         "made_from": made_from(cell),
         "sizes": sizes(cell),
+        "seconds": round(time.monotonic() - provenance.began, 2),
         **measured,
     }
     write_text(cell.target, json.dumps(record, indent=1, allow_nan=False) + "\n")

@@ -29,7 +29,7 @@ class Checkpoint:
     @property
     def seconds(self) -> float:
         """That the cell has taken, over all its attempts."""
-        return round(time.monotonic() - self._started, 1)
+        return round(time.monotonic() - self._started, 2)
 
     @property
     def is_due(self) -> bool:
