@@ -1,58 +1,88 @@
 """Surface normals by PCA over each point's nearest neighbours."""
 
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.spatial import KDTree
 
 from pointtransfer import engines
+from pointtransfer.data.compiled import compiled
+from pointtransfer.data.kd_tree import build_tree, nearest
+from pointtransfer.data.planes import plane_normals
 from pointtransfer.data.prepared import Prepared
 from pointtransfer.data.progress import with_progress
+from pointtransfer.data.streams import map_in_order, write_rows
 from pointtransfer.errors import UserError
+from pointtransfer.files import replacing
 
-# Bounds the memory that the neighbourhoods of a large cloud take.
-POINTS_AT_ONCE = 16384
+# The neighbourhoods of this many points stay in cache.
+POINTS_AT_ONCE = 2048
 
 
-def estimate_normals(xyz: ArrayLike, k: int = 30) -> np.ndarray:
+def estimate_normals(xyz: ArrayLike, k: int = 30, *, workers: int = 1) -> np.ndarray:
     """Unit normals (n, 3) of the points (n, 3), with arbitrary signs.
 
     A normal is the direction in which the k nearest points, the point itself among them, vary
-    least. Repeated points count once.
+    least. Repeated points count once. `workers` threads share a large cloud.
     """
-    points = _checked(xyz, k)
-    distinct, original = np.unique(points, axis=0, return_inverse=True)
+    distinct, original = _distinct(_checked(xyz, k))
     if adapter := engines.alternative("normals"):
-        return adapter.normals(distinct, k)[original.ravel()]
-    tree = KDTree(distinct, leafsize=32)
-    normals = np.empty_like(distinct)
-    for start in range(0, len(distinct), POINTS_AT_ONCE):
-        rows = slice(start, start + POINTS_AT_ONCE)
-        _, nearest = tree.query(distinct[rows], min(k, len(distinct)))
-        around = distinct.take(nearest.reshape(len(nearest), -1), axis=0)
-        around -= np.einsum("nkc->nc", around)[:, None] / around.shape[1]  # quicker than mean
-        normals[rows] = np.linalg.eigh(around.transpose(0, 2, 1) @ around).eigenvectors[:, :, 0]
-    return normals[original.ravel()]
+        return adapter.normals(distinct, k)[original]
+    # Scaling by a power of two is exact, and keeps squares in range whatever the unit.
+    tree = build_tree(np.ldexp(distinct, -np.frexp(np.abs(distinct).max())[1]))
+    places = range(len(distinct))
+
+    def fit(run: range) -> np.ndarray:
+        return plane_normals(tree.axes, nearest(tree, run, min(k, len(places))))
+
+    runs = [places[start : start + POINTS_AT_ONCE] for start in places[::POINTS_AT_ONCE]]
+    fitted = np.concatenate(list(map_in_order(fit, runs, workers, ThreadPoolExecutor)))
+    place_of = np.empty_like(tree.order)
+    place_of[tree.order] = np.arange(len(places))
+    return fitted.take(place_of[original], axis=0)
 
 
 def write_normals(prepared: Path, out: Path, *, k: int, workers: int = 1) -> None:
     """Writes the normals of a prepared dataset's points as one (N, P, 3) float32 .npy file."""
     clouds = Prepared.open(prepared).points
-    out.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=f".{out.name}.", dir=out.parent) as scratch:
-        draft = Path(scratch) / out.name
-        stored = np.lib.format.open_memmap(draft, "w+", np.float32, clouds.shape)
+    rows = map_in_order(partial(estimate_normals, k=k), clouds, workers, ThreadPoolExecutor)
+    with replacing(out) as draft:
+        write_rows(draft, clouds.shape, with_progress(rows, len(clouds), "Normals"))
 
-        def write_row(row: int) -> None:
-            stored[row] = estimate_normals(clouds[row], k)
 
-        with ThreadPoolExecutor(workers) as pool:
-            list(with_progress(pool.map(write_row, range(len(clouds))), len(clouds), "Normals"))
-        stored.flush()
-        draft.replace(out)
+def _distinct(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct points, and each point's row among them. np.unique would double the time."""
+    # Adding zero turns -0.0 into 0.0, so that equal points have equal bits.
+    bits = np.add(points, 0.0, order="C").view(np.uint64)
+    count, original = _pack_distinct(bits, len(points).bit_length() + 1)
+    return bits[:count].view(np.float64), original
+
+
+@compiled
+def _pack_distinct(rows: np.ndarray, table_bits: int) -> tuple[int, np.ndarray]:
+    """Moves the distinct rows to the front, by a hash table. Says how many, and where each went."""
+    table, went = np.full(1 << table_bits, -1), np.empty(len(rows), np.int64)
+    count = 0
+    for i in range(len(rows)):
+        x, y, z = rows[i, 0], rows[i, 1], rows[i, 2]
+        mixed = np.uint64(0)
+        for word in (x, y, z):
+            mixed ^= word
+            mixed = (mixed ^ (mixed >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
+        slot = np.int64(mixed >> np.uint64(64 - table_bits))
+        while table[slot] >= 0:
+            held = table[slot]
+            if rows[held, 0] == x and rows[held, 1] == y and rows[held, 2] == z:
+                break
+            slot = (slot + 1) & (len(table) - 1)
+        else:
+            table[slot] = count
+            rows[count, 0], rows[count, 1], rows[count, 2] = x, y, z
+            count += 1
+        went[i] = table[slot]
+    return count, went
 
 
 def _checked(xyz: ArrayLike, k: int) -> np.ndarray:
