@@ -4,6 +4,7 @@ import logging
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
@@ -20,12 +21,16 @@ from pointtransfer.data.layouts._listing import Block, Listing
 from pointtransfer.data.prepared import MANIFEST_FILE, POINTS_FILE, write_manifest
 from pointtransfer.data.progress import with_progress
 from pointtransfer.data.splits import assign_splits
+from pointtransfer.data.streams import map_in_order, write_rows
 from pointtransfer.errors import UserError, unknown
+
+# Small files are read in less time than it takes to hand one to a process.
+BLOCKS_A_TASK = 4
 
 logger = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Reading:
     """What became of one shape. A damaged one has only `damage`."""
 
@@ -63,6 +68,7 @@ def prepare(
     out.parent.mkdir(parents=True, exist_ok=True)
     # The stored width is known only once every shape is read, so the clouds wait in a spool.
     with (
+        _naming(out / POINTS_FILE),
         TemporaryDirectory(prefix=f".{out.name}.", dir=out.parent) as scratch,
         TemporaryFile(dir=scratch) as spool,
     ):
@@ -72,9 +78,22 @@ def prepare(
         draft = Path(scratch) / "prepared"
         draft.mkdir()
         _write_points(draft / POINTS_FILE, spool, [reading.size for reading in readings])
-        write_manifest(draft, layout=found.layout, source_up=up, classes=found.classes, **columns)
+        with _naming(out / MANIFEST_FILE):
+            write_manifest(
+                draft, layout=found.layout, source_up=up, classes=found.classes, **columns
+            )
         _move_into_place(draft, out)
     logger.info("Prepared %d shapes: %s", len(readings), dict(Counter(columns["splits"])))
+
+
+@contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    """A failed write, as on a full disk, names no file of its own."""
+    try:
+        yield
+    except OSError as error:
+        error.filename = error.filename or str(path)
+        raise
 
 
 def _list_blocks(listing: Listing) -> tuple[list[Block], list[str]]:
@@ -91,9 +110,10 @@ def _read_all(
     blocks: Sequence[Block], work: Callable[[Block], list[Sampled]], workers: int, spool: IO[bytes]
 ) -> list[Reading]:
     total = sum(len(block.ids) for block in blocks)
-    sampled = chain.from_iterable(_in_processes(work, blocks, workers))
+    tasks = (blocks[i : i + BLOCKS_A_TASK] for i in range(0, len(blocks), BLOCKS_A_TASK))
+    done = map_in_order(partial(_run_task, work), tasks, workers, ProcessPoolExecutor)
     readings = []
-    for reading, cloud in with_progress(sampled, total, "Reading shapes"):
+    for reading, cloud in with_progress(chain.from_iterable(done), total, "Reading shapes"):
         spool.write(cloud)
         readings.append(reading)
     if dropped := [reading.dropped_rows for reading in readings if reading.dropped_rows]:
@@ -101,14 +121,8 @@ def _read_all(
     return readings
 
 
-def _in_processes(
-    work: Callable[[Block], list[Sampled]], blocks: Sequence[Block], workers: int
-) -> Iterator[list[Sampled]]:
-    if workers <= 1:
-        yield from map(work, blocks)
-        return
-    with ProcessPoolExecutor(workers) as pool:
-        yield from pool.map(work, blocks, chunksize=4)
+def _run_task(work: Callable[[Block], list[Sampled]], blocks: Sequence[Block]) -> list[Sampled]:
+    return [sampled for block in blocks for sampled in work(block)]
 
 
 def _sample_block(block: Block, points: int, up: str) -> list[Sampled]:
@@ -161,12 +175,10 @@ def _describe(
 
 def _write_points(path: Path, spool: IO[bytes], sizes: Sequence[int]) -> None:
     width = max(sizes)
-    stored = np.lib.format.open_memmap(path, "w+", np.float32, (len(sizes), width, 3))
     spool.seek(0)
-    for row, size in enumerate(with_progress(sizes, len(sizes), "Writing shapes")):
-        cloud = np.frombuffer(spool.read(size * 3 * stored.itemsize), np.float32)
-        stored[row] = sampling.fill(cloud.reshape(size, 3), width)
-    stored.flush()
+    clouds = (np.frombuffer(spool.read(size * 3 * 4), np.float32) for size in sizes)
+    rows = (sampling.fill(cloud.reshape(-1, 3), width) for cloud in clouds)
+    write_rows(path, (len(sizes), width, 3), with_progress(rows, len(sizes), "Writing shapes"))
 
 
 def _move_into_place(draft: Path, out: Path) -> None:

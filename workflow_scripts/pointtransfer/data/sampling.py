@@ -29,7 +29,7 @@ def sample(shape: Shape, count: int, rng: np.random.Generator) -> np.ndarray:
 
 
 def _sample_surface(shape: Shape, count: int, rng: np.random.Generator) -> np.ndarray:
-    origin, second, third = shape.vertices[shape.triangles.T]
+    origin, second, third = shape.vertices.take(shape.triangles.T, axis=0)  # quicker than []
     u, v = second - origin, third - origin
     areas = np.linalg.norm(np.cross(u, v), axis=1)
     if not areas.any():

@@ -1,0 +1,61 @@
+import io
+import resource
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from itertools import count
+
+import numpy as np
+import pytest
+
+from pointtransfer.data.normals import estimate_normals, write_normals
+from pointtransfer.data.prepare import prepare
+from pointtransfer.data.streams import TASKS_AHEAD_PER_WORKER, map_in_order, write_rows
+
+
+@contextmanager
+def room_for(size):
+    """Writes beyond this size fail, as on a full disk."""
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
+
+
+@pytest.fixture
+def raw(tmp_path):
+    (tmp_path / "raw/a").mkdir(parents=True)
+    for row, size in enumerate((1000, 10, 10)):
+        np.save(tmp_path / f"raw/a/{row}.npy", np.random.default_rng(row).normal(size=(size, 3)))
+    return tmp_path / "raw"
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_work_keeps_its_order_and_stays_near_the_reader(workers):
+    items = count()
+    results = map_in_order(str, items, workers, ThreadPoolExecutor)
+    assert [next(results) for _ in range(200)] == list(map(str, range(200)))
+    assert next(items) <= 200 + workers * TASKS_AHEAD_PER_WORKER
+
+
+def test_rows_are_stored_as_numpy_stores_them(tmp_path):
+    array, expected = np.random.default_rng(0).random((4, 5, 3)), io.BytesIO()
+    np.save(expected, array.astype(np.float32))
+    write_rows(tmp_path / "a.npy", array.shape, np.asfortranarray(array))
+    assert (tmp_path / "a.npy").read_bytes() == expected.getvalue()
+
+
+@pytest.mark.parametrize("size", [100, 20_000], ids=["spool", "points"])
+def test_preparing_on_a_full_disk_names_the_file(raw, tmp_path, size):
+    with pytest.raises(OSError, match=r"out/points\.npy"), room_for(size):
+        prepare(raw, tmp_path / "out", points=1000)
+    assert list(tmp_path.iterdir()) == [raw]
+
+
+def test_normals_on_a_full_disk_name_the_file(raw, tmp_path):
+    prepare(raw, tmp_path / "out", points=1000)
+    estimate_normals(np.eye(3))  # the kernels' cache needs room too
+    with pytest.raises(OSError, match=r"/normals\.npy"), room_for(20_000):
+        write_normals(tmp_path / "out", tmp_path / "normals.npy", k=10, workers=2)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["out", "raw"]
