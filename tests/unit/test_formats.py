@@ -123,6 +123,11 @@ def test_text_loses_no_digit(xyz, delimiter):
         ("a.off", f"OFF\n4 1 0\n{SQUARE}4 0 1 2", "truncated"),
         ("a.obj", f"{OBJ_SQUARE}f 0 1 2\n", "out of range"),
         ("a.obj", f"{OBJ_SQUARE}f 1 2", "truncated"),
+        ("a.obj", f"{OBJ_SQUARE}f 1 2 3.5", "f 1 2 3.5"),
+        ("a.obj", f"{OBJ_SQUARE}f 1 2 -", "f 1 2 -"),
+        ("a.obj", f"{OBJ_SQUARE}f 1 2 3\0\0", "whole numbers"),
+        ("a.obj", f"{OBJ_SQUARE}f 1 2 {2**64 + 3}", "out of range"),
+        ("a.obj", f"{OBJ_SQUARE}f 1 2 -5", "out of range"),
         ("a.obj", "<html>", "no finite points"),
         ("a.ply", f"{PLY_HEADER.format(1)}{SQUARE}3 0 1 9\n", "out of range"),
         ("a.ply", f"{PLY_HEADER.format(2)}{SQUARE}3 0 1 2\n3 0 2", "truncated"),
@@ -134,6 +139,26 @@ def test_text_loses_no_digit(xyz, delimiter):
 def test_damage_is_named(tmp_path, name, text, cause):
     with pytest.raises(UserError, match=cause):
         read_points(write(tmp_path / name, text))
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_an_obj_file_reads_the_same_however_it_is_spelt(tmp_path, seed):
+    rng = np.random.default_rng(seed)
+    vertices, triangles, lines = [], [], []
+    for _ in range(60):
+        if len(vertices) < 3 or rng.random() < 0.5:
+            vertices.append(rng.normal(size=3).tolist())
+            words = ["v", *map(repr, vertices[-1])]
+        else:
+            face = rng.integers(len(vertices), size=rng.integers(3, 7)).tolist()
+            triangles += [[face[0], face[i - 1], face[i]] for i in range(2, len(face))]
+            numbers = [rng.choice([i + 1, i - len(vertices)]) for i in face]
+            words = ["f", *(f"{i}{rng.choice(['', '/7', '//-8', '/7/8'])}" for i in numbers)]
+        blank = rng.choice([" ", "\t", "  ", " \\\n"])
+        lines.append(rng.choice(["", " "]) + blank.join(words) + rng.choice(["", " ", " # f 1"]))
+        lines.append(rng.choice(["", "vn 0 0 1", "vt 0 1", "g façade", "l 1 2", "f", "f "]))
+    shape = read_shape(write(tmp_path / "a.obj", rng.choice(["\n", "\r\n", "\r"]).join(lines)))
+    assert (shape.vertices.tolist(), shape.triangles.tolist()) == (vertices, triangles)
 
 
 def test_arrays_give_their_first_three_columns(tmp_path):

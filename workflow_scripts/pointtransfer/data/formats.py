@@ -119,24 +119,12 @@ def _counted_polygon(row: str) -> list[int]:
 
 
 def _read_obj(content: bytes) -> Shape:
+    # Imported here because a survey cannot spare the time that numba takes to load.
+    from pointtransfer.data.obj_scanner import scan_obj
+
     # trimesh repeats vertices for each material and normal, and misreads relative indices.
-    text = "\n" + re.sub(r"#.*", "", _decode(content)).replace("\\\n", " ")
-    vertices = _coordinates(re.findall(r"\n[ \t]*v[ \t](.*)", text))
-    corners = re.sub(r"/\S*", "", "\n".join(re.findall(r"\n[ \t]*f[ \t]+(.*\S)", text)))
-    faces = corners.splitlines()
-    if faces and "-" not in corners and all(row.count(" ") == 2 for row in faces):
-        return Shape(vertices, np.loadtxt(faces, np.int64, delimiter=" ", ndmin=2) - 1)
-    # A negative index counts back from the latest vertex.
-    is_vertex = np.array(re.findall(r"\n[ \t]*([vf])[ \t]+\S", text), str) == "v"
-    seen = np.cumsum(is_vertex)[~is_vertex].tolist()
-    return Shape(vertices, _triangulate(list(map(_obj_polygon, faces, seen))))
-
-
-def _obj_polygon(row: str, vertices_seen: int) -> list[int]:
-    polygon = [i + vertices_seen if i < 0 else i - 1 for i in map(int, row.split())]
-    if len(polygon) < 3:
-        raise ValueError(f"the face 'f {row}' is truncated")
-    return polygon
+    rows, triangles = scan_obj(re.sub(r"#.*", "", _decode(content)).replace("\\\n", " "))
+    return Shape(_coordinates(rows), triangles)
 
 
 def _load_with_trimesh(content: bytes, kind: str) -> dict:
