@@ -1,0 +1,50 @@
+import numpy as np
+import pytest
+from sklearn.svm import SVC
+
+from pointtransfer.errors import UserError
+from pointtransfer.transfer import svm
+from pointtransfer.transfer.svm import fit_svm
+
+
+def plain(features, labels):
+    return SVC(kernel="linear", C=1, tol=1e-3, decision_function_shape="ovo").fit(features, labels)
+
+
+@pytest.mark.parametrize("most_rows", [0, 40, 1000])
+@pytest.mark.parametrize("seed", range(6))
+def test_predictions_equal_plain_svc(monkeypatch, seed, most_rows):
+    monkeypatch.setattr(svm, "MOST_GRAM_ROWS", most_rows)
+    monkeypatch.setattr(svm, "MOST_KEPT_ROWS", 15)
+    rng = np.random.default_rng(seed)
+    sizes = [1, *rng.integers(2, 40, seed + 1)]
+    labels = rng.permutation(np.repeat(3 * rng.permutation(len(sizes)) + 1, sizes))
+    features = (rng.normal(size=(30, 12))[labels] + 2 * rng.normal(size=(len(labels), 12))) + 3
+    features, scored = features.astype(np.float32), rng.normal(3, 2, (500, 12))
+    expected = plain(features, labels).predict(scored)
+    np.testing.assert_array_equal(fit_svm(features, labels)(scored), expected)
+
+
+def test_tied_votes_fall_as_in_libsvm():
+    rng = np.random.default_rng(0)
+    features, labels, scored = rng.normal(size=(30, 20)), np.arange(30) % 3, rng.random((500, 20))
+    reference = plain(features, labels)
+    wins = reference.decision_function(scored) > 0
+    assert ((wins[:, 0] == wins[:, 2]) & (wins[:, 0] != wins[:, 1])).any()  # a cycle of three
+    np.testing.assert_array_equal(fit_svm(features, labels)(scored), reference.predict(scored))
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+def test_collapsed_features_fall_as_in_libsvm(classes):
+    features, labels = np.zeros((4 * classes, 5)), np.arange(4 * classes) % classes
+    expected = plain(features, labels).predict(features)
+    np.testing.assert_array_equal(fit_svm(features, labels)(features), expected)
+
+
+def test_bad_input_is_explained():
+    with pytest.raises(UserError, match="2 classes"):
+        fit_svm(np.eye(2), np.zeros(2))
+    with pytest.raises(UserError, match="finite"):
+        fit_svm(np.full((2, 2), np.nan), np.arange(2))
+    with pytest.raises(UserError, match="finite"):
+        fit_svm(np.eye(2), np.arange(2))(np.full((2, 2), np.inf))
