@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 READY := $(VENV)/ready
 ENGINES := engine-minkowski_engine engine-torch_cluster engine-open3d
 
-.PHONY: run test unit test-slurm test-engines lint format env $(ENGINES)
+.PHONY: run test unit test-slurm test-engines bench bench-gpu engines lint format env $(ENGINES)
 
 run: env
 	$(BIN)/snakemake --cores $(CORES)
@@ -19,9 +19,17 @@ test-slurm: env
 unit: env
 	$(BIN)/pytest tests/unit
 
-test-engines:
-	$(MAKE) --jobs 1 VENV=.venv-engines $(ENGINES)
+test-engines: engines
 	REQUIRE_ENGINES=1 .venv-engines/bin/pytest tests/engines
+
+bench: env engines
+	benchmarks/run.sh
+
+bench-gpu: env
+	$(BIN)/python benchmarks/gpu.py
+
+engines:
+	$(MAKE) --jobs 1 VENV=.venv-engines $(ENGINES)
 
 lint: env
 	$(BIN)/ruff check

@@ -1,66 +1,63 @@
-"""Times a training step of each task: the compiled kernels against plain PyTorch.
-
-Both sides run the same modules. The plain side stores every wide and per-edge tensor.
-"""
+"""Times a whole training step of each strategy and protocol, at two sizes, on one thread."""
 
 import argparse
-import statistics
-import time
-from collections.abc import Callable
 from itertools import product
-from unittest import mock
 
 import torch
+from timing import operations, peak, seconds
 
 from pointtransfer import build_backbone
+from pointtransfer.data import augment
 from pointtransfer.data.batches import Batch
+from pointtransfer.data.strl_views import neighbour_table
 from pointtransfer.pretraining.pretrain import PretrainingTask
 from pointtransfer.pretraining.strategy import Source
-from pointtransfer.study.components import BACKBONES, STRATEGIES
+from pointtransfer.study.components import ON_STRL_VIEWS, STRATEGIES
 from pointtransfer.transfer.classification import Classification
 
 CLASSES = 40
+SIZES = [(32, 200), (12, 2048)]
 
 
-def make_task(backbone: str, name: str, points: int) -> torch.nn.Module:
-    encoder = build_backbone(backbone)
+def measure(backbone: str, name: str, size: int, points: int) -> tuple[float, float, float]:
+    """Shapes a second, the share of a step that makes its batch, and the share of the peak."""
+    encoder, labels = build_backbone(backbone), torch.randint(CLASSES, (size,))
+    clouds = torch.nn.functional.normalize(torch.randn(size, points, 3), dim=-1) * torch.rand(3)
+    table = neighbour_table(clouds) if name in ON_STRL_VIEWS else None
+
+    def load() -> Batch:
+        order = torch.randperm(size)
+        return Batch(clouds[order], labels, neighbours=None if table is None else table[order])
+
     if name in STRATEGIES:
-        return PretrainingTask(encoder, name, Source(CLASSES, points), None)
-    return Classification(encoder, CLASSES, name == "probe", rotate=False).train()
+        task = PretrainingTask(encoder, name, Source(CLASSES, points), None)
+        views = task.strategy.views
+    else:
+        task, views = Classification(encoder, CLASSES, name == "probe", False), augment.for_transfer
+    optimizer = torch.optim.Adam(
+        [p for p in task.train().parameters() if p.requires_grad], fused=True
+    )
 
-
-def seconds(work: Callable[[], object]) -> float:
-    times = []
-    for _ in range(4):
-        start = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - start)
-    return statistics.median(times[1:])
-
-
-def compare(task: torch.nn.Module, batch: Batch) -> tuple[float, float]:
     def step() -> None:
-        sum(task(batch).values()).backward()
+        optimizer.zero_grad()
+        sum(task(load()).values()).backward()
+        optimizer.step()
 
-    fast = seconds(step)
-    with mock.patch("pointtransfer.ops.kernels.has_kernels", return_value=False):
-        return fast, seconds(step)
+    whole, batching = seconds(step), seconds(lambda: views(load()), 0.1)
+    return size / whole, batching / whole, operations(step) / whole / peak()
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--threads", type=int, default=1)
-    parser.add_argument("backbones", nargs="*", default=list(BACKBONES))
-    options = parser.parse_args()
-    torch.set_num_threads(options.threads)
-    print("backbone,task,batch,points,shapes_per_s,times_plain")
+    parser.add_argument("backbones", nargs="*", default=["pointnet", "dgcnn", "minkowski"])
+    torch.set_num_threads(1)
+    print("backbone,task,batch,points,shapes_per_s,batching_share,share_of_peak")
     tasks = [*STRATEGIES, "probe", "finetune"]
-    for backbone, name, (size, points) in product(
-        options.backbones, tasks, [(32, 200), (12, 2048)]
-    ):
-        batch = Batch(torch.randn(size, points, 3), torch.randint(CLASSES, (size,)))
-        fast, plain = compare(make_task(backbone, name, points), batch)
-        print(f"{backbone},{name},{size},{points},{size / fast:.1f},{plain / fast:.1f}", flush=True)
+    for backbone, name, size in product(parser.parse_args().backbones, tasks, SIZES):
+        rate, batching, of_peak = measure(backbone, name, *size)
+        print(
+            backbone, name, *size, f"{rate:.1f},{batching:.3f},{of_peak:.2f}", sep=",", flush=True
+        )
 
 
 if __name__ == "__main__":

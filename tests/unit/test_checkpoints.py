@@ -50,6 +50,7 @@ def interrupt(cell, monkeypatch, stop_at):
     "build",
     [
         lambda: cell_of("pointnet", "point_contrast+normals").encoder,
+        lambda: cell_of("dgcnn", "strl").encoder,
         lambda: cell_of("pointmlp", "dae").encoder,
         lambda: cell_of("minkowski", "shape_contrast").encoder,
         lambda: cell_of("pct", "scratch", finetune={"optimizer": "sgd", "epochs": 3}),

@@ -16,10 +16,10 @@ def costs(**settings):
 def test_only_jobs_that_run_a_network_ask_for_gpus():
     for target, cost in costs(gpus_a_job=2).items():
         pretrains = target.endswith("encoder.json") and "/cells/s" in target
-        if pretrains or any(part in target for part in ("/finetune/", "/probe/", "preflight")):
+        if pretrains or any(part in target for part in ("/finetune", "/probe/", "preflight")):
             assert (cost.gpus, cost.threads) == (2, 8), target
         else:
-            assert cost.gpus == ("/features/" in target or "/gradients/" in target), target
+            assert cost.gpus == ("/features" in target or "/gradients/" in target), target
 
 
 def test_time_follows_the_work():

@@ -45,7 +45,7 @@ def scored(**settings):
             if not need.shared and not need.target.exists():
                 invent(need)
         counts = {"fitted_shapes": 5, "scored_shapes": 4, "points": 64, "classes": ["a", "b"]}
-        write_record(cell, metrics={cell.metric: invented_accuracy(cell)}, **counts)
+        write_record(cell, metrics=dict.fromkeys(cell.metrics, invented_accuracy(cell)), **counts)
     return plan
 
 
@@ -67,7 +67,7 @@ def test_metrics_join_the_published_table():
     ]
     keys = [tuple(row[key] for key in KEYS) for row in ours]
     assert len(keys) == len(set(keys))
-    assert len(published) == 100
+    assert len(published) == 148
     assert {tuple(row[key] for key in KEYS) for row in published} <= set(keys)
     assert ("dgcnn", "scratch", "", "modelnet40", "finetune", "", "accuracy") in keys
 

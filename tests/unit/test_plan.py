@@ -18,9 +18,9 @@ from studies import make, one_cell, smoke, write_boxes, zipped
 pytestmark = pytest.mark.usefixtures("in_tmp")
 
 
-def trained(**settings):
+def trained(exhibits="main,grid", **settings):
     """The digest of every encoder and score, by path."""
-    cells = with_needs([smoke(exhibits="all", **settings).report])
+    cells = with_needs([smoke(exhibits=exhibits, **settings).report])
     return {
         str(c.target): c.digest
         for c in cells
@@ -143,7 +143,7 @@ def test_the_paper_scale_never_generates():
     datasets = {name: {"licence_accepted": True} for name in ("shapenet", "scanobjectnn", "s3dis")}
     datasets["shapenet"]["pack"] = "hdf5"
     plan = Plan({"scale": "paper", "exhibits": "all", "datasets": datasets})
-    assert not plan.withheld
+    assert plan.withheld == ["strl_table1 needs scannet"]
     assert not any(isinstance(cell, Generate) for cell in with_needs([plan.report]))
 
 
@@ -210,3 +210,10 @@ def test_planning_and_exhibits_import_no_torch():
     )
     code = f"import sys, {modules}; print('torch' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
+
+
+def test_the_two_studies_have_their_own_schedules():
+    before = trained("strl")
+    assert trained("strl", pretrain={"epochs": 9}, finetune={"epochs": 9}) == before
+    after = trained("strl", strl_scenes={"epochs": 9})
+    assert changed(before, after) == {path for path in before if "/scannet/" in path}

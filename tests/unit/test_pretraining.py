@@ -27,6 +27,10 @@ def task_and_batch(backbone, objective, layer, device="cpu"):
     return task.to(device), Batch(*(tensor.to(device) for tensor in tensors))
 
 
+def trained(task):
+    return [p for name, p in task.named_parameters() if not name.startswith("strategy.target.")]
+
+
 def test_point_info_nce_matches_its_formula(engine):
     torch.manual_seed(0)
     first, second = torch.randn(2, 6, 5, dtype=torch.float64)
@@ -114,10 +118,13 @@ def test_the_normal_loss_ignores_sign_and_length():
 def test_every_strategy_reaches_every_weight(backbone, objective, normals, engine):
     task, batch = task_and_batch(backbone, objective, normals)
     losses = task(batch)
-    assert list(losses) == [objective, *["normals"] * bool(normals)]
+    assert [n for n in losses if losses[n].requires_grad] == [
+        objective,
+        *["normals"] * bool(normals),
+    ]
     sum(losses.values()).backward()
-    assert all(parameter.grad.isfinite().all() for parameter in task.parameters())
-    assert all(p.grad.any() for p in task.parameters() if p.ndim > 1)
+    assert all(parameter.grad.isfinite().all() for parameter in trained(task))
+    assert all(p.grad.any() for p in trained(task) if p.ndim > 1)
 
 
 @pytest.mark.parametrize("backbone", BACKBONES)
@@ -171,7 +178,7 @@ def test_a_step_makes_no_tensor_on_the_cpu_and_reads_no_value(backbone, objectiv
     """The meta device, like a GPU, refuses to mix with CPU tensors. It cannot count voxels."""
     task, batch = task_and_batch(backbone, objective, 2, device="meta")
     sum(task(batch).values()).backward()
-    assert all(parameter.grad.is_meta for parameter in task.parameters())
+    assert all(parameter.grad.is_meta for parameter in trained(task))
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
@@ -180,7 +187,7 @@ def test_a_step_makes_no_tensor_on_the_cpu_and_reads_no_value(backbone, objectiv
 def test_a_gpu_agrees_with_the_cpu_and_trains(backbone, objective):
     task, batch = task_and_batch(backbone, objective, 2, device="cuda")
     sum(task(batch).values()).backward()
-    assert all(parameter.grad.isfinite().all() for parameter in task.parameters())
+    assert all(parameter.grad.isfinite().all() for parameter in trained(task))
     points = batch.points.double()
     on_gpu = task.encoder.double()(points).cpu()
     torch.testing.assert_close(on_gpu, task.encoder.cpu()(points.cpu()))

@@ -18,6 +18,7 @@ from pointtransfer.transfer.segmentation import Segmenter
 
 CASES = [
     ("pointnet", "shape_contrast"),
+    ("pointnet", "strl"),
     ("pointnet", "segmentation"),
     ("dgcnn", "point_contrast"),
     ("dgcnn", "finetune"),

@@ -1,4 +1,5 @@
 import itertools
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from scipy.stats import ks_2samp
 
 from pointtransfer.data import strl_views as views
 from pointtransfer.data.batches import Batch
+from pointtransfer.ops.neighbours import take
 
 either_order = pytest.mark.parametrize("boxes_last", [False, True])
 
@@ -18,6 +20,15 @@ either_order = pytest.mark.parametrize("boxes_last", [False, True])
 @pytest.fixture(autouse=True)
 def _seeded():
     torch.manual_seed(0)
+
+
+def view_of(batch, boxes_last):
+    """A frame brings twice the points, where a shape is upsampled."""
+    if not boxes_last:
+        return views.shape_view(batch)
+    xyz, origins = views.upsample(batch.points, views.neighbour_table(batch.points))
+    normals = None if batch.normals is None else take(batch.normals, origins)
+    return views.frame_view(batch_of(xyz.mT, normals))
 
 
 def batch_of(points, normals=None):
@@ -66,7 +77,7 @@ def test_views_are_distributed_like_those_of_the_plain_steps(boxes_last):
     cloud = torch.rand(64, 3, dtype=torch.float64) ** 2 * torch.tensor([3, 1, 0.3]) + 5
     rng = np.random.default_rng(0)
     slow = [measures(slow_view(cloud.numpy(), boxes_last, rng)) for _ in range(800)]
-    fast = views.spatial_view(batch_of(cloud.expand(800, -1, -1)), boxes_last).points.numpy()
+    fast = view_of(batch_of(cloud.expand(800, -1, -1)), boxes_last).points.numpy()
     assert ks_2samp(slow, [measures(view) for view in fast], method="asymp").pvalue.min() > 1e-3
 
 
@@ -126,7 +137,7 @@ def test_normals_follow_their_points(boxes_last, monkeypatch):
     side = torch.randint(2, (8, 200, 1)) * 2.0 - 1
     normals = side * torch.tensor([0.6, 0, 0.8])
     spread = torch.rand(8, 200, 2) @ torch.tensor([[0.8, 0, -0.6], [0, 1, 0]])
-    view = views.spatial_view(batch_of(spread + normals, normals), boxes_last)
+    view = view_of(batch_of(spread + normals, normals), boxes_last)
     torch.testing.assert_close(view.normals.norm(dim=-1), torch.ones(8, 200))
     for points, facing in zip(view.points, view.normals, strict=True):
         # Seen from any point, its own sheet is level and the other lies behind.
@@ -139,13 +150,13 @@ def test_normals_follow_their_points(boxes_last, monkeypatch):
 @given(st.integers(8, 40), st.sampled_from([torch.float32, torch.float64]), st.booleans())
 def test_degenerate_clouds_give_finite_views(size, dtype, boxes_last):
     points = torch.randn(5, size, 3, dtype=dtype)
-    points[0] = 0.3
+    points[0] = 0.25
     points[1, :, 2] = 0.7
     points[2, :, 1:] = 0
     points[3, 2:] = points[3, 0]
     points[4] *= 1e-30
     given_points = points.clone()
-    view = views.spatial_view(batch_of(points), boxes_last)
+    view = view_of(batch_of(points), boxes_last)
     assert (view.points.shape, view.points.dtype) == (points.shape, dtype)
     assert view.points.isfinite().all()
     assert view.points[0].abs().max() <= 0.05
@@ -157,21 +168,23 @@ def test_a_seed_repeats_a_view_with_or_without_a_table():
     table = views.neighbour_table(batch.points)
     assert table.dtype == torch.int16
     torch.manual_seed(1)
-    view = views.spatial_view(batch)
+    view = views.shape_view(batch)
     torch.manual_seed(1)
-    assert torch.equal(views.spatial_view(batch, neighbours=table).points, view.points)
+    assert torch.equal(views.shape_view(replace(batch, neighbours=table)).points, view.points)
     assert torch.equal(view.labels, batch.labels)
 
 
 def test_a_table_made_for_more_points_is_refused():
     points = torch.randn(2, 30, 3)
     with pytest.raises(ValueError, match="2 clouds of 20 points"):
-        views.spatial_view(batch_of(points[:, :20]), neighbours=views.neighbour_table(points))
+        views.shape_view(
+            replace(batch_of(points[:, :20]), neighbours=views.neighbour_table(points))
+        )
 
 
 @either_order
 def test_a_view_reads_no_value(boxes_last):
     points = torch.empty(2, 16, 3, device="meta")
-    view = views.spatial_view(batch_of(points, points), boxes_last)
+    view = view_of(batch_of(points, points), boxes_last)
     assert view.points.is_meta
     assert view.points.shape == view.normals.shape == points.shape

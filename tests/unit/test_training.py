@@ -82,7 +82,7 @@ def test_long_training_shows_progress(shapes, caplog, monkeypatch):
     monkeypatch.setattr(loop, "SECONDS_BETWEEN_LINES", 0)
     with caplog.at_level(logging.INFO):
         loop.train(Slope(), shapes, schedule(), 0, CPU)
-    assert "epoch 3 of 3: slope loss" in caplog.text
+    assert "epoch 3 of 3: slope" in caplog.text
     assert "min left" in caplog.text
 
 

@@ -15,6 +15,7 @@ import yaml
 
 from local_server import local_server
 from pointtransfer import __version__
+from pointtransfer.data.scans.generated import generate_scans
 from pointtransfer.study.exhibits import GROUPS
 from runs import SMALL_GRID, SNAKEFILE, metrics, pointtransfer, scheduled, snakemake
 from studies import write_boxes, zipped
@@ -49,11 +50,11 @@ def test_every_exhibit_is_made(finished):
     assert {row["data"] for row in metrics(finished)} == {"generated"}
 
 
-def test_every_published_row_of_the_main_study_has_its_twin(finished):
+def test_every_published_row_has_its_twin(finished):
     keys = ("backbone", "strategy", "source", "target", "protocol", "variant", "metric")
     published = csv.DictReader((SNAKEFILE.parent / "tests/published.csv").read_text().splitlines())
-    main = {tuple(map(row.get, keys)) for row in published if not row["exhibit"].startswith("strl")}
-    assert main - {tuple(map(row.get, keys)) for row in metrics(finished)} == set()
+    wanted = {tuple(map(row.get, keys)) for row in published}
+    assert wanted - {tuple(map(row.get, keys)) for row in metrics(finished)} == set()
 
 
 def test_the_whole_paper_scale_plans(tmp_path):
@@ -63,6 +64,8 @@ def test_the_whole_paper_scale_plans(tmp_path):
         "scanobjectnn": accepted,
         "s3dis": accepted,
     }
+    generate_scans(tmp_path / "scans", train=1, test=0)
+    datasets["scannet"] = {"path": "scans"}
     output = snakemake(tmp_path, "--dry-run", scale="paper", datasets=datasets)
     assert len(re.findall(r"Job \d+: download:", output)) == 6
     assert len(re.findall(r"Job \d+: (?:figure|table):", output)) == len(GROUPS["all"]) + 1
@@ -78,7 +81,7 @@ def test_a_changed_setting_reruns_its_cells_alone(copy):
     assert cells == {
         str(p.relative_to(copy))
         for p in copy.rglob("finetune/metrics.json")
-        if "s3dis" not in p.parts
+        if "s3dis" not in p.parts and "dgcnn@network=shapes" not in p.parts
     }
     assert "Nothing to be done" in snakemake(copy)  # the dry run cost nothing
 
@@ -110,9 +113,11 @@ def test_file_times_decide_nothing(copy):
     for file in copy.rglob("*"):
         os.utime(file, (moment := random.Random(str(file)).randrange(10**9, 3 * 10**9), moment))
     assert "Nothing to be done" in snakemake(copy)
-    expected = cells(copy, "*/*/*/*/*/svm*/*.json", "*/*/*/*/*/features/*.json", "**/tsne/*.json")
+    expected = cells(
+        copy, "**/svm/*.json", "**/svm@layer*/*.json", "**/features/*.json", "**/tsne/*.json"
+    )
     assert scheduled(copy, "--config", "svm={points: 32}") == {
-        cell for cell in expected if "efficientnet" not in cell
+        cell for cell in expected if not re.search("efficientnet|k40|batch_size", cell)
     }
 
 

@@ -14,15 +14,23 @@ def replacing(path: Path) -> Iterator[Path]:
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{os.getpid()}{path.suffix}")
     try:
-        yield draft
-        with draft.open("rb") as written:
-            os.fsync(written.fileno())  # a network disk may report that it is full only now
+        with naming(path):
+            yield draft
+            with draft.open("rb") as written:
+                os.fsync(written.fileno())  # a network disk may report that it is full only now
         draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """A failed write, as on a full disk, names no file of its own."""
+    try:
+        yield
     except OSError as error:
         error.filename = error.filename or str(path)
         raise
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def write_text(path: Path, text: str) -> None:

@@ -11,6 +11,10 @@ from pointtransfer.data.batches import Batch
 from pointtransfer.ops.neighbours import take
 
 
+def for_transfer(batch: Batch) -> Batch:
+    return translate(scale(batch, 2 / 3, 3 / 2, per_axis=True), 0.2)
+
+
 def crop(batch: Batch, share: float) -> Batch:
     """Keep the points that lie furthest along a random direction."""
     direction = torch.randn_like(batch.points[:, :1])
@@ -52,7 +56,8 @@ def random_rotations(like: Tensor, degrees: float, axes: str = "xyz") -> Tensor:
     turn = torch.eye(3, dtype=like.dtype, device=like.device)
     for axis in axes:
         turn = (
-            _rotation("xyz".index(axis), like.new_empty(len(like)).uniform_(-limit, limit)) @ turn
+            axis_rotation("xyz".index(axis), like.new_empty(len(like)).uniform_(-limit, limit))
+            @ turn
         )
     return turn
 
@@ -61,7 +66,7 @@ def _uniform(batch: Batch, low: float, high: float, count: int) -> Tensor:
     return batch.points.new_empty(len(batch.points), 1, count).uniform_(low, high)
 
 
-def _rotation(axis: int, angles: Tensor) -> Tensor:
+def axis_rotation(axis: int, angles: Tensor) -> Tensor:
     first, second = (axis + 1) % 3, (axis + 2) % 3
     matrices = angles.new_zeros(len(angles), 3, 3)
     matrices[:, axis, axis] = 1

@@ -1,7 +1,9 @@
 """Batches of shapes on a device."""
 
 import functools
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -19,6 +21,12 @@ class Batch:
     normals: Tensor | None = None  # (batch, points, 3), unit length
     kept: Tensor | None = None  # (batch, points): after a crop, where each point was in its shape
     clean: Tensor | None = None  # (batch, points, 3): after a corruption, the shape to recover
+    neighbours: Tensor | None = None  # (batch, points, k), for a strategy that found them ahead
+
+
+Loader = Callable[
+    [Any, Tensor, torch.device], Any
+]  # of examples, positions among them and a device
 
 
 def into_batches(order: Tensor, size: int) -> list[Tensor]:

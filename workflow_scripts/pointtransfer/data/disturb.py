@@ -5,8 +5,8 @@ from torch import Tensor
 
 from pointtransfer.data import boxes, strl_views
 from pointtransfer.ops.neighbours import take
+from pointtransfer.study.components import CORRUPTIONS as KINDS
 
-KINDS = ("cutout", "crop", "jitter", "noise")
 NOISE_SHARE = 0.05
 
 

@@ -2,9 +2,8 @@
 
 import logging
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
@@ -23,6 +22,7 @@ from pointtransfer.data.progress import with_progress
 from pointtransfer.data.splits import assign_splits
 from pointtransfer.data.streams import map_in_order, write_rows
 from pointtransfer.errors import UserError, unknown
+from pointtransfer.files import naming
 
 # Small files are read in less time than it takes to hand one to a process.
 BLOCKS_A_TASK = 4
@@ -68,7 +68,7 @@ def prepare(
     out.parent.mkdir(parents=True, exist_ok=True)
     # The stored width is known only once every shape is read, so the clouds wait in a spool.
     with (
-        _naming(out / POINTS_FILE),
+        naming(out / POINTS_FILE),
         TemporaryDirectory(prefix=f".{out.name}.", dir=out.parent) as scratch,
         TemporaryFile(dir=scratch) as spool,
     ):
@@ -78,22 +78,12 @@ def prepare(
         draft = Path(scratch) / "prepared"
         draft.mkdir()
         _write_points(draft / POINTS_FILE, spool, [reading.size for reading in readings])
-        with _naming(out / MANIFEST_FILE):
+        with naming(out / MANIFEST_FILE):
             write_manifest(
                 draft, layout=found.layout, source_up=up, classes=found.classes, **columns
             )
         _move_into_place(draft, out)
     logger.info("Prepared %d shapes: %s", len(readings), dict(Counter(columns["splits"])))
-
-
-@contextmanager
-def _naming(path: Path) -> Iterator[None]:
-    """A failed write, as on a full disk, names no file of its own."""
-    try:
-        yield
-    except OSError as error:
-        error.filename = error.filename or str(path)
-        raise
 
 
 def _list_blocks(listing: Listing) -> tuple[list[Block], list[str]]:

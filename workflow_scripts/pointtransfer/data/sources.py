@@ -45,6 +45,8 @@ def with_normals(shapes: Shapes, cell: Normals) -> Shapes:
 
 def refuse_overlap(plan: Pretraining, scored: Shapes) -> None:
     """The last defence, for datasets that the plan took to be unrelated."""
+    if plan.is_temporal:
+        return
     seen = scored.ids[np.isin(scored.checksums, open_source(plan).checksums)]
     if len(seen):
         raise UserError(

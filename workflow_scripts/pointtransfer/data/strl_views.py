@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from pointtransfer.data import boxes
-from pointtransfer.data.augment import _rotation
+from pointtransfer.data.augment import axis_rotation
 from pointtransfer.data.batches import Batch
 from pointtransfer.ops.neighbours import end_to_end, nearest, take
 
@@ -25,17 +25,26 @@ JITTER = (0.01, 0.05)  # deviation and limit
 MOST_DROPPED = 0.875
 
 
-def spatial_view(batch: Batch, boxes_last: bool = False, neighbours: Tensor | None = None) -> Batch:
-    """One view of each cloud, with as many points as the cloud has.
+def shape_view(batch: Batch) -> Batch:
+    """One view of each shape, with as many points as the shape has.
 
-    `boxes_last` moves crop and cutout to just after jitter, as for depth frames. `neighbours` is
-    the batch's `neighbour_table`; without it, the search costs far more than all the steps.
+    Without `batch.neighbours`, the search for them costs far more than all the steps.
     """
-    size = batch.points.shape[1]
-    if neighbours is None:
-        neighbours = neighbour_table(batch.points)
+    neighbours = neighbour_table(batch.points) if batch.neighbours is None else batch.neighbours
     # Starting from one of the points makes equal points exactly zero, which a mean would not.
     xyz, origins = upsample(batch.points - batch.points[:, :1], neighbours)
+    return _view(batch, xyz, origins, boxes_last=False)
+
+
+def frame_view(batch: Batch) -> Batch:
+    """One view of each depth frame, with half its points. A frame needs no upsampling."""
+    xyz = (batch.points - batch.points[:, :1]).mT.contiguous()
+    origins = torch.arange(xyz.shape[2], device=xyz.device).expand(len(xyz), -1)
+    return _view(batch, xyz, origins, boxes_last=True)
+
+
+def _view(batch: Batch, xyz: Tensor, origins: Tensor, boxes_last: bool) -> Batch:
+    size = xyz.shape[2] // 2
     present = torch.ones_like(origins, dtype=torch.bool)
     if not boxes_last:
         present = boxes.crop(xyz, present, size, BOX_CHANCE)
@@ -94,7 +103,7 @@ def normalise(xyz: Tensor, present: Tensor) -> Tensor:
 def small_rotations(like: Tensor) -> Tensor:
     """A matrix for each cloud: about x, then y, then z."""
     angles = _clipped_normal(like.new_empty(3, len(like)), *ANGLE)
-    return _rotation(2, angles[2]) @ _rotation(1, angles[1]) @ _rotation(0, angles[0])
+    return axis_rotation(2, angles[2]) @ axis_rotation(1, angles[1]) @ axis_rotation(0, angles[0])
 
 
 def translate(xyz: Tensor, present: Tensor) -> Tensor:

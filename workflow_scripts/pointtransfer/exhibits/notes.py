@@ -20,12 +20,10 @@ def notes(cells: Sequence[Transfer | Analysis], measured: str) -> list[str]:
     layers = {cell.encoder.regularised_layer for cell in cells} - {None}
     if len(layers) == 1:
         lines.append(f"Regularised layer: {layers.pop()}.")
-    points = {
-        cell.encoder.family: cell.encoder.source.prepared.points
-        for cell in cells
-        if cell.encoder.source
-    }
-    if len(set(points.values())) > 1:
+    plans = [(cell.encoder.family, cell.encoder.pretraining) for cell in cells]
+    points = {family: plan.schedule.points for family, plan in plans if plan}
+    is_by_backbone = all(plan.schedule.points == points[family] for family, plan in plans if plan)
+    if is_by_backbone and len(set(points.values())) > 1:
         lines.append(f"Points a shape: {', '.join(f'{title(n)} {p}' for n, p in points.items())}.")
     if voxels := {cell.encoder.voxel for cell in cells} - {None, PUBLISHED_VOXEL}:
         lines.append(f"Voxels of {voxels.pop():g} on shapes.")

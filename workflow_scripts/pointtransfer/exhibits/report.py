@@ -1,6 +1,7 @@
 """report.html: every exhibit of a run, in one file that opens offline."""
 
 import base64
+from collections import defaultdict
 from itertools import groupby
 from operator import attrgetter
 from pathlib import Path
@@ -10,6 +11,7 @@ import jinja2
 
 from pointtransfer import __version__
 from pointtransfer.exhibits import tables
+from pointtransfer.exhibits.collapse import collapses
 from pointtransfer.exhibits.metrics import read_scores
 from pointtransfer.exhibits.summary import Summary
 from pointtransfer.files import write_text
@@ -20,7 +22,7 @@ from pointtransfer.study.exhibit_cells import Exhibit, Overview, Report, Table
 from pointtransfer.study.records import read_record, write_record
 from pointtransfer.study.resources import Resources
 from pointtransfer.study.schema import Schedule
-from pointtransfer.study.training_cells import Segmentation, Transfer
+from pointtransfer.study.training_cells import Transfer
 
 
 def run(cell: Report, resources: Resources) -> None:
@@ -35,6 +37,7 @@ def run(cell: Report, resources: Resources) -> None:
             (name, [_section(exhibit) for exhibit in parts])
             for name, parts in groupby(cell.exhibits, attrgetter("name"))
         ],
+        collapses=collapses(one.encoder for one in shown),
         labels=tables.LABELS,
         datasets=_datasets(shown),
         schedules=_schedules(shown),
@@ -65,7 +68,9 @@ def _datasets(cells: list[Transfer | Analysis]) -> list[tuple[object, ...]]:
             uses.append((cell.scored_on, "scoring", record["scored_shapes"], record["points"]))
         if cell.encoder.source:
             record = read_record(cell.encoder)
-            uses.append((cell.encoder.source, "pre-training", record["shapes"], record["points"]))
+            dropped = record.get("dropped_frames")
+            use = "pre-training" + f" (frames dropped: {dropped})" * (dropped is not None)
+            uses.append((cell.encoder.source, use, record["shapes"], record["points"]))
     rows = {
         (shapes.name, _origin(shapes), use, " + ".join(shapes.splits), count, points)
         for shapes, use, count, points in uses
@@ -79,13 +84,12 @@ def _origin(shapes: Selection) -> str:
     return f"real ({CATALOGUE[shapes.name].credit})" if shapes.name in CATALOGUE else "real"
 
 
-def _schedules(cells: list[Transfer | Analysis]) -> dict[str, Schedule]:
-    schedules = {}
+def _schedules(cells: list[Transfer | Analysis]) -> list[tuple[str, Schedule, str]]:
+    """Each stage and schedule, with the strategies or targets that it served."""
+    used: dict[tuple[str, Schedule], set[str]] = defaultdict(set)
     for cell in cells:
-        if cell.encoder.pretraining:
-            schedules["pretrain"] = cell.encoder.pretraining.schedule
+        if plan := cell.encoder.pretraining:
+            used["pretrain", plan.schedule].add(plan.objective)
         if isinstance(cell, Transfer) and isinstance(cell.schedule, Schedule):
-            schedules["segment" if isinstance(cell, Segmentation) else cell.protocol] = (
-                cell.schedule
-            )
-    return schedules
+            used[cell.protocol, cell.schedule].add(cell.fitted_on.name)
+    return [(stage, schedule, ", ".join(sorted(used[stage, schedule]))) for stage, schedule in used]

@@ -15,6 +15,8 @@ _TITLES = {
     "point_contrast": "Point contrast",
     "shape_contrast": "Shape contrast",
     "dae": "Point-DAE",
+    "strl": "STRL",
+    "simclr": "SimCLR",
     "svm": "SVM",
     "probe": "Probe",
     "finetune": "Fine-tune",
@@ -31,6 +33,10 @@ COLOURS = {
     "shape_contrast+normals": "#8FD9C3",
     "dae": "#7A2E5A",
     "dae+normals": "#CC79A7",
+    "strl": "#332288",
+    "strl+normals": "#9088D4",
+    "simclr": "#6B6B00",
+    "simclr+normals": "#BBBB44",
 }
 # Paul Tol's muted palette, made for the same readers.
 CLASS_COLOURS = [

@@ -1,21 +1,22 @@
 """An exhibit's scores over seeds, and what a reader must know to read them."""
 
 import statistics
-from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from pointtransfer.exhibits.collapse import collapses
 from pointtransfer.exhibits.metrics import Score, read_scores
 from pointtransfer.exhibits.notes import describe, notes
-from pointtransfer.exhibits.style import title
+from pointtransfer.exhibits.style import dataset_title, title
 from pointtransfer.study.records import read_record
-from pointtransfer.study.training_cells import Transfer
+from pointtransfer.study.training_cells import Segmentation, Transfer
 
 
 class Row(NamedTuple):
     backbone: str
     strategy: str
     regularised_layer: str | None
+    variant: str  # whatever else tells it from another row
 
 
 class Column(NamedTuple):
@@ -23,19 +24,29 @@ class Column(NamedTuple):
     protocol: str
     layer: str | None
     metric: str
+    corruption: str | None
 
 
 class Summary:
     def __init__(self, cells: Sequence[Transfer]) -> None:
         self.cells = cells
         self.scores: list[Score] = []
-        self.values: dict[tuple[Row, Column], list[float]] = defaultdict(list)
+        self.values: dict[tuple[Row, Column], list[float]] = {}
+        sources = {cell.encoder.source_name for cell in cells} - {""}
+        sizes = {dict(cell.marks).get("batch_size") for cell in cells} - {None}
         for cell in cells:
-            (score,) = [score for score in read_scores([cell]) if score.metric == cell.metric]
-            self.scores.append(score)
-            row = Row(score.backbone, score.strategy, cell.encoder.regularised_layer)
-            column = Column(score.target, score.protocol, cell.layer, cell.metric)
-            self.values[row, column].append(score.value)
+            marks, source = dict(cell.marks), cell.encoder.source_name
+            variant = [f"from {dataset_title(source)}"] * bool(source and len(sources) > 1)
+            variant += [f"batch {marks.get('batch_size')}"] * bool(source and len(sizes) > 1)
+            variant += [f"Area {marks.get('train_area')}"] * ("train_area" in marks)
+            scores = {score.metric: score for score in read_scores([cell])}
+            for score in (scores[metric] for metric in cell.metrics):
+                self.scores.append(score)
+                layer = cell.encoder.regularised_layer
+                row = Row(score.backbone, score.strategy, layer, ", ".join(variant))
+                corruption = marks.get("corruption")
+                column = Column(score.target, score.protocol, cell.layer, score.metric, corruption)
+                self.values.setdefault((row, column), []).append(score.value)
         self.rows = list(dict.fromkeys(row for row, _ in self.values))
         self.columns = list(dict.fromkeys(column for _, column in self.values))
         self.generated = any(cell.generated for cell in cells)
@@ -56,20 +67,24 @@ class Summary:
     def protocol_title(self, column: Column) -> str:
         compares_layers = len({other.layer for other in self.columns if other.layer}) > 1
         layer = f", {column.layer} layer" if column.layer and compares_layers else ""
-        return title(column.protocol) + layer + ", mIoU" * (column.metric == "miou")
+        corruption = f", {column.corruption}" if column.corruption else ""
+        return title(column.protocol) + layer + corruption + ", mIoU" * (column.metric == "miou")
 
     def row_titles(self, row: Row) -> list[str]:
         layers = {other.regularised_layer for other in self.rows} - {None}
         layer = row.regularised_layer if len(layers) > 1 else None
         where = "" if not layer else " at the output" if layer == "output" else f" at layer {layer}"
-        return [title(row.backbone), title(row.strategy) + where]
+        return [
+            title(row.backbone),
+            ", ".join(filter(None, [title(row.strategy) + where, row.variant])),
+        ]
 
     @property
     def notes(self) -> list[str]:
         spread = f"mean and standard deviation of {self.seeds} seeds"
         seeds = spread if self.seeds > 1 else "one seed"
         lines = notes(self.cells, f"Percent of the {self.split} split; {seeds}.")
-        if segmented := [cell for cell in self.cells if cell.metric == "miou"]:
+        if segmented := [c for c in self.cells if isinstance(c, Segmentation) and not c.areas]:
             rooms = "Rooms: {fitted_shapes} trained on, {scored_shapes} scored."
             lines.append(rooms.format_map(read_record(segmented[0])))
-        return lines
+        return lines + collapses(cell.encoder for cell in self.cells)

@@ -25,6 +25,8 @@ class Layout:
 
 def lay_out(cell: Table, summary: Summary) -> Layout:
     def entry(row: Row, column: Column) -> str:
+        if (row, column) not in summary.values:
+            return ""
         spread = summary.spread(row, column)
         return f"{summary.mean(row, column):.1f}" + ("" if spread is None else f" ± {spread:.1f}")
 
@@ -55,7 +57,8 @@ def _numbers(summary: Summary) -> list[list[object]]:
     about = [summary.split, summary.seeds, "generated" if summary.generated else "real"]
     lines: list[list[object]] = [[*Row._fields, *headings, "split", "seeds", "data"]]
     for row in summary.rows:
-        lines.append([*row, *(round(summary.mean(row, c), 2) for c in summary.columns), *about])
+        means = {c: round(summary.mean(r, c), 2) for r, c in summary.values if r == row}
+        lines.append([*row, *map(means.get, summary.columns), *about])
     return lines
 
 

@@ -44,6 +44,7 @@ class Decoder(nn.Module):
 
     reads: tuple[int, ...]
     width: int
+    logits_have_bias = True  # in the map that segmentation puts after it
 
 
 class Backbone(nn.Module, ABC):
@@ -74,6 +75,14 @@ class Backbone(nn.Module, ABC):
     @property
     def depth(self) -> int:
         return len(self.widths)
+
+    @property
+    def feature_width(self) -> int:
+        """Of the global feature, which is the last layer pooled."""
+        return self.widths[-1]
+
+    def pool(self, number: int, rows: Tensor) -> Tensor:
+        return rows.amax(1)
 
     @property
     def contrast_channels(self) -> int:
@@ -130,5 +139,5 @@ class Backbone(nn.Module, ABC):
                 if number in per_point:
                     features.per_point[number], features.xyz[number] = rows, xyz
                 if number in pooled:
-                    features.pooled[number] = rows.amax(1)
+                    features.pooled[number] = self.pool(number, rows)
         return features

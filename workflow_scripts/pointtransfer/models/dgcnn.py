@@ -1,6 +1,9 @@
-"""DGCNN (Wang et al., 2019): the six-layer part encoder, without its transform network."""
+"""DGCNN (Wang et al., 2019). By default the six-layer part encoder, without a transform network."""
 
 from collections.abc import Iterator
+from functools import partial
+from itertools import accumulate
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -10,20 +13,27 @@ from pointtransfer.models.heads import JoinDecoder, leaky_classifier
 from pointtransfer.models.units import LEAKY, Unit
 from pointtransfer.ops.groups import Stored
 from pointtransfer.ops.neighbours import nearest
+from pointtransfer.ops.pooling import maximum
 
-NEIGHBOURS = 20
+
+class Design(NamedTuple):
+    blocks: tuple[tuple[int, int], ...] = ((64, 2), (64, 2), (64, 1))  # the width and units of each
+    neighbours: int = 20
+    pools_mean: bool = False  # beside the maximum, in the global feature
+    for_scenes: bool = False  # STRL's decoder
 
 
 class EdgeBlock(nn.Module):
     """One or two units on the edges to each point's nearest neighbours, then their maximum."""
 
-    def __init__(self, inputs: int, outputs: int, two_units: bool) -> None:
+    def __init__(self, inputs: int, outputs: int, units: int, neighbours: int) -> None:
         super().__init__()
+        self.neighbours = neighbours
         self.first = Unit(2 * inputs, outputs, LEAKY)
-        self.second = Unit(outputs, outputs, LEAKY) if two_units else None
+        self.second = Unit(outputs, outputs, LEAKY) if units == 2 else None
 
     def layers(self, rows: Tensor) -> Iterator[Layer]:
-        edges = self.first.edges(rows, nearest(rows, NEIGHBOURS))
+        edges = self.first.edges(rows, nearest(rows, self.neighbours))
         clouds = rows.shape[:2]
         if self.second is None:
             yield edges.maximum().unflatten(0, clouds)
@@ -33,20 +43,22 @@ class EdgeBlock(nn.Module):
 
 
 class DGCNN(Backbone):
-    full_layers = 6
-
-    def __init__(self, width: float = 1.0) -> None:
+    def __init__(self, width: float = 1.0, design: Design = Design()) -> None:  # noqa: B008
         super().__init__(width)
-        local, wide = self.scaled(64), self.scaled(1024)
-        self.widths = (*[local] * 5, wide)
-        self.blocks = nn.ModuleList(
-            [
-                EdgeBlock(3, local, two_units=True),
-                EdgeBlock(local, local, two_units=True),
-                EdgeBlock(local, local, two_units=False),
-            ]
-        )
-        self.last = Unit(3 * local, wide, LEAKY)
+        self.design, self.blocks, self.widths = design, nn.ModuleList(), ()
+        inputs, joined = 3, 0
+        for channels, units in design.blocks:
+            outputs = self.scaled(channels)
+            self.blocks.append(EdgeBlock(inputs, outputs, units, design.neighbours))
+            self.widths += (outputs,) * units
+            inputs, joined = outputs, joined + outputs
+        self.widths += (self.scaled(1024),)
+        self.last = Unit(joined, self.widths[-1], LEAKY)
+        self.full_layers = self.depth
+
+    @property
+    def feature_width(self) -> int:
+        return self.widths[-1] * (1 + self.design.pools_mean)
 
     def layers(self, points: Tensor) -> Iterator[Layer]:
         outputs = [points]
@@ -57,10 +69,29 @@ class DGCNN(Backbone):
             assert isinstance(layer, Tensor)
             outputs.append(layer)
         joined = torch.cat(outputs[1:], -1)
-        yield Deferred(lambda: self.last(joined), lambda: self.last.pooled(Stored(joined)))
+        peaks = None if self.design.pools_mean else lambda: self.last.pooled(Stored(joined))
+        yield Deferred(lambda: self.last(joined), peaks)
+
+    def pool(self, number: int, rows: Tensor) -> Tensor:
+        if number == self.depth and self.design.pools_mean:
+            return torch.cat([maximum(Stored(rows)), rows.mean(1)], -1)
+        return super().pool(number, rows)
 
     def decoder(self, dropout: float = 0.0) -> Decoder:
-        return JoinDecoder(self, (2, 4, 5), widths=(256, 256, 128), slope=LEAKY, dropout=dropout)
+        ends = tuple(accumulate(units for _, units in self.design.blocks))
+        if not self.design.for_scenes:
+            return JoinDecoder(self, ends, widths=(256, 256, 128), slope=LEAKY, dropout=dropout)
+        decoder = JoinDecoder(self, ends, widths=(512, 256), slope=LEAKY)
+        decoder.rest.append(nn.Dropout(dropout))
+        decoder.logits_have_bias = False
+        return decoder
 
     def head(self, classes: int) -> nn.Module:
         return leaky_classifier(self, classes)
+
+
+# STRL's variants (Huang et al., 2021).
+_SHAPES = Design(blocks=((64, 1), (64, 1), (128, 1), (256, 1)), pools_mean=True)
+for_shapes = partial(DGCNN, design=_SHAPES)
+for_shapes_k40 = partial(DGCNN, design=_SHAPES._replace(neighbours=40))
+for_scenes = partial(DGCNN, design=Design(for_scenes=True))

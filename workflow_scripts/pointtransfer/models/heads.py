@@ -15,7 +15,7 @@ def classifier(hidden: Sequence[Unit], classes: int) -> nn.Sequential:
 
 
 def leaky_classifier(encoder: Backbone, classes: int) -> nn.Sequential:
-    first = Unit(encoder.widths[-1], encoder.hidden(512), LEAKY)
+    first = Unit(encoder.feature_width, encoder.hidden(512), LEAKY)
     second = Unit(encoder.hidden(512), encoder.hidden(256), LEAKY, bias=True)
     return classifier([first, second], classes)
 
@@ -34,7 +34,7 @@ class JoinDecoder(Decoder):
         super().__init__()
         self.reads, self.width = reads, encoder.scaled(widths[-1])
         self.last_layer = encoder.depth
-        joined = encoder.widths[-1] + sum(encoder.widths[number - 1] for number in reads)
+        joined = encoder.feature_width + sum(encoder.widths[number - 1] for number in reads)
         self.first, *rest = units(joined, *map(encoder.scaled, widths), slope=slope)
         self.rest = Chain(*(part for unit in rest for part in (nn.Dropout(dropout), unit)))
 

@@ -19,7 +19,7 @@ from pointtransfer.ops import kernels, memory
 from pointtransfer.ops.kernels import narrow, widen
 
 ALL = slice(None)
-PLAIN_VALUES = 2**28  # without kernels, a larger tensor is made in parts of this size
+PLAIN_VALUES = 2**27  # without kernels, a larger tensor is made in parts of this size
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,10 @@ class Groups(ABC):
         if step >= self.shape[0]:
             return [function(ALL)]
         parts = (slice(start, start + step) for start in range(0, self.shape[0], step))
-        return [checkpoint(function, part, use_reentrant=False) for part in parts]
+        return [
+            checkpoint(function, part, use_reentrant=False, preserve_rng_state=False)
+            for part in parts
+        ]
 
 
 @dataclass(frozen=True)

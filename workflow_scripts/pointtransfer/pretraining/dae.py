@@ -19,7 +19,7 @@ class DenoisingAutoencoder(Strategy):
         self.points = max(1, source.points // 2)  # as many as always survive the holes
         hidden = encoder.scaled(1024)
         self.decoder = nn.Sequential(
-            Linear(encoder.widths[-1], hidden),
+            Linear(encoder.feature_width, hidden),
             nn.ReLU(),
             Linear(hidden, hidden),
             nn.ReLU(),

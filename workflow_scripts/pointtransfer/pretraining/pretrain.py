@@ -1,8 +1,10 @@
 """The job that pre-trains an encoder."""
 
+from typing import Any
+
 from torch import Tensor, nn
 
-from pointtransfer.data.batches import Batch
+from pointtransfer.data.batches import Batch, Loader
 from pointtransfer.data.sources import open_source, with_normals
 from pointtransfer.models.backbone import Backbone
 from pointtransfer.models.weights import save_encoder
@@ -40,7 +42,12 @@ class PretrainingTask(nn.Module):
         regularised = {}
         if self.regulariser:
             regularised["normals"] = self.regulariser(outputs.pop(), views)
-        return {self.objective: self.strategy(outputs, views), **regularised}
+        result = self.strategy(outputs, views)
+        loss, measures = result if isinstance(result, tuple) else (result, {})
+        return {self.objective: loss, **regularised, **measures}
+
+    def after_step(self, done: float) -> None:
+        self.strategy.after_step(self.encoder, done)
 
     def _outputs(self, points: Tensor) -> list[Tensor]:
         features = self.encoder.encode(points, [self.encoder.depth], self.reads)
@@ -49,22 +56,34 @@ class PretrainingTask(nn.Module):
 
 
 def run(cell: Encoder, resources: Resources) -> None:
+    assert cell.pretraining
+    shapes = open_source(cell.pretraining)
+    if cell.pretraining.normals:
+        shapes = with_normals(shapes, cell.pretraining.normals)
+    fit(cell, resources, shapes, Source(len(shapes.classes), shapes.points_each))
+
+
+def fit(
+    cell: Encoder,
+    resources: Resources,
+    examples: Any,
+    source: Source,
+    load: Loader | None = None,
+    **noted: int,
+) -> None:
     checkpoint, device = Checkpoint(cell, resources), claim_device(resources)
-    plan = cell.pretraining
+    plan, encoder = cell.pretraining, initial_encoder(cell)
     assert plan
-    shapes = open_source(plan)
-    if plan.normals:
-        shapes = with_normals(shapes, plan.normals)
-    encoder = initial_encoder(cell)
-    source = Source(len(shapes.classes), shapes.points_each)
     task = PretrainingTask(encoder, plan.objective, source, plan.regularised_layer)
-    history = train(task, shapes, plan.schedule, cell.seed, device, checkpoint=checkpoint)
+    load = load or task.strategy.loader(examples, device)
+    history = train(task, examples, plan.schedule, cell.seed, device, load, checkpoint)
     save_encoder(cell.weights, encoder, cell.backbone, cell.digest, task.strategy.kept_decoder)
     write_record(
         cell,
-        shapes=len(shapes),
-        points=shapes.points_each,
+        shapes=len(examples),
+        points=source.points,
         device=device.type,
         seconds=checkpoint.seconds,
         history=history,
+        **noted,
     )

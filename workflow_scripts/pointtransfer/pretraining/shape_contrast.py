@@ -17,7 +17,7 @@ class ShapeContrast(Strategy):
         super().__init__(encoder, source)
         hidden = encoder.scaled(512)
         self.project = nn.Sequential(
-            Unit(encoder.widths[-1], hidden), Linear(hidden, encoder.scaled(256))
+            Unit(encoder.feature_width, hidden), Linear(hidden, encoder.scaled(256))
         )
 
     def views(self, batch: Batch) -> Batch:

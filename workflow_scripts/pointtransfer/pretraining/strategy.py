@@ -1,17 +1,19 @@
 """What every pre-training strategy offers."""
 
 from abc import ABC, abstractmethod
-from dataclasses import replace
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
 from pointtransfer.data import augment
-from pointtransfer.data.batches import Batch
+from pointtransfer.data.batches import Batch, Loader, load_batch
+from pointtransfer.data.shapes import Shapes
 from pointtransfer.models.backbone import Backbone, Decoder, Features
 
 CROP_SHARE = 0.5
+
+Losses = Tensor | tuple[Tensor, dict[str, Tensor]]  # the loss, perhaps with measures to record
 
 
 class Source(NamedTuple):
@@ -19,6 +21,7 @@ class Source(NamedTuple):
 
     classes: int
     points: int
+    is_temporal: bool = False  # pairs of depth frames, and not shapes
 
 
 class Strategy(nn.Module, ABC):
@@ -44,8 +47,14 @@ class Strategy(nn.Module, ABC):
         return [features.pooled[self.last_layer]]
 
     @abstractmethod
-    def forward(self, outputs: list[Tensor], views: Batch) -> Tensor:
-        """The loss, over the whole batch."""
+    def forward(self, outputs: list[Tensor], views: Batch) -> Losses:
+        """Over the whole batch."""
+
+    def loader(self, shapes: Shapes, device: torch.device) -> Loader:
+        return load_batch
+
+    def after_step(self, encoder: Backbone, done: float) -> None:
+        """`done` is the share of the run that came before the step."""
 
 
 def posed(batch: Batch) -> Batch:
@@ -55,7 +64,8 @@ def posed(batch: Batch) -> Batch:
 
 def two_views(batch: Batch) -> Batch:
     """Two independent cropped and posed views of each shape: all first views, then all second."""
-    normals = None if batch.normals is None else torch.cat([batch.normals] * 2)
-    points, labels = torch.cat([batch.points] * 2), torch.cat([batch.labels] * 2)
-    doubled = replace(batch, points=points, labels=labels, normals=normals)
-    return posed(augment.crop(doubled, CROP_SHARE))
+    return posed(augment.crop(doubled(batch), CROP_SHARE))
+
+
+def doubled(batch: Batch) -> Batch:
+    return Batch(**{name: torch.cat([v, v]) for name, v in vars(batch).items() if v is not None})

@@ -57,7 +57,7 @@ class Pack(_Record):
     """One form of a dataset. Forms hold different shapes, so none stands in for another."""
 
     layout: str
-    archives: tuple[Archive, ...] = Field(min_length=1)
+    archives: tuple[Archive, ...]  # none, if it is only ever given by path
 
 
 class Entry(_Record):

@@ -103,6 +103,14 @@ s3dis:
             - url: https://cvg-data.inf.ethz.ch/s3dis/Stanford3dDataset_v1.2_Aligned_Version.zip
               checksum: md5:ca095ff6721a379f2fbd97b82d3a9960
 
+scannet:
+  title: ScanNet
+  credit: Dai et al., 2017
+  licence: https://github.com/ScanNet/ScanNet
+  classes: []
+  packs:
+    streams: {layout: scannet, archives: []}
+
 oxford_pets:
   title: Oxford-IIIT Pet
   credit: Parkhi et al., 2012

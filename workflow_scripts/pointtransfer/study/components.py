@@ -15,7 +15,13 @@ BACKBONES = {
 }
 # Segmentation swaps in this network, which is pre-trained by itself. Tables still call it "pct".
 FOR_SEGMENTATION = {"pct": "pct_segmentation"}
-NETWORKS = BACKBONES | {"pct_segmentation": "pointtransfer.models.pct_segmentation:SegmentationPCT"}
+# A variant's name is its backbone's, an underscore, and what paths call it.
+NETWORKS = BACKBONES | {
+    "pct_segmentation": "pointtransfer.models.pct_segmentation:SegmentationPCT",
+    "dgcnn_shapes": "pointtransfer.models.dgcnn:for_shapes",
+    "dgcnn_shapes_k40": "pointtransfer.models.dgcnn:for_shapes_k40",
+    "dgcnn_scenes": "pointtransfer.models.dgcnn:for_scenes",
+}
 DEPTHS = {
     "pointnet": 5,
     "dgcnn": 6,
@@ -23,6 +29,9 @@ DEPTHS = {
     "minkowski": 5,
     "pct": 10,
     "pct_segmentation": 7,
+    "dgcnn_shapes": 5,
+    "dgcnn_shapes_k40": 5,
+    "dgcnn_scenes": 6,
 }
 PUBLISHED_VOXEL = 0.1
 
@@ -35,10 +44,14 @@ STRATEGIES = {
     "point_contrast": "pointtransfer.pretraining.point_contrast:PointContrast",
     "shape_contrast": "pointtransfer.pretraining.shape_contrast:ShapeContrast",
     "dae": "pointtransfer.pretraining.dae:DenoisingAutoencoder",
+    "strl": "pointtransfer.pretraining.strl:Strl",
+    "simclr": "pointtransfer.pretraining.simclr:SimClr",
 }
+ON_STRL_VIEWS = ("strl", "simclr")  # these train under LARS, and can learn from scans
 STRATEGY_NAMES = (SCRATCH, *(name + end for name in STRATEGIES for end in ("", WITH_NORMALS)))
 
 PROTOCOLS = ("svm", "probe", "finetune")
+CORRUPTIONS = ("cutout", "crop", "jitter", "noise")
 
 
 class Engine(NamedTuple):
@@ -53,6 +66,11 @@ ENGINES = {
     "gpu_kernels": {"triton": Engine("pointtransfer.ops.gpu", "triton")},
     "normals": {"open3d": Engine("pointtransfer.adapters.open3d", "open3d")},
 }
+
+
+def family_of(network: str) -> str:
+    """The backbone, as tables name it."""
+    return network.partition("_")[0] if network in NETWORKS else network
 
 
 def load(code: str) -> Any:

@@ -13,7 +13,12 @@ from pointtransfer.study.schema import Config
 
 SCALES: dict[str, dict] = yaml.safe_load(Path(__file__).with_name("scales.yaml").read_bytes())
 _SAMPLED = ("pretrain", "finetune", "probe", "svm", "analysis")
-_FOR_EVERY_STAGE = {"points": _SAMPLED, "precision": ("pretrain", "finetune", "probe", "segment")}
+_STRL_ON_SHAPES = ("strl_pointnet", "strl_dgcnn", "strl_finetune")
+_ON_ROOMS = ("segment", "strl_scenes", "strl_segment")
+_FOR_EVERY_STAGE = {
+    "points": (*_SAMPLED, *_STRL_ON_SHAPES),
+    "precision": ("pretrain", "finetune", "probe", *_STRL_ON_SHAPES, *_ON_ROOMS),
+}
 _PLAIN_WORDS = {
     "tuple_type": "expected a list in square brackets",
     "model_type": "expected keys with values",

@@ -12,6 +12,7 @@ from pointtransfer.study.cell import Cell
 from pointtransfer.study.data_cells import (
     IMAGES,
     ROOMS,
+    SCANS,
     Download,
     Generate,
     Normals,
@@ -58,9 +59,11 @@ _DATASETS = {
     "scanobjectnn": (14_298, 4),
     ROOMS: (272, 25),
     IMAGES: (7_349, 2),
+    SCANS: (250_000, 0),
 }
 _UNKNOWN_DATASET = (10_000, 0)
 _ROOM_POINTS, _ROOM_BLOCKS, _ROOM_VOXELS = 1e6, 35, 50_000
+_PASSES = {"strl": 2.8, "simclr": 2, "dae": 0.5}  # through the encoder, in whole clouds
 _DECODER_MS = 15  # on a core, for a cloud of 1,024 points
 _STEP_SECONDS = 0.005
 _FORWARD_SHARE = 0.4  # of a training step
@@ -90,7 +93,7 @@ def cost_of(cell: Cell, config: Config, on_gpu: bool) -> Cost:
         return _of_encoder(cell, base)
     if isinstance(cell, Svm | Embedding):
         rows = _examples(cell.features.fitted_on)
-        return replace(base, seconds=1 + 60 * (rows / 10_000) ** 2, memory_mb=4000)
+        return replace(base, seconds=1 + 6 * (rows / 10_000) ** 2, memory_mb=4000)
     if isinstance(cell, Transfer):
         return _of_transfer(cell, base)
     if isinstance(cell, Extraction):
@@ -118,7 +121,7 @@ def _of_encoder(cell: Encoder, base: Cost) -> Cost:
     if not (plan := cell.pretraining):
         return base
     schedule, decodes = plan.schedule, plan.objective == "point_contrast"
-    clouds = _examples(plan.source) * schedule.epochs
+    clouds = _examples(plan.source) * schedule.epochs * _PASSES.get(plan.objective, 1)
     return _of_passes(cell, clouds, schedule.points, schedule.batch_size, 1, base, decodes)
 
 
@@ -126,7 +129,9 @@ def _of_transfer(cell: Transfer, base: Cost) -> Cost:
     schedule, share = cell.schedule, _FORWARD_SHARE if cell.protocol == "probe" else 1
     assert isinstance(schedule, Schedule)
     clouds, points = _examples(cell.fitted_on) * schedule.epochs, schedule.points
-    if on_rooms := isinstance(cell, Segmentation):
+    on_rooms = isinstance(cell, Segmentation)
+    if isinstance(cell, Segmentation):
+        clouds /= 5 if cell.areas else 1
         clouds, points = (clouds * _ROOM_BLOCKS, points) if points else (clouds, _ROOM_VOXELS)
         points = min(points, 4096) if cell.fitted_on.generated else points
     return _of_passes(cell.encoder, clouds, points, schedule.batch_size, share, base, on_rooms)
@@ -163,14 +168,14 @@ def _of_data(cell: Download | Generate | Prepare | Normals, base: Cost) -> Cost:
         ROOMS: 4 * _ROOM_POINTS / (30 if generated else 1),
         IMAGES: prepared.points**2,
     }.get(prepared.origin.layout, 3 * prepared.points)
-    seconds = examples * max(values / 1e6, 0.002 if generated else 0.05) / base.threads
+    seconds = examples * max(values / 1e6, 0.002 if generated else 0.03) / base.threads
     memory = base.memory_mb + 1000 * base.threads * (not generated)
     return replace(base, seconds=2 + seconds, memory_mb=memory, disk_mb=examples * values * 4e-6)
 
 
 def _examples(shapes: Selection) -> float:
     """As if classes were of one size, and a fifth of each were for testing."""
-    kept = len(shapes.classes) / (len(shapes.classes) + len(shapes.excluded))
+    kept = 1 - len(shapes.excluded) / max(1, len(shapes.classes) + len(shapes.excluded))
     shares = {"train": 0.7, "validation": 0.1, "test": 0.2}
     return _size(shapes.prepared) * kept * sum(shares[split] for split in shapes.splits)
 
@@ -178,7 +183,9 @@ def _examples(shapes: Selection) -> float:
 def _size(prepared: Prepare) -> int:
     origin = prepared.origin
     if isinstance(origin, Generate):
-        return (origin.train + origin.test) * (1 if origin.name == ROOMS else len(origin.classes))
+        return (origin.train + origin.test) * {ROOMS: 1, SCANS: 9}.get(
+            origin.name, len(origin.classes)
+        )
     if prepared.target.exists():
         return _listed(prepared.target)
     if isinstance(origin, Download):

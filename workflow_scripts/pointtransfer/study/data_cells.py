@@ -8,8 +8,12 @@ from pointtransfer.study.cell import INCIDENTAL, Cell
 from pointtransfer.study.digests import digest_of
 
 # The layouts that hold something other than shapes, each with the module of its data jobs.
-ROOMS, IMAGES = "s3dis", "oxford_pets"
-_OWN_JOBS = {ROOMS: "pointtransfer.data.jobs.rooms", IMAGES: "pointtransfer.data.jobs.images"}
+ROOMS, IMAGES, SCANS = "s3dis", "oxford_pets", "scannet"
+_OWN_JOBS = {
+    SCANS: "pointtransfer.data.jobs.scans",
+    ROOMS: "pointtransfer.data.jobs.rooms",
+    IMAGES: "pointtransfer.data.jobs.images",
+}
 
 
 @dataclass(frozen=True)

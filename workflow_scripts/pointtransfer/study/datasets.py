@@ -13,6 +13,7 @@ from pointtransfer.study.config import bad_setting
 from pointtransfer.study.data_cells import (
     IMAGES,
     ROOMS,
+    SCANS,
     Download,
     Generate,
     Local,
@@ -27,6 +28,7 @@ GENERATED_MARK = "GENERATED.txt"
 _SURVEYS = {
     ROOMS: "pointtransfer.data.rooms.s3dis:survey",
     IMAGES: "pointtransfer.images.pets:survey",
+    SCANS: "pointtransfer.data.scans.scannet:survey",
 }
 
 
@@ -76,6 +78,11 @@ def archive_checksum(download: Download) -> str:
 def missing_licence(download: Download) -> str | None:
     """What the user has to do before this dataset can be had, if anything."""
     entry = CATALOGUE[download.name]
+    if not download.archives:
+        return (
+            f"{entry.title} needs a signed agreement: see {entry.licence}. Then\n"
+            f"  - set datasets: {{{download.name}: {{path: FOLDER}}}} to your copy."
+        )
     absent = [a for a in download.archives if not (download.archive_folder / a.name).exists()]
     if not entry.licence or not absent or download.folder.exists():
         return None
@@ -141,9 +148,10 @@ def _download(name: str, dataset: Dataset, config: Config) -> Download:
         raise bad_setting(f"datasets.{name}.pack", unknown("pack", pack, packs))
     archives = packs[pack].archives
     if dataset.mirrors:
-        if len(archives) > 1:
+        if len(archives) != 1:
             raise bad_setting(
-                f"datasets.{name}.mirrors", "it has several archives; place them by hand."
+                f"datasets.{name}.mirrors",
+                "it is not one archive; place it by hand, or give a 'path'.",
             )
         (archive,) = archives
         archives = (archive.model_copy(update={"mirrors": dataset.mirrors}),)
@@ -162,6 +170,8 @@ def _keep_classes(name: str, dataset: Dataset, whole: Resolved) -> Resolved:
         raise bad_setting(
             f"datasets.{name}", "only shapes take 'classes', 'exclude', 'up' or 'subset_of'."
         )
+    if whole.origin.layout == SCANS:
+        return whole
     for key, named in (("classes", dataset.classes or ()), ("exclude", dataset.exclude)):
         for one in named:
             if one not in whole.classes:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from pointtransfer.errors import unknown
+from pointtransfer.study import strl_study
 from pointtransfer.study.analysis_cells import Analysis
 from pointtransfer.study.components import BACKBONES
 from pointtransfer.study.config import bad_setting
@@ -26,7 +27,7 @@ DAE_BACKBONES = ("dgcnn", "pointmlp", "pct")
 
 @dataclass(frozen=True)
 class Published:
-    """An exhibit of the main study, over those of its backbones that the config includes."""
+    """An exhibit of a study, over those of its backbones that the config includes."""
 
     kind: type[Exhibit]
     caption: str
@@ -40,7 +41,7 @@ def _regularised_layers(study: Study, backbones: list[str]) -> Cells:
     )
 
 
-PUBLISHED = {
+MAIN = {
     "fig2": Published(
         Bars,
         "Supervised and point-contrastive pre-training, under a linear probe and fine-tuning.",
@@ -152,7 +153,35 @@ PUBLISHED = {
         lambda study, nets: study.transfers(nets, ["point_contrast"], ["s3dis"], TRAINED),
     ),
 }
-GROUPS = {"main": ("fig1", *PUBLISHED), "all": ("fig1", *PUBLISHED, "grid")}
+STRL = {
+    "strl_shapes": Published(
+        Table,
+        "STRL on shapes. DGCNN is STRL's four-block variant, with 40 neighbours under the SVM and "
+        "20 in fine-tuning. From scratch it trains twice as long.",
+        ("pointnet", "dgcnn"),
+        strl_study.shapes,
+    ),
+    "strl_table1": Published(
+        Table,
+        "Semantic segmentation of Area 6, after training on one other area.",
+        ("dgcnn",),
+        strl_study.scenes,
+    ),
+    "strl_robustness": Published(
+        Table,
+        "Accuracy of a linear SVM that is fitted on clean shapes and scored on disturbed ones.",
+        ("pointnet",),
+        strl_study.robustness,
+    ),
+    "strl_table2": Published(
+        Table,
+        "Accuracy of a linear SVM by the batch size of pre-training.",
+        ("pointnet",),
+        strl_study.batch_sizes,
+    ),
+}
+PUBLISHED = MAIN | STRL
+GROUPS = {"main": ("fig1", *MAIN), "strl": tuple(STRL), "all": ("fig1", *PUBLISHED, "grid")}
 
 
 def all_exhibits(study: Study) -> dict[str, list[Exhibit]]:

@@ -88,6 +88,8 @@ Names = Annotated[tuple[str, ...], Field(min_length=1), _LIST, _DISTINCT]
 Folder = Annotated[Path, AfterValidator(_expand_home)]
 Count = Annotated[int, Field(ge=1), _NUMBER]
 Positive = Annotated[float, Field(gt=0), _NUMBER]
+Share = Annotated[float, Field(ge=0, le=1), _NUMBER]
+BatchSize = Annotated[int, Field(ge=2), _NUMBER]  # batch norm needs two shapes
 Points = Annotated[int, Field(ge=8, le=65_536), _NUMBER]
 Width = Annotated[float, Field(gt=0, le=8), _NUMBER]
 Voxel = Annotated[float, Field(ge=0.005, le=1), _NUMBER]
@@ -117,9 +119,11 @@ class Sampling(Section):
 
 class Schedule(Sampling):
     epochs: Count
-    batch_size: Annotated[int, Field(ge=2), _NUMBER]  # batch norm needs two shapes
-    optimizer: Annotated[str, _one_of("optimizer", ("adam", "sgd"))]
+    batch_size: BatchSize
+    optimizer: Annotated[str, _one_of("optimizer", ("adam", "sgd", "lars"))]
     lr: Positive
+    last_lr_share: Share = 0
+    label_smoothing: Share = 0
     precision: Precision = "float32"
     weight_decay: Annotated[float, Field(ge=0), _NUMBER]
 
@@ -127,7 +131,7 @@ class Schedule(Sampling):
 class RoomSchedule(Schedule):
     """`points` and `batch_size` are of blocks. A network on voxels takes whole rooms."""
 
-    rooms_a_batch: Annotated[int, Field(ge=2), _NUMBER]
+    rooms_a_batch: BatchSize
     voxel: Voxel
 
 
@@ -150,7 +154,7 @@ class Engines(Section):
 
 
 class StandIn(Section):
-    classes: Annotated[int, Field(ge=2), _NUMBER]
+    classes: Annotated[int, Field(ge=2), _NUMBER] = 0  # scans have none
     train: Count
     test: Count
 
@@ -225,6 +229,20 @@ class Config(Section):
     segment: RoomSchedule
     svm: Sampling
     analysis: Sampling
+    strl_pointnet: Schedule
+    strl_dgcnn: Schedule
+    strl_scenes: Schedule
+    strl_finetune: Schedule
+    strl_segment: Schedule
+    strl_batch_sizes: Annotated[tuple[BatchSize, ...], Field(min_length=1), _DISTINCT] = (
+        32,
+        48,
+        64,
+        128,
+        256,
+        512,
+        1024,
+    )
     generated: dict[str, StandIn] | None = None
     engines: Engines = Engines()
     device: Annotated[str, _one_of("device", ("auto", "cpu", "cuda"))] = "auto"
@@ -233,3 +251,10 @@ class Config(Section):
     checkpoint_seconds: Positive = 120
     slurm: Slurm = Slurm()
     data_dir: Annotated[Folder, AfterValidator(_without_braces)] = Path("data")
+
+    @model_validator(mode="after")
+    def _smooths_only_transfer(self) -> Self:
+        for stage in ("pretrain", "strl_pointnet", "strl_dgcnn", "strl_scenes"):
+            if getattr(self, stage).label_smoothing:
+                raise ValueError(f"{stage}.label_smoothing: only a protocol smooths its labels.")
+        return self

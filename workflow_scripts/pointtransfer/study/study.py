@@ -8,9 +8,16 @@ from typing import Any
 from pointtransfer.data.splits import SPLITS
 from pointtransfer.errors import unknown
 from pointtransfer.study.analysis_cells import Embedding, GradientNorms
-from pointtransfer.study.components import DEPTHS, FOR_SEGMENTATION, SCRATCH, WITH_NORMALS
+from pointtransfer.study.components import (
+    DEPTHS,
+    FOR_SEGMENTATION,
+    ON_STRL_VIEWS,
+    SCRATCH,
+    WITH_NORMALS,
+    family_of,
+)
 from pointtransfer.study.config import bad_setting
-from pointtransfer.study.data_cells import IMAGES, ROOMS, Normals, Origin, Selection
+from pointtransfer.study.data_cells import IMAGES, ROOMS, SCANS, Normals, Origin, Selection
 from pointtransfer.study.datasets import resolve_datasets
 from pointtransfer.study.image_cells import (
     IMAGE_BACKBONE,
@@ -24,6 +31,7 @@ from pointtransfer.study.schema import Config, Network, Sampling, Schedule
 from pointtransfer.study.training_cells import (
     Encoder,
     Extraction,
+    Marks,
     Pretraining,
     Segmentation,
     Svm,
@@ -66,10 +74,9 @@ class Study:
         return tuple(dict.fromkeys(cells))
 
     def image_control(self) -> tuple[Transfer, ...]:
-        dataset, stands_in = self.datasets[IMAGES], bool(self.config.generated)
+        stands_in = bool(self.config.generated)
         size, width = (STAND_IN_PIXELS, STAND_IN_WIDTH) if stands_in else (IMAGE_PIXELS, 1.0)
-        training = dataset.select(size, *self._training_splits)
-        scored = dataset.select(size, self.config.score_on)
+        training, scored = self.split(IMAGES, size)
         cells = []
         for trained, seed, layer in product((False, True), self.config.seeds, ("first", "last")):
             stand_in = size if stands_in and trained else None
@@ -77,8 +84,10 @@ class Study:
                 self.results, IMAGE_BACKBONE, width, seed, None, (), None, trained, stand_in
             )
             sampling = Sampling(points=size)
-            features = ImageExtraction(encoder, training, scored)
-            cells.append(Svm(encoder, training, scored, "svm", sampling, layer, False, features))
+            features = ImageExtraction(encoder, training, scored, ())
+            cells.append(
+                Svm(encoder, training, scored, "svm", sampling, layer, False, (), features)
+            )
         return tuple(cells)
 
     def gradients(
@@ -112,34 +121,54 @@ class Study:
         source: str,
         regularised: Sequence[int | str] = (),
     ) -> list[Encoder]:
-        config, layers = self.config, tuple(regularised) or [self.config.regularised_layer]
+        layers = tuple(regularised) or [self.config.regularised_layer]
         encoders = []
         for backbone, strategy, layer in product(backbones, [SCRATCH, *strategies], layers):
             number = DEPTHS[backbone] if layer == "output" else int(layer)
-            plan = (
-                None
-                if strategy == SCRATCH
-                else self._pretraining(backbone, strategy, source, number)
-            )
-            width = self._network(backbone).width or config.width
-            voxel = config.voxel if backbone == "minkowski" else None
-            engines = config.engines.alternatives(
-                "neighbours", "gpu_kernels", *["sparse"] * bool(voxel)
-            )
-            for seed in config.seeds:
-                encoders.append(Encoder(self.results, backbone, width, seed, plan, engines, voxel))
+            schedule = self._stage("pretrain", backbone)
+            if strategy.removesuffix(WITH_NORMALS) in ON_STRL_VIEWS:
+                schedule = schedule.model_copy(update={"optimizer": "lars", "weight_decay": 0.0})
+            encoders += self.encoders_of(backbone, strategy, source, schedule, number)
         return list(dict.fromkeys(encoders))
 
+    def encoders_of(
+        self,
+        backbone: str,
+        strategy: str,
+        source: str,
+        schedule: Schedule,
+        regularised: int = 0,
+        marks: Marks = (),
+    ) -> list[Encoder]:
+        """One for each seed."""
+        config, plan = self.config, None
+        if strategy != SCRATCH:
+            plan = self._pretraining(strategy, source, schedule, regularised, marks)
+        width = self._network(backbone).width or config.width
+        voxel = config.voxel if backbone == "minkowski" else None
+        engines = config.engines.alternatives(
+            "neighbours", "gpu_kernels", *["sparse"] * bool(voxel)
+        )
+        return [
+            Encoder(self.results, backbone, width, s, plan, engines, voxel) for s in config.seeds
+        ]
+
+    def split(self, target: str, points: int) -> tuple[Selection, Selection]:
+        """What a protocol fits on, and what it is scored on."""
+        select = self.datasets[target].select
+        return select(points, *self._training_splits), select(points, self.config.score_on)
+
     def _network(self, backbone: str) -> Network:
-        return self.config.networks.get(backbone.removesuffix("_segmentation"), Network())
+        return self.config.networks.get(family_of(backbone), Network())
 
     def _stage(self, name: str, backbone: str) -> Any:
         """The settings of "pretrain", a protocol or "analysis", as they hold for this backbone."""
         settings, points = getattr(self.config, name), self._network(backbone).points
         return settings.model_copy(update={"points": points or settings.points})
 
-    def _pretraining(self, backbone: str, strategy: str, source: str, layer: int) -> Pretraining:
-        schedule = self._stage("pretrain", backbone)
+    def _pretraining(
+        self, strategy: str, source: str, schedule: Schedule, layer: int, marks: Marks
+    ) -> Pretraining:
         shapes, regularised = self._source(source, schedule.points), strategy.endswith(WITH_NORMALS)
         engines = self.config.engines.alternatives("normals")
         return Pretraining(
@@ -149,30 +178,31 @@ class Study:
             normals=Normals(shapes.prepared, engines) if regularised else None,
             regularised_layer=layer if regularised else None,
             avoids=self._avoided_by(source, schedule.points),
+            marks=marks,
         )
 
     def _transfer(self, encoder: Encoder, target: str, protocol: str, layer: str) -> Transfer:
         dataset, schedule = self.datasets[target], self._stage(protocol, encoder.backbone)
-        training = dataset.select(schedule.points, *self._training_splits)
-        scored = dataset.select(schedule.points, self.config.score_on)
+        training, scored = self.split(target, schedule.points)
         if protocol == "svm":
-            features = Extraction(encoder, training, scored)
-            return Svm(encoder, training, scored, protocol, schedule, layer, False, features)
+            features = Extraction(encoder, training, scored, ())
+            return Svm(encoder, training, scored, protocol, schedule, layer, False, (), features)
         rotate = dataset.origin.layout == "scanobjectnn"
-        return Transfer(encoder, training, scored, protocol, schedule, None, rotate)
+        return Transfer(encoder, training, scored, protocol, schedule, None, rotate, ())
 
     def _segmentation(self, encoder: Encoder, target: str, protocol: str) -> Segmentation:
-        training = self.datasets[target].select(0, *self._training_splits)
-        scored = self.datasets[target].select(0, self.config.score_on)
+        training, scored = self.split(target, 0)
         # Each cell keeps only the settings of its own kind, blocks or voxels.
         rooms, voxel = self.config.segment, None
         schedule = Schedule(**rooms.model_dump(include=set(Schedule.model_fields)))
         if encoder.voxel:
             schedule = schedule.model_copy(update={"points": 0, "batch_size": rooms.rooms_a_batch})
             voxel = rooms.voxel
-        return Segmentation(encoder, training, scored, protocol, schedule, None, False, voxel)
+        return Segmentation(encoder, training, scored, protocol, schedule, None, False, (), voxel)
 
     def _source(self, name: str, points: int) -> Selection:
+        if self.datasets[name].origin.layout == SCANS:  # a view keeps half of a frame's points
+            return self.datasets[name].select(2 * points, *SPLITS)
         splits = SPLITS if name == MAIN_SOURCE else self._training_splits
         return self.datasets[name].select(points, *splits)
 
@@ -181,7 +211,7 @@ class Study:
         own, grid = self.datasets[source].origin, self.config.grid
 
         def may_overlap(target: Origin) -> bool:
-            if target.layout == ROOMS:
+            if target.layout == ROOMS or own.layout == SCANS:
                 return False
             if source == MAIN_SOURCE and own.layout.startswith("shapenet"):
                 return target.layout.startswith("shapenet")
@@ -197,7 +227,12 @@ class Study:
             if name not in self.datasets:
                 raise bad_setting(f"grid.{key}", unknown("dataset", name, self.datasets))
             layout = self.datasets[name].origin.layout
-            if layout == IMAGES or (layout == ROOMS and key == "source"):
+            if layout == SCANS and key == "source":
+                if not set(grid.strategies) <= {SCRATCH, *ON_STRL_VIEWS}:
+                    raise bad_setting(
+                        "grid.strategies", f"only 'strl' and 'simclr' learn from '{name}'."
+                    )
+            elif layout in (IMAGES, SCANS) or (layout == ROOMS and key == "source"):
                 raise bad_setting(f"grid.{key}", f"'{name}' does not hold shapes.")
             if layout == ROOMS and grid.protocols == ("svm",):
                 raise bad_setting("grid.protocols", f"'{name}' needs 'probe' or 'finetune'.")

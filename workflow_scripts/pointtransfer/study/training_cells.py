@@ -1,12 +1,16 @@
 """The cells that train an encoder and score it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from pointtransfer.study import components
 from pointtransfer.study.cell import INCIDENTAL, Cell
-from pointtransfer.study.data_cells import Normals, Prepare, Selection
+from pointtransfer.study.data_cells import SCANS, Normals, Prepare, Selection
 from pointtransfer.study.schema import Sampling, Schedule
+
+# What tells a cell from the one with the default settings, in its path and in metrics.csv.
+Marks = tuple[tuple[str, str], ...]
 
 
 @dataclass(frozen=True)
@@ -17,6 +21,11 @@ class Pretraining:
     normals: Normals | None
     regularised_layer: int | None
     avoids: tuple[Selection, ...]  # held-out shapes of other datasets, which the source may share
+    marks: Marks = ()
+
+    @property
+    def is_temporal(self) -> bool:
+        return self.source.prepared.origin.layout == SCANS
 
     @property
     def prepared(self) -> tuple[Prepare, ...]:
@@ -46,12 +55,19 @@ class Encoder(Cell):
 
     @property
     def family(self) -> str:
-        """The backbone, as tables name it."""
-        return self.backbone.removesuffix("_segmentation")
+        return components.family_of(self.backbone)
+
+    @property
+    def marks(self) -> Marks:
+        network = self.backbone.removeprefix(self.family)[1:]
+        marks = self.pretraining.marks if self.pretraining else ()
+        return (("network", network), *marks) if network else marks
 
     @property
     def job(self) -> str:
-        return f"pointtransfer.pretraining.{'pretrain' if self.pretraining else 'scratch'}:run"
+        plan = self.pretraining
+        module = "scratch" if not plan else "temporal" if plan.is_temporal else "pretrain"
+        return f"pointtransfer.pretraining.{module}:run"
 
     @property
     def code(self) -> tuple[str, ...]:
@@ -107,13 +123,15 @@ class Encoder(Cell):
         source = self.source_name or "none"
         if self.pretraining and self.pretraining.holds_out_validation:
             source += "@split=validation"
-        strategy = self.strategy + "".join(f"@{key}={to}" for key, to in self.variant.items())
-        backbone = self.family + "@network=segmentation" * (self.backbone != self.family)
+        backbone = self.family + _suffix(m for m in self.marks if m[0] == "network")
+        strategy = self.strategy + _suffix(m for m in self.marks if m[0] != "network")
+        strategy += _suffix(self.variant.items())
         return self.results / "cells" / source / backbone / strategy / f"seed{self.seed}"
 
-    def below(self, training: Selection, name: str) -> Path:
+    def below(self, training: Selection, name: str, marks: Marks = ()) -> Path:
         """The folder of something done with this encoder and that dataset."""
         variant = "" if "validation" in training.splits else "@split=validation"
+        name += _suffix(mark for mark in marks if mark not in self.marks)
         return self.folder / training.name / (name + variant)
 
     @property
@@ -132,7 +150,6 @@ class Encoder(Cell):
 @dataclass(frozen=True)
 class Transfer(Cell):
     job = "pointtransfer.transfer.score:run"
-    metric = "accuracy"  # the one that exhibits show
 
     encoder: Encoder
     fitted_on: Selection
@@ -141,6 +158,12 @@ class Transfer(Cell):
     schedule: Sampling  # a Schedule for the protocols that train
     layer: str | None  # "first" or "last", for the SVM
     rotate: bool  # whether augmentation turns shapes about the vertical
+    marks: Marks
+
+    @property
+    def metrics(self) -> tuple[str, ...]:
+        """Those that exhibits show."""
+        return ("accuracy",)
 
     @property
     def uses_engines(self) -> tuple[tuple[str, str], ...]:
@@ -153,7 +176,8 @@ class Transfer(Cell):
     @property
     def variant(self) -> dict[str, str]:
         (split,) = self.scored_on.splits
-        variant = {"layer": self.layer, "split": None if split == "test" else split}
+        own = dict(self.marks or [("layer", self.layer or "")])
+        variant = {**own, "split": None if split == "test" else split}
         return {key: value for key, value in variant.items() if value}
 
     @property
@@ -163,7 +187,7 @@ class Transfer(Cell):
     @property
     def target(self) -> Path:
         protocol = self.protocol + "@layer=first" * (self.layer == "first")
-        return self.encoder.below(self.fitted_on, protocol) / "metrics.json"
+        return self.encoder.below(self.fitted_on, protocol, self.marks) / "metrics.json"
 
 
 @dataclass(frozen=True)
@@ -173,6 +197,7 @@ class Extraction(Cell):
     encoder: Encoder
     fitted_on: Selection
     scored_on: Selection
+    marks: Marks
 
     @property
     def uses_engines(self) -> tuple[tuple[str, str], ...]:
@@ -184,7 +209,7 @@ class Extraction(Cell):
 
     @property
     def target(self) -> Path:
-        return self.encoder.below(self.fitted_on, "features") / "features.json"
+        return self.encoder.below(self.fitted_on, "features", self.marks) / "features.json"
 
     @property
     def file(self) -> Path:
@@ -196,19 +221,35 @@ class Extraction(Cell):
 
 
 @dataclass(frozen=True)
+class DisturbedExtraction(Extraction):
+    job = "pointtransfer.transfer.disturbed:run"
+
+    corruption: str
+
+
+@dataclass(frozen=True)
 class Svm(Transfer):
     job = "pointtransfer.transfer.svm:run"
 
     features: Extraction
+    disturbed: DisturbedExtraction | None = None  # scored in place of the clean shapes
 
     @property
     def needs(self) -> tuple[Cell, ...]:
-        return (self.features,)
+        return (self.features, self.disturbed) if self.disturbed else (self.features,)
 
 
 @dataclass(frozen=True)
 class Segmentation(Transfer):
     job = "pointtransfer.transfer.segmentation:run"
-    metric = "miou"
 
     voxel: float | None  # in metres, if the network takes whole rooms and not blocks
+    areas: tuple[int, int] | None = None  # one to train on and one to test on, if not the usual
+
+    @property
+    def metrics(self) -> tuple[str, ...]:
+        return ("accuracy", "miou") if self.areas else ("miou",)
+
+
+def _suffix(marks: Iterable[tuple[str, str]]) -> str:
+    return "".join(f"@{key}={value}" for key, value in marks)

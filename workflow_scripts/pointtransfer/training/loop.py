@@ -3,7 +3,7 @@
 import logging
 import math
 import time
-from collections.abc import Callable, Iterable, Sized
+from collections.abc import Sized
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
-from pointtransfer.data.batches import into_batches, load_batch
+from pointtransfer.data.batches import Loader, into_batches, load_batch
 from pointtransfer.errors import UserError
 from pointtransfer.models.units import MOMENTUM
 from pointtransfer.ops import precision, sharing
@@ -19,13 +19,13 @@ from pointtransfer.running import stopping
 from pointtransfer.study.schema import Schedule
 from pointtransfer.training.checkpoints import Checkpoint
 from pointtransfer.training.devices import dismiss_helpers
+from pointtransfer.training.optimizers import build_optimizer, rate_at
 from pointtransfer.training.seeds import seed_for
 from pointtransfer.training.statistics import average_evenly
 
 log = logging.getLogger(__name__)
 
 SECONDS_BETWEEN_LINES = 15
-SGD_MOMENTUM = 0.9
 
 
 def train(
@@ -34,22 +34,23 @@ def train(
     schedule: Schedule,
     seed: int,
     device: torch.device,
-    load: Callable[[Any, Tensor, torch.device], object] = load_batch,
+    load: Loader = load_batch,
     checkpoint: Checkpoint | None = None,
 ) -> list[dict[str, float]]:
     """Minimise the sum of the named losses that `task` gives for each batch that `load` makes.
 
-    Returns each epoch's mean losses. Of a job's several processes, only the leader returns.
+    A value without a gradient is only recorded. `task.after_step(done)` is called if there is one.
+    Returns each epoch's means. Of a job's several processes, only the leader returns.
     """
     if len(examples) < 2:
         raise UserError(f"training needs at least two examples, and has {len(examples)}.")
     task.to(device).train()
-    optimizer = _optimizer((p for p in task.parameters() if p.requires_grad), schedule)
+    optimizer = build_optimizer([p for p in task.parameters() if p.requires_grad], schedule)
     state = _State(task, optimizer)
     if checkpoint and (stored := checkpoint.load()):
         state.restore(stored, device)
         log.info("Resuming after step %d", state.step)
-    together = _on_every_process(task)
+    together, after_step = _on_every_process(task), getattr(task, "after_step", lambda done: None)
 
     each_epoch = len(into_batches(torch.arange(len(examples)), schedule.batch_size))
     steps = each_epoch * schedule.epochs
@@ -63,14 +64,14 @@ def train(
                 seed_for(seed, f"epoch {epoch}")
                 batches = into_batches(torch.randperm(len(examples)), schedule.batch_size)
             seed_for(seed, f"step {state.step}")
-            rate = schedule.lr * (1 + math.cos(math.pi * state.step / steps)) / 2
-            optimizer.param_groups[0]["lr"] = rate
+            optimizer.param_groups[0]["lr"] = rate_at(schedule, epoch, state.step / steps)
             average_evenly(task, state.step, at_least=MOMENTUM)
             with precision.mixed(schedule.precision == "bfloat16"):
                 losses = together(load(examples, batches[place], device))
             optimizer.zero_grad()
-            torch.autograd.backward(list(losses.values()))
+            torch.autograd.backward([loss for loss in losses.values() if loss.requires_grad])
             optimizer.step()
+            after_step(state.step / steps)
             state.add(losses)
 
             if progress.is_due():
@@ -135,13 +136,6 @@ def _on_every_process(task: nn.Module) -> nn.Module:
     return DistributedDataParallel(task, forward_sync_buffers=False, find_unused_parameters=True)
 
 
-def _optimizer(parameters: Iterable[Tensor], schedule: Schedule) -> torch.optim.Optimizer:
-    rate, decay = schedule.lr, schedule.weight_decay
-    if schedule.optimizer == "adam":
-        return torch.optim.Adam(parameters, rate, weight_decay=decay, fused=True)
-    return torch.optim.SGD(parameters, rate, SGD_MOMENTUM, weight_decay=decay, fused=True)
-
-
 class _Progress:
     def __init__(self, epochs: int, done_before: float) -> None:
         self.epochs, self.done_before = epochs, done_before
@@ -154,7 +148,7 @@ class _Progress:
         return True
 
     def report(self, level: int, epoch: int, done: float, losses: dict[str, float]) -> None:
-        line = ", ".join(f"{name} loss {value:.3f}" for name, value in losses.items())
+        line = ", ".join(f"{name} {value:.3f}" for name, value in losses.items())
         left = (time.monotonic() - self.started) * (1 - done) / (done - self.done_before)
         line += f", {done:.0%} done, about {left / 60:.1f} min left"
         log.log(level, "epoch %d of %d: %s", epoch + 1, self.epochs, line)

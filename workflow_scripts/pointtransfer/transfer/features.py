@@ -1,10 +1,14 @@
 """The job that extracts an encoder's pooled first and last layers, once for every use of them."""
 
+from collections.abc import Callable
+
+import numpy as np
 import torch
 from torch import Tensor
 
-from pointtransfer.data.shapes import open_shapes
+from pointtransfer.data.shapes import Shapes, open_shapes
 from pointtransfer.data.sources import refuse_overlap
+from pointtransfer.models.backbone import Backbone
 from pointtransfer.study.resources import Resources
 from pointtransfer.study.training_cells import Extraction
 from pointtransfer.training.devices import claim_device
@@ -20,11 +24,18 @@ def run(cell: Extraction, resources: Resources) -> None:
         refuse_overlap(cell.encoder.pretraining, scored)
     encoder = open_encoder(cell.encoder, training, device)
 
-    def both_layers(points: Tensor) -> Tensor:
-        return torch.cat([*encoder.encode(points, pooled=[1, encoder.depth]).pooled.values()], 1)
-
-    parts, width = [], encoder.widths[0]
-    for shapes in (training, scored):
-        features = infer(both_layers, shapes, device)
-        parts.append(Part(features[:, :width], features[:, width:], shapes.labels, shapes.ids))
+    parts = [extract(encoder, shapes, device) for shapes in (training, scored)]
     save_features(cell, parts, scored.classes, scored.points_each)
+
+
+def extract(
+    encoder: Backbone,
+    shapes: Shapes,
+    device: torch.device,
+    change: Callable[[Tensor], Tensor] = lambda points: points,
+) -> Part:
+    def both_layers(points: Tensor) -> Tensor:
+        return torch.cat([*encoder.encode(change(points), [1, encoder.depth]).pooled.values()], 1)
+
+    first, last = np.split(infer(both_layers, shapes, device), [encoder.widths[0]], 1)
+    return Part(first, last, shapes.labels, shapes.ids)

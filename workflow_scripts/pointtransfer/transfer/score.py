@@ -27,8 +27,9 @@ def run(cell: Transfer, resources: Resources) -> None:
     encoder = open_encoder(cell.encoder, training, device)
 
     seed_for(cell.encoder.seed, "head")
-    task = Classification(encoder, len(training.classes), cell.protocol == "probe", cell.rotate)
     assert isinstance(cell.schedule, Schedule)
+    frozen, smoothing = cell.protocol == "probe", cell.schedule.label_smoothing
+    task = Classification(encoder, len(training.classes), frozen, cell.rotate, smoothing)
     history = train(task, training, cell.schedule, cell.encoder.seed, device, checkpoint=checkpoint)
     predicted = infer(task.eval().logits, scored, device).argmax(1)
     accuracy = 100 * float((predicted == scored.labels).mean())

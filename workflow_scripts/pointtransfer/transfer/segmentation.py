@@ -7,11 +7,11 @@ from typing import Self
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from pointtransfer.data.batches import Batch
 from pointtransfer.data.progress import with_progress
 from pointtransfer.data.rooms.prepared import Rooms
+from pointtransfer.data.rooms.splits import split_by_area
 from pointtransfer.errors import UserError
 from pointtransfer.models.backbone import Backbone
 from pointtransfer.models.units import Linear
@@ -27,6 +27,7 @@ from pointtransfer.training.devices import claim_device
 from pointtransfer.training.loop import train
 from pointtransfer.training.seeds import seed_for
 from pointtransfer.training.statistics import calibrate
+from pointtransfer.transfer.losses import cross_entropy
 from pointtransfer.transfer.room_batches import Blocks, Voxels
 
 log = logging.getLogger(__name__)
@@ -37,12 +38,14 @@ DROPOUT = 0.5
 class Segmenter(nn.Module):
     """When frozen, only the last linear map trains."""
 
-    def __init__(self, encoder: Backbone, classes: int, frozen: bool) -> None:
+    def __init__(
+        self, encoder: Backbone, classes: int, frozen: bool, smoothing: float = 0.0
+    ) -> None:
         super().__init__()
         self.encoder = encoder.requires_grad_(not frozen)
         self.decoder = encoder.decoder(0.0 if frozen else DROPOUT).requires_grad_(not frozen)
-        self.last = Linear(self.decoder.width, classes)
-        self.frozen = frozen
+        self.last = Linear(self.decoder.width, classes, bias=self.decoder.logits_have_bias)
+        self.frozen, self.smoothing = frozen, smoothing
 
     def train(self, mode: bool = True) -> Self:
         return super().train(mode and not self.frozen)
@@ -53,7 +56,7 @@ class Segmenter(nn.Module):
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
         (logits,) = shared(lambda points: [self.logits(points)], batch.points)
-        loss = functional.cross_entropy(logits.flatten(0, 1), batch.labels.flatten())
+        loss = cross_entropy(logits.flatten(0, 1), batch.labels.flatten(), self.smoothing)
         return {"segmentation": loss}
 
 
@@ -62,7 +65,9 @@ def run(cell: Segmentation, resources: Resources) -> None:
     rooms = Rooms.open(cell.fitted_on.prepared.folder)
     encoder = load_encoder(cell.encoder.weights, cell.encoder.digest)
     seed_for(cell.encoder.seed, "head")
-    task = Segmenter(encoder, len(rooms.classes), frozen=cell.protocol == "probe").to(device).eval()
+    assert isinstance(cell.schedule, Schedule)
+    frozen, smoothing = cell.protocol == "probe", cell.schedule.label_smoothing
+    task = Segmenter(encoder, len(rooms.classes), frozen, smoothing).to(device).eval()
     has_decoder = load_decoder(cell.encoder.weights, task.decoder)
     training, scored = (_feed(cell, rooms, encoder, s) for s in (cell.fitted_on, cell.scored_on))
 
@@ -74,7 +79,6 @@ def run(cell: Segmentation, resources: Resources) -> None:
             len(examples),
             training.batch_size,
         )
-    assert isinstance(cell.schedule, Schedule)
     seed = cell.encoder.seed
     history = train(task, examples, cell.schedule, seed, device, training.load, checkpoint)
 
@@ -124,9 +128,11 @@ def mean_iou(confusion: np.ndarray) -> float:
 
 def _feed(cell: Segmentation, rooms: Rooms, encoder: Backbone, part: Selection) -> Blocks | Voxels:
     assert isinstance(cell.schedule, Schedule)
-    chosen = np.flatnonzero(np.isin(rooms.splits, part.splits))
+    splits = split_by_area(rooms.names, *cell.areas) if cell.areas else rooms.splits
+    chosen = np.flatnonzero(np.isin(splits, part.splits))
     if not len(chosen):
-        raise UserError(f"'{part.name}' has no {' or '.join(part.splits)} rooms.")
+        where = " when Area {} trains and Area {} tests".format(*cell.areas) if cell.areas else ""
+        raise UserError(f"'{part.name}' has no {' or '.join(part.splits)} rooms{where}.")
     if cell.voxel and encoder.voxel:
         return Voxels(rooms, chosen, cell.voxel, encoder.voxel, cell.schedule.batch_size)
     return Blocks(rooms, chosen, cell.schedule.points, cell.schedule.batch_size)

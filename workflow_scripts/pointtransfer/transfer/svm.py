@@ -100,6 +100,8 @@ def _solve(kernel: str, rows: np.ndarray, labels: np.ndarray) -> SVC:
 def run(cell: Svm, resources: Resources) -> None:
     assert cell.layer
     training, scored, about = load_features(cell.features)
+    if cell.disturbed:
+        scored = load_features(cell.disturbed)[1]
     features = getattr(training, cell.layer)
     log.info("Fitting an SVM to %d rows of %d features", *features.shape)
     predict = fit_svm(features, training.labels)

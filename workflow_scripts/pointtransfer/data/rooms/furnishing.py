@@ -41,7 +41,7 @@ def scan_room(rng: np.random.Generator) -> list[tuple[str, np.ndarray]]:
     """Each object's class, and its rows of x, y, z, r, g, b."""
     # Just short of whole metres, so that the far walls get no sliver of a column to themselves.
     width, depth = rng.choice([3, 4], 2) - rng.uniform(0.1, 0.25, 2)
-    things = _furnish(width, depth, rng.uniform(2.6, 3.0), rng)
+    things = furnish(width, depth, rng.uniform(2.6, 3.0), rng)
     shares = np.array(
         [
             _faces(thing.boxes)[2].sum() * (1 if thing.name in SHELL else FURNITURE_DENSITY)
@@ -68,7 +68,7 @@ def scan_room(rng: np.random.Generator) -> list[tuple[str, np.ndarray]]:
     return scanned
 
 
-def _furnish(width: float, depth: float, height: float, rng: np.random.Generator) -> list[Thing]:
+def furnish(width: float, depth: float, height: float, rng: np.random.Generator) -> list[Thing]:
     def span(low: float, high: float, size: float) -> Span:
         size *= rng.uniform(0.85, 1)
         start = rng.uniform(low, high - size)

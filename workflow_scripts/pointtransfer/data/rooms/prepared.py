@@ -41,11 +41,11 @@ class Rooms:
         fields = _read_manifest(Path(folder) / MANIFEST_FILE)
         total = int(fields["bounds"][-1, 1])
         for name, (dtype, entry) in ARRAYS.items():
-            fields[name] = _map(Path(folder) / f"{name}.npy", dtype, (total, *entry))
+            fields[name] = map_array(Path(folder) / f"{name}.npy", dtype, (total, *entry))
         return cls(**fields)
 
 
-def _damaged(path: Path, cause: object) -> UserError:
+def damaged(path: Path, cause: object) -> UserError:
     return UserError(f"{path} is missing or damaged ({cause}). Delete {path.parent} and run again.")
 
 
@@ -72,7 +72,7 @@ def _read_manifest(path: Path) -> dict[str, Any]:
             "dropped_rows": sum(dict(manifest["dropped_rows"]).values()),
         }
     except (OSError, ValueError, KeyError, TypeError, OverflowError) as error:
-        raise _damaged(path, f"{type(error).__name__}: {error}") from error
+        raise damaged(path, f"{type(error).__name__}: {error}") from error
 
 
 def _ranges(sizes: list[int]) -> np.ndarray:
@@ -82,11 +82,11 @@ def _ranges(sizes: list[int]) -> np.ndarray:
     return np.stack([edges[:-1], edges[1:]], 1)
 
 
-def _map(path: Path, dtype: type, shape: tuple[int, ...]) -> np.ndarray:
+def map_array(path: Path, dtype: type, shape: tuple[int, ...]) -> np.ndarray:
     try:
         stored = np.lib.format.open_memmap(path, mode="r")
     except (OSError, ValueError, TokenError) as error:
-        raise _damaged(path, error) from error
+        raise damaged(path, error) from error
     if stored.shape != shape or stored.dtype != dtype:
-        raise _damaged(path, f"{stored.shape} {stored.dtype}, not {shape} {dtype.__name__}")
+        raise damaged(path, f"{stored.shape} {stored.dtype}, not {shape} {dtype.__name__}")
     return stored

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from pointtransfer.data.rooms.furnishing import _furnish
+from pointtransfer.data.rooms.furnishing import furnish
 from pointtransfer.data.scans.frames import Frame, rays
 
 WIDTH, HEIGHT = 80, 60
@@ -40,7 +40,7 @@ def _boxes(width: float, length: float, rng: np.random.Generator) -> np.ndarray:
         [
             np.linalg.matrix_power(quarter_turn, thing.wall) @ np.array(thing.boxes)
             + corners[thing.wall, :, None]
-            for thing in _furnish(width, length, rng.uniform(2.6, 3.0), rng)
+            for thing in furnish(width, length, rng.uniform(2.6, 3.0), rng)
         ]
     )
 

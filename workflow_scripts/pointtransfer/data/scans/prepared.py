@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from pointtransfer.data.prepared import MANIFEST_FILE
-from pointtransfer.data.rooms.prepared import _damaged, _map
+from pointtransfer.data.rooms.prepared import damaged, map_array
 from pointtransfer.data.scans.frames import MILLIMETRES
 from pointtransfer.errors import UserError
 
@@ -48,9 +48,9 @@ class Scans:
         folder = Path(folder)
         frames, pool, points, dropped = _read_manifest(folder / MANIFEST_FILE)
         return cls(
-            _map(folder / POOLS_FILE, np.int16, (frames, pool, 3)),
-            _map(folder / CAMERAS_FILE, np.float32, (frames, 3)),
-            _map(folder / WINDOWS_FILE, np.int64, (frames, 2)),
+            map_array(folder / POOLS_FILE, np.int16, (frames, pool, 3)),
+            map_array(folder / CAMERAS_FILE, np.float32, (frames, 3)),
+            map_array(folder / WINDOWS_FILE, np.int64, (frames, 2)),
             points,
             dropped,
         )
@@ -70,4 +70,4 @@ def _read_manifest(path: Path) -> tuple[int, int, int, int]:
         dropped = sum(len(scan["lost"]) + len(scan["empty"]) for scan in manifest["scans"])
         return len(manifest["splits"]), pool, points, dropped
     except (OSError, ValueError, KeyError, TypeError, OverflowError) as error:
-        raise _damaged(path, f"{type(error).__name__}: {error}") from error
+        raise damaged(path, f"{type(error).__name__}: {error}") from error

@@ -1,0 +1,14 @@
+"""SimCLR (Chen et al., 2020) on STRL's views, with its projector."""
+
+from torch import Tensor
+
+from pointtransfer.data.batches import Batch
+from pointtransfer.pretraining.shape_contrast import nt_xent
+from pointtransfer.pretraining.strategy import Losses
+from pointtransfer.pretraining.strl_base import OnStrlViews, diversity
+
+
+class SimClr(OnStrlViews):
+    def forward(self, outputs: list[Tensor], views: Batch) -> Losses:
+        projections = self.project(*outputs)
+        return nt_xent(projections), diversity(projections)

@@ -1,0 +1,45 @@
+"""STRL (Huang et al., 2021): BYOL on spatial and temporal views."""
+
+import copy
+import math
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from pointtransfer.data.batches import Batch
+from pointtransfer.models.backbone import Backbone
+from pointtransfer.ops.sharing import shared
+from pointtransfer.pretraining.strategy import Losses, Source
+from pointtransfer.pretraining.strl_base import OnStrlViews, diversity, mlp
+
+FIRST_SHARE = 0.004  # that the target takes from the online network at each step
+
+
+class Strl(OnStrlViews):
+    """From one view, predict what a slowly moving copy of the network makes of the other."""
+
+    def __init__(self, encoder: Backbone, source: Source) -> None:
+        super().__init__(encoder, source)
+        self.predict = mlp(encoder, self.channels)
+        self.target = copy.deepcopy(nn.ModuleList([encoder, self.project])).requires_grad_(False)
+
+    def forward(self, outputs: list[Tensor], views: Batch) -> Losses:
+        encode, project = self.target
+        with torch.no_grad():
+            targets = project(*shared(lambda points: [encode(points)], views.points))
+        projections = self.project(*outputs)
+        return byol_loss(self.predict(projections), targets), diversity(projections)
+
+    @torch.no_grad()
+    def after_step(self, encoder: Backbone, done: float) -> None:
+        own = [*self.target.parameters(), *self.target.buffers()]
+        online = nn.ModuleList([encoder, self.project])
+        share = FIRST_SHARE * (1 + math.cos(math.pi * done)) / 2
+        torch._foreach_lerp_(own, [*online.parameters(), *online.buffers()], share)
+
+
+def byol_loss(predictions: Tensor, targets: Tensor) -> Tensor:
+    """Each row predicts the target half a batch away. Both directions are summed."""
+    cosines = functional.cosine_similarity(predictions, targets.roll(len(targets) // 2, 0))
+    return 2 * (2 - 2 * cosines).mean()

@@ -1,0 +1,60 @@
+"""What `strl` and `simclr` share: the views, the projector, and the watch for collapse."""
+
+from dataclasses import replace
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from pointtransfer.data.batches import Batch, Loader, load_batch
+from pointtransfer.data.progress import with_progress
+from pointtransfer.data.shapes import Shapes
+from pointtransfer.data.strl_views import frame_view, neighbour_table, shape_view
+from pointtransfer.models.backbone import Backbone
+from pointtransfer.models.units import Linear, Unit
+from pointtransfer.pretraining.strategy import Source, Strategy, doubled
+
+HIDDEN, CHANNELS = 4096, 256
+
+
+class OnStrlViews(Strategy):
+    def __init__(self, encoder: Backbone, source: Source) -> None:
+        super().__init__(encoder, source)
+        self.is_temporal, self.channels = source.is_temporal, encoder.scaled(CHANNELS)
+        self.project = mlp(encoder, encoder.feature_width)
+
+    def loader(self, shapes: Shapes, device: torch.device) -> Loader:
+        """Finds each shape's neighbours once: at every step, that would cost a quarter of it."""
+        parts = torch.arange(len(shapes)).split(32)
+        table = torch.cat(
+            [
+                neighbour_table(load_batch(shapes, part, device).points).cpu()
+                for part in with_progress(parts, len(parts), "Neighbours of batches")
+            ]
+        )
+        return lambda shapes, positions, device: replace(
+            load_batch(shapes, positions, device),
+            neighbours=table[positions].to(device, non_blocking=True),
+        )
+
+    def views(self, batch: Batch) -> Batch:
+        """All first views, then all second views. A batch of frames already holds both."""
+        if self.is_temporal:
+            return frame_view(batch)
+        return shape_view(doubled(batch))
+
+
+def mlp(encoder: Backbone, inputs: int) -> nn.Sequential:
+    hidden = encoder.scaled(HIDDEN)
+    return nn.Sequential(Unit(inputs, hidden), Linear(hidden, encoder.scaled(CHANNELS), bias=False))
+
+
+@torch.no_grad()
+def diversity(embeddings: Tensor) -> dict[str, Tensor]:
+    """Of the directions of the rows. `spread` is 0 if all are one and at most 1. `rank` is the
+    number of dimensions that share it: 1 along a line."""
+    unit = functional.normalize(embeddings)
+    centred = unit - unit.mean(0)
+    covariance = centred.T @ centred / len(unit)
+    variance = covariance.trace()
+    return {"spread": variance.sqrt(), "rank": variance**2 / (covariance.square().sum() + 1e-20)}
