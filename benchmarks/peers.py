@@ -15,8 +15,7 @@ from torch import Tensor
 
 from pointtransfer import build_backbone, engines
 from pointtransfer.data.rooms.furnishing import scan_room
-from pointtransfer.ops.neighbours import nearest
-from pointtransfer.ops.radius import within
+from pointtransfer.ops.neighbours import nearest, within
 from pointtransfer.ops.sampling import farthest
 
 

@@ -5,10 +5,13 @@ import math
 import statistics
 import time
 from collections.abc import Callable
+from typing import Any
+from unittest import mock
 
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
+from pointtransfer.ops import pairs
 from pointtransfer.ops.linear import product
 
 
@@ -31,7 +34,17 @@ def peak(dtype: torch.dtype = torch.float32) -> float:
 
 
 def operations(work: Callable[[], object]) -> int:
-    """In the matrix products that it really runs, less those inside narrow sparse convolutions."""
+    """In the matrix products that it really runs."""
+    sparse = []
+
+    def counted(kernel: Callable[..., None]) -> Callable[..., None]:
+        def run(rows: torch.Tensor, *others: Any) -> None:
+            *_, target, _, out = others
+            sparse.append(2 * len(target) * rows.shape[1] * out.shape[-1])
+            kernel(rows, *others)
+
+        return run
+
     of_onednn = {
         torch.ops.mkldnn._linear_pointwise: lambda rows, weight, *_, **__: (
             2 * math.prod(rows) * weight[0]
@@ -40,6 +53,8 @@ def operations(work: Callable[[], object]) -> int:
             2 * math.prod(left) * right[1]
         ),
     }
-    with FlopCounterMode(display=False, custom_mapping=of_onednn) as counter:
+    kernels = {name: counted(getattr(pairs, name)) for name in ("add_mapped", "sum_outer")}
+    counter = FlopCounterMode(display=False, custom_mapping=of_onednn)
+    with counter, mock.patch.multiple(pairs, **kernels):
         work()
-    return counter.get_total_flops()
+    return counter.get_total_flops() + sum(sparse)

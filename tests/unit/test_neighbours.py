@@ -4,8 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import plain_networks
-from pointtransfer.ops.neighbours import nearest
-from pointtransfer.ops.radius import within
+from pointtransfer.ops.neighbours import nearest, within
 from pointtransfer.ops.sampling import farthest, interpolate
 
 
@@ -31,6 +30,29 @@ def test_equal_points_have_distinct_neighbours(engine):
 def test_a_cloud_larger_than_a_tile(engine):
     torch.manual_seed(0)
     assert_nearest(torch.randn(1, 1000, 3, dtype=torch.float64), 20)
+
+
+@given(st.integers(513, 2500), st.sampled_from([1, 20, 64, 70]), st.sampled_from([0, 2, 1e6]))
+def test_far_boxes_hide_no_neighbour(count, k, grid):
+    torch.manual_seed(count)
+    points, queries = torch.randn(1, count, 3) ** 3, 3 * torch.randn(1, 50, 3)
+    points = (points * grid).round() / max(grid, 1)  # all equal, many ties, or none
+    queries = torch.cat([queries, points[:, :50]], 1)
+    found, distances = nearest(points, k, queries), torch.cdist(queries.double(), points.double())
+    torch.testing.assert_close(
+        distances.gather(2, found), distances.sort().values[..., :k], rtol=1e-5, atol=1e-5
+    )
+    assert (found.sort().values.diff() > 0).all()
+
+
+@pytest.mark.parametrize("count", [30, 900])
+@pytest.mark.parametrize("channels", [3, 5])
+@pytest.mark.parametrize("odd", [torch.nan, torch.inf, 1e30])
+def test_odd_values_give_indices_in_range(count, channels, odd):
+    points = torch.randn(2, count, channels)
+    points[0, ::3, 1], points[1] = odd, odd
+    found = nearest(points, 20)
+    assert found.min() >= 0 and found.max() < count
 
 
 def test_map_coordinates_do_not_cost_neighbours(engine):

@@ -1,5 +1,6 @@
 """Point-DAE's corruptions, on a whole batch at once. Each shape gets its own draw."""
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -46,17 +47,22 @@ def holes(points: Tensor) -> Tensor:
     # Random cuts share out the total. The cuts beyond a shape's last hole lie at its end.
     is_cut = torch.arange(1, MOST_HOLES + 1, device=points.device) < counts
     cuts = points.new_empty(shapes, MOST_HOLES).uniform_().where(is_cut, 1).sort().values
-    places = torch.arange(size, device=points.device)
+    xyz, luck = points.mT.contiguous(), points.new_empty(shapes, size).uniform_()
     masked = torch.zeros(shapes, size, dtype=torch.bool, device=points.device)
-    for masked_by_now in (cuts * total).floor().split(1, dim=1):
-        centre = take(points, survivors(masked, 1))
-        distances = (points - centre).square().sum(-1).masked_fill(masked, -1)
-        masked = masked.scatter(1, distances.argsort(), places < masked_by_now)
+    for masked_by_now in (cuts * total).long().split(1, dim=1):
+        centre = take(points, luck.masked_fill(masked, -1).argmax(1, keepdim=True))
+        distances = (xyz - centre.mT).square_().sum(1).masked_fill_(masked, -1)
+        masked = masked | (distances < _sorted(distances).gather(1, masked_by_now))
     return masked
 
 
 def survivors(masked: Tensor, count: int) -> Tensor:
     """(batch, count) different points that are not masked, drawn at random."""
-    return (
-        torch.rand(masked.shape, device=masked.device).masked_fill(masked, -1).topk(count).indices
-    )
+    luck = torch.randint(2**30, masked.shape, device=masked.device).masked_fill_(masked, 2**30)
+    places = torch.arange(masked.shape[1], device=masked.device)
+    return _sorted(luck << 32 | places)[:, :count] & 0xFFFFFFFF
+
+
+def _sorted(rows: Tensor) -> Tensor:
+    """NumPy is ten times quicker than PyTorch on a CPU."""
+    return torch.from_numpy(np.sort(rows.numpy())) if rows.is_cpu else rows.sort().values

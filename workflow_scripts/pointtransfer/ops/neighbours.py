@@ -2,15 +2,20 @@
 
 import numpy as np
 import torch
-from numba import prange
 from torch import Tensor
+from torch.nn import functional
 
 from pointtransfer import engines
 from pointtransfer.ops import kernels
 from pointtransfer.ops.groups import PLAIN_VALUES
 from pointtransfer.ops.linear import product
-
-_ROWS_A_TASK = 32
+from pointtransfer.ops.selection import (
+    BLOCK,
+    FEW_BLOCKS,
+    first_within,
+    largest_of_rows,
+    nearest_in_space,
+)
 
 
 @torch.no_grad()
@@ -24,6 +29,8 @@ def nearest(points: Tensor, k: int, queries: Tensor | None = None) -> Tensor:
         return adapter.nearest(points, k, queries)
     count = points.shape[1]
     k = min(k, count)
+    if kernels.has_kernels(points) and points.shape[2] == 3:
+        return _nearest_in_space(points, k, points if queries is None else queries)
     centre = points.mean(1, keepdim=True)  # far from the origin, products lose digits
     points = (points - centre).contiguous()
     queries = points if queries is None else (queries - centre).contiguous()
@@ -35,11 +42,35 @@ def nearest(points: Tensor, k: int, queries: Tensor | None = None) -> Tensor:
         clouds = max(1, PLAIN_VALUES // (count * queries.shape[1]))
         parts = zip(*(t.split(clouds) for t in (offsets[:, None], queries, points.mT)), strict=True)
         return torch.cat([torch.baddbmm(*part).topk(k).indices for part in parts])
-    found = torch.zeros(*queries.shape[:2], k, dtype=torch.int64)
+    padding = -count % BLOCK
+    points, offsets = (
+        functional.pad(points, (0, 0, 0, padding)),
+        functional.pad(offsets, (0, padding), value=-torch.inf),
+    )
+    found = torch.empty(*queries.shape[:2], k, dtype=torch.int64)
     for cloud, asking, offset, out in zip(points, queries, offsets, found, strict=True):
         for tile in kernels.tiles(len(asking), 4, count // 4 + 1):
-            _largest(product(asking[tile], cloud, offset), out[tile])
-    return found
+            largest_of_rows(product(asking[tile], cloud, offset), out[tile])
+    return found.clamp_(max=count - 1)
+
+
+@torch.no_grad()
+def within(points: Tensor, radius: float, k: int, queries: Tensor) -> Tensor:
+    """(batch, queries, k): the first k of (batch, points, 3) that are nearer than `radius`.
+
+    A short group repeats its first point, and an empty one holds -1.
+    """
+    count = points.shape[1]
+    if kernels.has_kernels(points):
+        found = torch.empty(*queries.shape[:2], k, dtype=torch.int64)
+        first_within(_in_blocks(points), queries.contiguous(), radius**2, found)
+        return found
+    distances = torch.cdist(queries, points, compute_mode="donot_use_mm_for_euclid_dist")
+    places = torch.arange(count, device=points.device).where(distances < radius, count)
+    places = functional.pad(places, (0, max(0, k - count)), value=count)
+    found = places.topk(k, largest=False).values
+    found = found.where(found < count, found[..., :1])
+    return found.where(found < count, -1)
 
 
 def take(rows: Tensor, index: Tensor) -> Tensor:
@@ -55,52 +86,30 @@ def end_to_end(index: Tensor, points: int) -> Tensor:
     return index + starts.view(-1, *[1] * (index.ndim - 1))
 
 
-@kernels.kernel
-def _largest(scores: np.ndarray, out: np.ndarray) -> None:
-    """The columns of each row's k largest scores, largest first.
+def _in_blocks(points: Tensor) -> Tensor:
+    """(batch, 3, points), filled up to whole blocks with points that are never near."""
+    return functional.pad(points.mT, (0, -points.shape[1] % BLOCK), value=torch.inf).contiguous()
 
-    Columns are dealt into lanes. The k-th largest lane maximum is a floor that few scores
-    reach, and finding it takes no branches, so only those few are sorted.
-    """
-    rows, count = scores.shape
-    k = out.shape[1]
-    lanes = min(count, max(64, 2 * k))
-    for task in prange((rows + _ROWS_A_TASK - 1) // _ROWS_A_TASK):
-        peaks = np.empty(lanes, scores.dtype)
-        kept = np.empty(k, scores.dtype)
-        open_lanes = np.empty(lanes, np.uint64)
-        candidates = np.empty(count, np.uint64)
-        for r in range(task * _ROWS_A_TASK, min(rows, (task + 1) * _ROWS_A_TASK)):
-            row, columns = scores[r], out[r]
-            for lane in range(lanes):
-                peaks[lane] = row[lane]
-            for start in range(lanes, count, lanes):
-                part = row[start : start + lanes]
-                for lane in range(len(part)):
-                    peaks[lane] = part[lane] if part[lane] > peaks[lane] else peaks[lane]
 
-            floor, opened = peaks[0], 0
-            for lane in range(lanes):
-                above = np.int32(0)
-                for other in range(lanes):
-                    above = np.int32(above + (peaks[other] > peaks[lane]))
-                open_lanes[opened] = lane
-                opened += above < k
-            for i in range(opened):
-                peak = peaks[open_lanes[i]]
-                floor = peak if i == 0 or peak < floor else floor
+def _nearest_in_space(points: Tensor, k: int, queries: Tensor) -> Tensor:
+    count = points.shape[1]
+    order = _along_a_curve(points) if count > FEW_BLOCKS * BLOCK else None
+    clouds = _in_blocks(points if order is None else take(points, order))
+    blocks = clouds.unflatten(2, (-1, BLOCK))
+    found = torch.empty(*queries.shape[:2], k, dtype=torch.int64)
+    nearest_in_space(clouds, blocks.amin(3), blocks.amax(3), queries.contiguous(), found)
+    found.clamp_(max=count - 1)
+    return found if order is None else order.gather(1, found.flatten(1)).view_as(found)
 
-            found = 0
-            for i in range(opened):
-                for column in range(np.int64(open_lanes[i]), count, lanes):
-                    candidates[found] = column
-                    found += row[np.uint64(column)] >= floor
 
-            for i in range(found):
-                score, place = row[candidates[i]], min(i, k - 1)
-                if i >= k and not score > kept[place]:
-                    continue
-                while place > 0 and score > kept[place - 1]:
-                    kept[place], columns[place] = kept[place - 1], columns[place - 1]
-                    place -= 1
-                kept[place], columns[place] = score, candidates[i]
+def _along_a_curve(points: Tensor) -> Tensor:
+    """Morton's order, in which a run of points lies in a small box."""
+    xyz = points.mT.contiguous()
+    xyz = xyz - xyz.amin(2, keepdim=True)
+    cells = (xyz * (1023 / xyz.amax((1, 2), keepdim=True))).nan_to_num_(0, 0, 0).int()
+    for shift, mask in ((16, 0x030000FF), (8, 0x0300F00F), (4, 0x030C30C3), (2, 0x09249249)):
+        cells = (cells | cells << shift) & mask
+    codes = (cells[:, 0] | cells[:, 1] << 1 | cells[:, 2] << 2).long()
+    # NumPy sorts values many times faster than either library sorts indices.
+    keyed = (codes << 32 | torch.arange(points.shape[1])).numpy()
+    return torch.from_numpy(np.sort(keyed) & 0xFFFFFFFF)
