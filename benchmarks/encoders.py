@@ -10,13 +10,12 @@ from timing import operations, peak
 from pointtransfer import build_backbone
 
 BACKBONES = ("pointnet", "dgcnn", "pct", "pointmlp")
-# The yardstick's PointMLP needs more than 20 GB for a batch of 64.
 VARIANTS = {
     "": BACKBONES,
     "--bf16": BACKBONES,
     "--inference": BACKBONES,
     "--threads 2": BACKBONES,
-    "--batch 64": BACKBONES[:3],
+    "--batch 64": BACKBONES[:3],  # the yardstick's PointMLP would need over 20 GB
     "--batch 12 --points 2048": BACKBONES,
 }
 
@@ -35,19 +34,35 @@ def share_of_peak(backbone: str, options: str, rate: float) -> float:
     return rate * each / threads / peak(torch.bfloat16 if "bf16" in options else torch.float32)
 
 
+def race(*arguments: str) -> dict:
+    return json.loads(subprocess.check_output([sys.executable, sys.argv[1], "time", *arguments]))
+
+
+def measure(backbone: str, options: str) -> dict:
+    """The variants leave out the sides that no target names, which take most of the time."""
+    if not options:
+        return race(backbone, "--rounds", "3" if backbone == "pointnet" else "1")
+    ours = race(*options.split(), "--only", "ours", backbone)
+    figures = {"shapes_per_s": round(ours["rate"], 2)}
+    if options != "--bf16":
+        stock = race(*options.split(), "--only", "stock", backbone)
+        figures["x_stock"] = round(ours["rate"] / stock["rate"], 2)
+        figures["memory_share"] = round(ours["megabytes"] / stock["megabytes"], 2)
+    else:
+        figures["x_float32"] = round(ours["rate"] / race("--only", "ours", backbone)["rate"], 2)
+    return figures
+
+
 def main() -> None:
-    race = [sys.executable, sys.argv[1]]
-    print("backbone,options,rounds,shapes_per_s,x_stock,x_tuned,memory_share,share_of_peak")
+    columns = ("shapes_per_s", "x_stock", "x_tuned", "x_float32", "memory_share", "share_of_peak")
+    print("backbone", "options", *columns, sep=",")
     for options, backbones in VARIANTS.items():
-        checked = [*race, "check", *backbones, *options.split()]
-        if options in ("", "--bf16", "--threads 2") or "2048" in options:  # it ignores the others
-            subprocess.run(checked, stdout=sys.stderr, check=True)
         for backbone in backbones:
-            rounds = 1 if options or backbone == "pointmlp" else 3
-            timed = [*race, "time", backbone, *options.split(), "--rounds", str(rounds)]
-            name, *figures = json.loads(subprocess.check_output(timed)).values()
-            share = round(share_of_peak(backbone, options, figures[0]), 2)
-            print(name, options, rounds, *figures, share, sep=",", flush=True)
+            found = measure(backbone, options)
+            found["share_of_peak"] = round(
+                share_of_peak(backbone, options, found["shapes_per_s"]), 2
+            )
+            print(backbone, options, *(found.get(c, "") for c in columns), sep=",", flush=True)
 
 
 if __name__ == "__main__":

@@ -11,8 +11,7 @@ from unittest import mock
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
-from pointtransfer.ops import pairs
-from pointtransfer.ops.linear import product
+from pointtransfer.ops import linear, pairs
 
 
 def seconds(work: Callable[[], object], at_least: float = 0.5) -> float:
@@ -30,31 +29,32 @@ def seconds(work: Callable[[], object], at_least: float = 0.5) -> float:
 def peak(dtype: torch.dtype = torch.float32) -> float:
     """The operations a second of a large matrix product, on this process's threads."""
     rows, weight = torch.randn(2048, 1024).to(dtype), torch.randn(1024, 1024).to(dtype)
-    return 2 * rows.numel() * 1024 / seconds(lambda: product(rows, weight))
+    return 2 * rows.numel() * 1024 / seconds(lambda: linear.product(rows, weight))
 
 
 def operations(work: Callable[[], object]) -> int:
-    """In the matrix products that it really runs."""
-    sparse = []
+    """In the matrix products that it runs. A symmetric one counts as half."""
+    own = []
 
-    def counted(kernel: Callable[..., None]) -> Callable[..., None]:
-        def run(rows: torch.Tensor, *others: Any) -> None:
-            *_, target, _, out = others
-            sparse.append(2 * len(target) * rows.shape[1] * out.shape[-1])
-            kernel(rows, *others)
+    def counted(module: object, name: str, multiplies: Callable[..., float]) -> Any:
+        def run(*arguments: Any) -> None:
+            own.append(2 * multiplies(*arguments))
+            kernel(*arguments)
 
-        return run
+        kernel = getattr(module, name)
+        return mock.patch.object(module, name, run)
 
-    of_onednn = {
-        torch.ops.mkldnn._linear_pointwise: lambda rows, weight, *_, **__: (
-            2 * math.prod(rows) * weight[0]
-        ),
-        torch.ops.aten.mkldnn_linear_backward_weights: lambda left, right, *_, **__: (
-            2 * math.prod(left) * right[1]
-        ),
-    }
-    kernels = {name: counted(getattr(pairs, name)) for name in ("add_mapped", "sum_outer")}
-    counter = FlopCounterMode(display=False, custom_mapping=of_onednn)
-    with counter, mock.patch.multiple(pairs, **kernels):
+    def of_pairs(rows: torch.Tensor, *others: Any) -> int:
+        *_, target, _, out = others
+        return len(target) * rows.shape[1] * out.shape[-1]
+
+    onednn = torch.ops.mkldnn._linear_pointwise
+    formula = {onednn: lambda rows, weight, *_, **__: 2 * math.prod(rows) * weight[0]}
+    with (
+        FlopCounterMode(display=False, custom_mapping=formula) as counter,
+        counted(pairs, "add_mapped", of_pairs),
+        counted(pairs, "sum_outer", of_pairs),
+        counted(linear, "add_outer", lambda a, b, half, out: len(a) * out.numel() / (1 + half)),
+    ):
         work()
-    return counter.get_total_flops() + sum(sparse)
+    return counter.get_total_flops() + sum(own)

@@ -27,7 +27,7 @@ def decode(net, decoder, points):
 
 @pytest.mark.parametrize("kind", ["convolve", "down", "up"])
 @pytest.mark.parametrize("points", [1, 10, 600])
-@pytest.mark.parametrize("channels", [(1, 1), (3, 5), (50, 45), (70, 121)])
+@pytest.mark.parametrize("channels", [(1, 1), (3, 5), (50, 45), (70, 121), (32, 48)])
 def test_convolutions_match_dense_ones(kind, points, channels, engine):
     torch.manual_seed(0)
     fine = sparse.Level(quantise(torch.rand(3, points, 3) * SIDE - SIDE / 2, 1))

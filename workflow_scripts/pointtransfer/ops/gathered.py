@@ -67,13 +67,17 @@ def _tile_of(vectors: int) -> Any:
         # A short last tile repeats its first row, and stores only the real ones.
         rows = [builder.add(top, index(m)) for m in range(_ROWS)]
         are_real = [builder.icmp_signed("<", row, count) for row in rows]
-        starts = [
-            builder.gep(a, [entry(a_rows, builder.select(is_real, row, top))])
-            for row, is_real in zip(rows, are_real, strict=True)
+        real_rows = [
+            builder.select(real, row, top) for row, real in zip(rows, are_real, strict=True)
         ]
+        starts = [builder.gep(a, [entry(a_rows, row)]) for row in real_rows]
         sums = [
             [cgutils.alloca_once_value(builder, vector(None)) for _ in range(vectors)] for _ in rows
         ]
+        for number in range(vectors):  # the output arrives while the sums are taken
+            for row in real_rows:
+                pointer = vector_at(c, entry(c_rows, row), number)
+                call("llvm.prefetch.p0", ir.VoidType(), pointer, *map(zero.type, (1, 3, 1)))
         with cgutils.for_range(builder, depth) as loop:
             step, b_row = entry(a_steps, loop.index), entry(b_rows, loop.index)
             factors = [load(vector_at(b, b_row, number)) for number in range(vectors)]
@@ -117,9 +121,10 @@ def _multiply(
     b_rows: np.ndarray,
     c: np.ndarray,
     c_rows: np.ndarray,
+    left: int,
 ) -> None:
-    """Every tile. Rows and steps are offsets into the arrays' flat memory."""
-    lanes, width, left = _VECTOR_BYTES // a.itemsize, c.shape[1], 0
+    """Every tile from column `left` on. Rows and steps are offsets into the arrays' flat memory."""
+    lanes, width = _VECTOR_BYTES // a.itemsize, c.shape[1]
     while left < width:
         whole = (width - left) // lanes
         vectors = _VECTORS if whole >= _VECTORS else 2 if whole >= 2 else 1
@@ -155,7 +160,9 @@ def add_mapped(
         for run in prange((end - first + _RUN - 1) // _RUN):
             start = first + run * _RUN
             stop = min(end, start + _RUN)
-            _multiply(rows, taken[start:stop], steps, matrix, matrix_rows, out, given[start:stop])
+            _multiply(
+                rows, taken[start:stop], steps, matrix, matrix_rows, out, given[start:stop], 0
+            )
 
 
 @kernels.kernel
@@ -179,14 +186,61 @@ def sum_outer(
         for start in range(bounds[k], bounds[k + 1], _RUN):
             stop = min(bounds[k + 1], start + _RUN)
             _multiply(
-                rows, columns, taken[start:stop], others, given[start:stop], matrix, matrix_rows
+                rows, columns, taken[start:stop], others, given[start:stop], matrix, matrix_rows, 0
             )
+
+
+@kernels.kernel
+def add_outer(rows: np.ndarray, others: np.ndarray, upper_only: bool, out: np.ndarray) -> None:
+    """out += rows.T @ others. With `upper_only`, most of what is below the diagonal is left out."""
+    inputs, outputs = out.shape
+    taken, given = np.arange(len(rows)) * inputs, np.arange(len(rows)) * outputs
+    columns, band = np.arange(inputs), _ROWS * (6 if inputs <= 128 else 11)
+    matrix_rows = columns * outputs
+    for number in prange((inputs + band - 1) // band):
+        top = np.int64(number) * band
+        own, left = slice(top, top + band), top // 32 * 32 * upper_only
+        for start in range(0, len(rows), _RUN):
+            run = slice(start, start + _RUN)
+            _multiply(
+                rows, columns[own], taken[run], others, given[run], out, matrix_rows[own], left
+            )
+
+
+@intrinsic
+def _transpose_square(context: Any, matrix: Any, out: Any, row: Any, column: Any) -> Any:
+    """The 16 x 16 entries from (row, column), in four rounds of shuffles."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        def line(which: int, row: Any, column: Any, step: int) -> Any:
+            kind = signature.args[which]
+            array = context.make_array(kind)(context, builder, arguments[which])
+            place = [builder.add(row, row.type(step)), column]
+            start = cgutils.get_item_pointer(context, builder, kind, array, place)
+            return builder.bitcast(start, ir.VectorType(start.type.pointee, 16).as_pointer())
+
+        row, column = arguments[2:]
+        lines = [builder.load(line(0, row, column, step), align=1) for step in range(16)]
+        woven = [lane + side for lane in range(16) for side in (0, 16)]
+        halves = [ir.VectorType(ir.IntType(32), 16)(half) for half in (woven[:16], woven[16:])]
+        for _ in range(4):
+            lines = [
+                builder.shuffle_vector(lines[i], lines[i + 8], h) for i in range(8) for h in halves
+            ]
+        for step, values in enumerate(lines):
+            builder.store(values, line(1, column, row, step), align=1)
+
+    return numba.void(matrix, out, numba.intp, numba.intp), generate
 
 
 @register_jitable
 def _transpose(matrix: np.ndarray, out: np.ndarray) -> None:
-    for start in range(0, len(matrix), 16):  # a cache line of the output at a time
-        band = range(np.uint64(start), np.uint64(min(len(matrix), start + 16)))
-        for column in range(len(out)):
-            for row in band:
+    rows, columns = matrix.shape
+    if rows % 16 or columns % 16:
+        for row in range(rows):
+            for column in range(columns):
                 out[column, row] = matrix[row, column]
+        return
+    for row in range(0, rows, 16):
+        for column in range(0, columns, 16):
+            _transpose_square(matrix, out, row, column)

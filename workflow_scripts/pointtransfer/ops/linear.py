@@ -7,6 +7,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from pointtransfer.ops import kernels, precision
+from pointtransfer.ops.gathered import add_outer
 
 # PyTorch's own float32 product calls MKL, which leaves AVX-512 unused on AMD processors. oneDNN
 # uses it, but takes longer to start.
@@ -31,27 +32,27 @@ def mixed_linear(rows: Tensor, weight: Tensor, bias: Tensor | None = None) -> Te
 
 
 def product(rows: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """rows @ weight.T + bias, without a gradient."""
-    if _suits_onednn(rows, len(weight)):
+    """rows @ weight.T + bias on a CPU, without a gradient."""
+    is_large = rows.numel() * len(weight) >= _FEWEST_MULTIPLIES
+    if _HAS_ONEDNN and is_large and rows.dtype == torch.float32:
         return torch.ops.mkldnn._linear_pointwise(rows, weight, bias, "none", [], "")
     return functional.linear(rows, weight, bias)
 
 
-def cross(left: Tensor, right: Tensor) -> Tensor:
-    """left.T @ right, over all leading axes, without a gradient."""
-    is_square = left is right
+def add_cross(out: Tensor, left: Tensor, right: Tensor, upper_only: bool = False) -> Tensor:
+    """out += left.T @ right on a CPU, over all leading axes, without a gradient.
+
+    With `upper_only`, what lies below the diagonal means nothing.
+    """
     left, right = left.flatten(0, -2), right.flatten(0, -2)
-    if not _suits_onednn(left, right.shape[1]) or min(left.shape[1], right.shape[1]) < 32:
-        return left.T @ right
-    like = left.new_empty(left.shape[1], right.shape[1])
-    first = left.to_mkldnn()
-    second = first if is_square else right.to_mkldnn()
-    return torch.mkldnn_linear_backward_weights(first, second, like, False)[0]
+    if left.dtype != out.dtype:
+        return out.add_(left.T @ right)
+    add_outer(left.contiguous(), right.contiguous(), upper_only, out)
+    return out
 
 
-def _suits_onednn(rows: Tensor, outputs: int) -> bool:
-    is_large = rows.numel() * outputs >= _FEWEST_MULTIPLIES
-    return _HAS_ONEDNN and rows.is_cpu and rows.dtype == torch.float32 and is_large
+def cross(left: Tensor, right: Tensor) -> Tensor:
+    return add_cross(left.new_zeros(left.shape[-1], right.shape[-1]), left, right)
 
 
 class _Linear(torch.autograd.Function):

@@ -11,7 +11,7 @@ from torch.nn import functional
 from pointtransfer.ops import kernels, memory, precision
 from pointtransfer.ops.groups import Groups
 from pointtransfer.ops.kernels import narrow, widen
-from pointtransfer.ops.linear import cross, product
+from pointtransfer.ops.linear import add_cross, product
 from pointtransfer.ops.normalisation import BLOCK, Moments, block_sums, through_moments
 
 
@@ -88,7 +88,7 @@ class _Map(torch.autograd.Function):
             if of_moments:
                 rows, own, grad = mapped[part].flatten(0, 1), grad, torch.empty_like(grad)
                 through_moments(rows, mean, *of_moments, count * size, own, grad)
-            grad_weight += cross(grad, groups.tile(part, grad.dtype))
+            add_cross(grad_weight, grad, groups.tile(part, grad.dtype))
             grad = grad.unflatten(0, (-1, size))
             if grad_bias is not None:
                 grad_bias[part] = grad.sum(1, dtype=weight.dtype)

@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from pointtransfer.ops import kernels
-from pointtransfer.ops.linear import cross, product
+from pointtransfer.ops.linear import add_cross, product
 
 _ROWS = 256
 _FAR_BELOW = -1e4  # any logit, and still finite
@@ -39,7 +39,7 @@ class _Matching(torch.autograd.Function):
             loss -= right.clamp(min=torch.finfo(right.dtype).tiny).log() @ weights[part]
             right -= 1
             grad_first[part] = product(chances, transposed) * weights[part, None]
-            grad_second += cross(chances, first[part] * weights[part, None])
+            add_cross(grad_second, chances, first[part] * weights[part, None])
         ctx.save_for_backward(grad_first, grad_second)
         return loss
 

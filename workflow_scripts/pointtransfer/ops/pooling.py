@@ -16,7 +16,7 @@ from torch.nn import functional
 from pointtransfer.ops import kernels, precision
 from pointtransfer.ops.groups import Groups
 from pointtransfer.ops.kernels import narrow, widen
-from pointtransfer.ops.linear import cross, linear, product
+from pointtransfer.ops.linear import add_cross, cross, linear, product
 from pointtransfer.ops.mapping import join_parts
 from pointtransfer.ops.normalisation import Moments
 
@@ -128,14 +128,14 @@ class _Pool(torch.autograd.Function):
         totals = groups.new_gradients()
         for part in _tiles(groups, width):
             tile = groups.tile(part, ctx.dtype, centre)
-            second += cross(tile, tile)
+            add_cross(second, tile, tile, upper_only=True)
             grad = product(tile, of_row)
             own = weight.new_empty(len(tile), width)
             _to_rows(tile, weight, of_all, winners[part], grad_peaks[part], grad, own)
             _to_weight(tile, winners[part], grad_peaks[part], grad_weight)
             first += own.sum(0)
             groups.add_gradients(part, grad, totals)
-        grad_weight += linear(scaled, second).addr_(base, first)
+        grad_weight += linear(scaled, second.triu() + second.triu(1).T).addr_(base, first)
         return None, None, None, grad_weight, *totals
 
 

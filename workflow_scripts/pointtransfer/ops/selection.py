@@ -108,8 +108,8 @@ def _largest(
             out[found] = start + _lowest(bits)
             found += 1
             bits &= bits - _ONE
-    for place in range(found, k):  # among NaN
-        out[place] = 0
+    for rank in range(found, k):  # among NaN
+        out[rank] = 0
 
 
 @register_jitable(forceinline=True)
