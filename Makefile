@@ -17,7 +17,7 @@ test-slurm: env
 	tests/slurm/cluster.sh $(BIN)/pytest tests/slurm
 
 unit: env
-	$(BIN)/pytest tests/unit
+	$(BIN)/pytest --numprocesses 2 --dist loadfile tests/unit
 
 test-engines: engines
 	REQUIRE_ENGINES=1 .venv-engines/bin/pytest tests/engines

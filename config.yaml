@@ -4,7 +4,7 @@ scale: demo                  # demo and smoke: generated shapes, narrow networks
 
 # name: parts                # results go to results/parts/; default: the scale's name
 # seeds: [0, 1, 2]
-# exhibits: [grid]           # fig1 to fig10, table1 to table7, ...; or main, all
+# exhibits: [grid]           # fig1 to fig10, table1 to table7, ...; or main, strl, all
 # backbones: [pointnet, dgcnn, pointmlp, minkowski, pct]
 
 # datasets:
