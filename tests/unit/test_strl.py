@@ -10,6 +10,7 @@ import pointtransfer as pt
 from plain_networks import neighbours, pick, plain_copy
 from pointtransfer.data.batches import Batch
 from pointtransfer.data.rooms.splits import split_by_area
+from pointtransfer.exhibits.collapse import LEAST
 from pointtransfer.ops import groups
 from pointtransfer.pretraining.pretrain import PretrainingTask
 from pointtransfer.pretraining.strategy import Source
@@ -114,6 +115,27 @@ def test_diversity_tells_a_point_and_a_line_from_a_cloud():
     assert of(torch.ones(20, 8))[0] < 1e-6
 
 
+def test_nearly_equal_features_count_as_collapsed_whatever_the_projector_makes_of_them():
+    task = task_of("simclr")
+    _, measured = task.strategy([1 + 1e-3 * torch.randn(96, 64).double()], None)
+    assert [name for name in LEAST if measured[name] < LEAST[name]] == ["feature_spread"]
+
+
+def test_a_grid_uses_lars_unless_the_user_chose_otherwise():
+    def chosen(**pretrain):
+        schedule = one_cell("strl", pretrain=pretrain).encoder.pretraining.schedule
+        return schedule.optimizer, schedule.weight_decay
+
+    assert chosen(epochs=5) == ("lars", 0)
+    assert chosen(optimizer="sgd", weight_decay=0.1) == ("sgd", 0.1)
+
+
+def test_one_area_can_be_scored_on_its_validation_rooms():
+    plan = smoke(exhibits="strl_table1", score_on="validation")
+    record = read_record(make(plan.report.metrics.shows[0]))
+    assert (record["fitted_shapes"], record["scored_shapes"]) == (1, 1)
+
+
 def test_a_collapse_is_shown_in_the_report():
     plan = smoke(grid={"backbones": "pointnet", "strategies": "strl", "protocols": "svm"})
     encoder = make(plan.report.metrics.shows[-1].encoder)
@@ -122,8 +144,8 @@ def test_a_collapse_is_shown_in_the_report():
     record["history"][-1]["spread"] = 0.01
     encoder.target.write_text(json.dumps(record))
     plan.report.target.unlink()
-    sentence = "PointNet with STRL (batch 8, seed 0) collapsed in epoch 2 of 2, to the end."
-    assert f"Collapse.</strong> {sentence}" in make(plan.report).file.read_text()
+    sentence = "STRL (shapenet/pointnet/strl/seed0) collapsed in epoch 2 of 2, to the end."
+    assert f"Collapse.</strong> PointNet with {sentence}" in make(plan.report).file.read_text()
 
 
 @pytest.mark.parametrize("name", ["dgcnn_shapes", "dgcnn_shapes_k40"])
@@ -165,7 +187,7 @@ def test_a_grid_can_learn_from_scans(strategy):
     record = read_record(cell.encoder)
     assert (record["shapes"], record["dropped_frames"], record["points"]) == (18, 2, 64)
     assert record["settings"]["pretraining"]["schedule"]["optimizer"] == "lars"
-    assert set(record["history"][0]) == {strategy, "spread", "rank"}
+    assert set(record["history"][0]) == {strategy, "spread", "rank", "feature_spread"}
 
 
 def test_scans_suit_no_other_strategy_and_need_a_path():

@@ -7,8 +7,8 @@ from tokenize import TokenError
 
 import numpy as np
 
+from pointtransfer.data.manifests import damaged, read_manifest
 from pointtransfer.data.splits import SPLITS
-from pointtransfer.errors import UserError
 
 FORMAT = 1
 POINTS_FILE = "points.npy"
@@ -29,7 +29,7 @@ class Prepared:
 
     @classmethod
     def open(cls, folder: str | Path) -> "Prepared":
-        classes, columns = _read_manifest(Path(folder) / MANIFEST_FILE)
+        classes, columns = _read_fields(Path(folder) / MANIFEST_FILE)
         points = _map_points(Path(folder) / POINTS_FILE, len(columns["labels"]))
         return cls(points=points, classes=classes, **columns)
 
@@ -39,18 +39,9 @@ def write_manifest(folder: Path, **entries: object) -> None:
     (folder / MANIFEST_FILE).write_text(json.dumps({"format": FORMAT, **entries}))
 
 
-def _damaged(path: Path, cause: object) -> UserError:
-    return UserError(f"{path} is missing or damaged ({cause}). Delete {path.parent} and run again.")
-
-
-def _read_manifest(path: Path) -> tuple[tuple[str, ...], dict[str, np.ndarray]]:
+def _read_fields(path: Path) -> tuple[tuple[str, ...], dict[str, np.ndarray]]:
     try:
-        manifest = json.loads(path.read_bytes())
-        if manifest["format"] > FORMAT:
-            raise UserError(
-                f"{path} has format {manifest['format']}, but this version of pointtransfer reads "
-                f"format {FORMAT}. Upgrade it, or delete {path.parent} and run again."
-            )
+        manifest = read_manifest(path, FORMAT)
         classes = tuple(manifest["classes"])
         columns: dict[str, np.ndarray] = {
             name: np.array(manifest[name], dtype) for name, dtype in COLUMNS.items()
@@ -58,11 +49,11 @@ def _read_manifest(path: Path) -> tuple[tuple[str, ...], dict[str, np.ndarray]]:
         if len({len(column) for column in columns.values()}) > 1:
             raise ValueError("its lists differ in length")
     except (OSError, ValueError, KeyError, TypeError) as error:
-        raise _damaged(path, f"{type(error).__name__}: {error}") from error
+        raise damaged(path, f"{type(error).__name__}: {error}") from error
     if not np.isin(columns["labels"], range(len(classes))).all():
-        raise _damaged(path, "a label is out of range")
+        raise damaged(path, "a label is out of range")
     if not np.isin(columns["splits"], SPLITS).all():
-        raise _damaged(path, "a split is unknown")
+        raise damaged(path, "a split is unknown")
     return classes, columns
 
 
@@ -70,7 +61,7 @@ def _map_points(path: Path, count: int) -> np.ndarray:
     try:
         points = np.lib.format.open_memmap(path, mode="r")
     except (OSError, ValueError, TokenError) as error:
-        raise _damaged(path, error) from error
+        raise damaged(path, error) from error
     if points.ndim != 3 or points.shape[::2] != (count, 3) or points.dtype != np.float32:
-        raise _damaged(path, f"{points.shape} {points.dtype}, not ({count}, points, 3) float32")
+        raise damaged(path, f"{points.shape} {points.dtype}, not ({count}, points, 3) float32")
     return points

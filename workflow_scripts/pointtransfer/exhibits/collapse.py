@@ -6,8 +6,7 @@ from pointtransfer.exhibits.style import title
 from pointtransfer.study.records import read_record
 from pointtransfer.study.training_cells import Encoder
 
-LEAST_SPREAD = 0.1
-LEAST_RANK = 2.0
+LEAST = {"spread": 0.1, "rank": 2.0, "feature_spread": 0.01}
 
 
 def collapses(encoders: Iterable[Encoder]) -> list[str]:
@@ -18,11 +17,10 @@ def collapses(encoders: Iterable[Encoder]) -> list[str]:
         fallen = [
             number
             for number, epoch in enumerate(history, start=1)
-            if "spread" in epoch and (epoch["spread"] < LEAST_SPREAD or epoch["rank"] < LEAST_RANK)
+            if any(epoch[name] < least for name, least in LEAST.items() if name in epoch)
         ]
         if fallen:
-            assert encoder.pretraining
-            about = f"batch {encoder.pretraining.schedule.batch_size}, seed {encoder.seed}"
+            about = "/".join(encoder.folder.parts[-4:])
             ending = "to the end" if fallen[-1] == len(history) else "and then recovered"
             lines.append(
                 f"{title(encoder.family)} with {title(encoder.strategy)} ({about}) collapsed in "

@@ -6,6 +6,7 @@ from pointtransfer.exhibits.style import dataset_title, title
 from pointtransfer.study.analysis_cells import Analysis
 from pointtransfer.study.components import PUBLISHED_VOXEL
 from pointtransfer.study.data_cells import Selection
+from pointtransfer.study.schema import Schedule
 from pointtransfer.study.training_cells import Encoder, Transfer
 
 GENERATED = "Generated data, not the real datasets."
@@ -25,6 +26,14 @@ def notes(cells: Sequence[Transfer | Analysis], measured: str) -> list[str]:
     is_by_backbone = all(plan.schedule.points == points[family] for family, plan in plans if plan)
     if is_by_backbone and len(set(points.values())) > 1:
         lines.append(f"Points a shape: {', '.join(f'{title(n)} {p}' for n, p in points.items())}.")
+    schedules = [plan.schedule for _, plan in plans if plan]
+    schedules += [
+        cell.schedule
+        for cell in cells
+        if isinstance(cell, Transfer) and isinstance(cell.schedule, Schedule)
+    ]
+    if any(schedule.precision == "bfloat16" for schedule in schedules):
+        lines.append("Trained in mixed precision.")
     if voxels := {cell.encoder.voxel for cell in cells} - {None, PUBLISHED_VOXEL}:
         lines.append(f"Voxels of {voxels.pop():g} on shapes.")
     if len(set(widths.values())) > 1:

@@ -87,4 +87,9 @@ class Summary:
         if segmented := [c for c in self.cells if isinstance(c, Segmentation) and not c.areas]:
             rooms = "Rooms: {fitted_shapes} trained on, {scored_shapes} scored."
             lines.append(rooms.format_map(read_record(segmented[0])))
+        swept = [cell.encoder for cell in self.cells if "batch_size" in dict(cell.marks)]
+        if swept and (shapes := read_record(swept[0])["shapes"]) < max(
+            int(dict(encoder.marks)["batch_size"]) for encoder in swept
+        ):
+            lines.append(f"No batch is larger than the source's {shapes} shapes.")
         return lines + collapses(cell.encoder for cell in self.cells)

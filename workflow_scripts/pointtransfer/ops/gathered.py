@@ -8,16 +8,17 @@ from typing import Any
 
 import numba
 import numpy as np
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba import prange
 from numba.core import cgutils
+from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, register_jitable
 
 from pointtransfer.ops import kernels
 
 # A tile of the output stays in registers: this many rows, of this many vectors.
 _ROWS = 6
-_VECTOR_BYTES, _VECTORS = (64, 4) if binding.get_host_cpu_features().get("avx512f") else (32, 2)
+_VECTOR_BYTES, _VECTORS = (64, 4) if "+avx512f" in get_host_cpu_features() else (32, 2)
 _RUN = 16 * _ROWS  # pairs at a time, whose rows stay in cache
 
 

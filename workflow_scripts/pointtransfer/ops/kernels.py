@@ -14,6 +14,7 @@ from pointtransfer import engines
 from pointtransfer.compiling import compiled
 
 TILE_VALUES = 2**18  # temporaries of this size stay in cache and cause no page faults
+BLOCK = 256  # rows summed in the input's precision before the total goes on in float64
 TILE_ROWS = 1024  # but a product of fewer rows spends its time on loading the weights
 
 

@@ -45,7 +45,7 @@ def add_cross(out: Tensor, left: Tensor, right: Tensor, upper_only: bool = False
     With `upper_only`, what lies below the diagonal means nothing.
     """
     left, right = left.flatten(0, -2), right.flatten(0, -2)
-    if left.dtype != out.dtype:
+    if left.dtype not in (torch.float32, torch.float64):
         return out.add_(left.T @ right)
     add_outer(left.contiguous(), right.contiguous(), upper_only, out)
     return out

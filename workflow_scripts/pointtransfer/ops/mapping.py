@@ -10,9 +10,9 @@ from torch.nn import functional
 
 from pointtransfer.ops import kernels, memory, precision
 from pointtransfer.ops.groups import Groups
-from pointtransfer.ops.kernels import narrow, widen
+from pointtransfer.ops.kernels import BLOCK, narrow, widen
 from pointtransfer.ops.linear import add_cross, product
-from pointtransfer.ops.normalisation import BLOCK, Moments, block_sums, through_moments
+from pointtransfer.ops.normalisation import Moments, block_sums, through_moments
 
 
 def map_groups(

@@ -16,9 +16,7 @@ from torch.nn import functional
 
 from pointtransfer.ops import kernels, memory
 from pointtransfer.ops.groups import ALL, Groups
-from pointtransfer.ops.kernels import narrow, widen
-
-BLOCK = 256  # rows summed in the input's precision before the total goes on in float64
+from pointtransfer.ops.kernels import BLOCK, narrow, widen
 
 
 class Moments(NamedTuple):

@@ -5,10 +5,10 @@ from torch import Tensor
 from pointtransfer.data.batches import Batch
 from pointtransfer.pretraining.shape_contrast import nt_xent
 from pointtransfer.pretraining.strategy import Losses
-from pointtransfer.pretraining.strl_base import OnStrlViews, diversity
+from pointtransfer.pretraining.strl_base import OnStrlViews, measures
 
 
 class SimClr(OnStrlViews):
     def forward(self, outputs: list[Tensor], views: Batch) -> Losses:
         projections = self.project(*outputs)
-        return nt_xent(projections), diversity(projections)
+        return nt_xent(projections), measures(outputs[0], projections)

@@ -11,7 +11,7 @@ from pointtransfer.data.batches import Batch
 from pointtransfer.models.backbone import Backbone
 from pointtransfer.ops.sharing import shared
 from pointtransfer.pretraining.strategy import Losses, Source
-from pointtransfer.pretraining.strl_base import OnStrlViews, diversity, mlp
+from pointtransfer.pretraining.strl_base import OnStrlViews, measures, mlp
 
 FIRST_SHARE = 0.004  # that the target takes from the online network at each step
 
@@ -29,7 +29,7 @@ class Strl(OnStrlViews):
         with torch.no_grad():
             targets = project(*shared(lambda points: [encode(points)], views.points))
         projections = self.project(*outputs)
-        return byol_loss(self.predict(projections), targets), diversity(projections)
+        return byol_loss(self.predict(projections), targets), measures(outputs[0], projections)
 
     @torch.no_grad()
     def after_step(self, encoder: Backbone, done: float) -> None:

@@ -49,12 +49,17 @@ def mlp(encoder: Backbone, inputs: int) -> nn.Sequential:
     return nn.Sequential(Unit(inputs, hidden), Linear(hidden, encoder.scaled(CHANNELS), bias=False))
 
 
+def measures(features: Tensor, projections: Tensor) -> dict[str, Tensor]:
+    """The features are watched too: the projector's batch norm magnifies any residue in them."""
+    return diversity(projections) | {"feature_spread": diversity(features)["spread"]}
+
+
 @torch.no_grad()
 def diversity(embeddings: Tensor) -> dict[str, Tensor]:
     """Of the directions of the rows. `spread` is 0 if all are one and at most 1. `rank` is the
     number of dimensions that share it: 1 along a line."""
     unit = functional.normalize(embeddings)
     centred = unit - unit.mean(0)
-    covariance = centred.T @ centred / len(unit)
+    covariance = centred @ centred.T / len(unit)  # of the rows, which has the same eigenvalues
     variance = covariance.trace()
     return {"spread": variance.sqrt(), "rank": variance**2 / (covariance.square().sum() + 1e-20)}

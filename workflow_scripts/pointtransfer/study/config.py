@@ -43,10 +43,13 @@ def load_config(written: Mapping[str, Any]) -> Config:
     if scale == "paper" and written.get("generated"):
         raise bad_setting("generated", "the paper scale uses real data only.")
     try:
-        return Config.model_validate(_merge(defaults, written))
+        config = Config.model_validate(_merge(defaults, written))
     except ValidationError as error:
         faults = [f for f in error.errors() if _is_the_users(f, written)] or error.errors()
         raise UserError("\n".join(map(_describe, faults))) from None
+    pretrain = written.get("pretrain") or {}
+    config._written_for_pretrain = frozenset(key for key in pretrain if pretrain[key] is not None)
+    return config
 
 
 def refuse_repeated_keys(file: Path) -> None:

@@ -163,7 +163,8 @@ STRL = {
     ),
     "strl_table1": Published(
         Table,
-        "Semantic segmentation of Area 6, after training on one other area.",
+        "Semantic segmentation after training on one area. The test split is Area 6, and the "
+        "validation split is a part of the training area.",
         ("dgcnn",),
         strl_study.scenes,
     ),

@@ -51,7 +51,7 @@ smoke:
     modelnet40: *tiny
     modelnet10: *tiny
     scanobjectnn: *tiny
-    s3dis: {classes: 13, train: 5, test: 1}
+    s3dis: {classes: 13, train: 10, test: 1}
     scannet: {train: 1, test: 1}
     oxford_pets: *tiny
   width: 0.125

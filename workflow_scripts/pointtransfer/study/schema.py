@@ -252,6 +252,14 @@ class Config(Section):
     slurm: Slurm = Slurm()
     data_dir: Annotated[Folder, AfterValidator(_without_braces)] = Path("data")
 
+    _written_for_pretrain: frozenset[str] = frozenset()
+
+    @property
+    def for_strl_views(self) -> dict[str, Any]:
+        """How `strl` and `simclr` depart from `pretrain`, in the keys that the user left alone."""
+        own = {"optimizer": "lars", "weight_decay": 0.0}
+        return {key: own[key] for key in own.keys() - self._written_for_pretrain}
+
     @model_validator(mode="after")
     def _smooths_only_transfer(self) -> Self:
         for stage in ("pretrain", "strl_pointnet", "strl_dgcnn", "strl_scenes"):

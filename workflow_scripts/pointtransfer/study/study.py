@@ -127,7 +127,7 @@ class Study:
             number = DEPTHS[backbone] if layer == "output" else int(layer)
             schedule = self._stage("pretrain", backbone)
             if strategy.removesuffix(WITH_NORMALS) in ON_STRL_VIEWS:
-                schedule = schedule.model_copy(update={"optimizer": "lars", "weight_decay": 0.0})
+                schedule = schedule.model_copy(update=self.config.for_strl_views)
             encoders += self.encoders_of(backbone, strategy, source, schedule, number)
         return list(dict.fromkeys(encoders))
 

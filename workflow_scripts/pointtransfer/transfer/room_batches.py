@@ -103,5 +103,6 @@ class Voxels:
 
 
 def _batch(clouds: list[np.ndarray], labels: list[np.ndarray], device: torch.device) -> Batch:
-    points, truth = (torch.from_numpy(np.stack(arrays)).to(device) for arrays in (clouds, labels))
+    stacked = (torch.from_numpy(np.stack(arrays)) for arrays in (clouds, labels))
+    points, truth = (tensor.to(device, non_blocking=True) for tensor in stacked)
     return Batch(points, truth.long())

@@ -1,6 +1,5 @@
 """Prepared rooms on disk: an .npy file for each array of points, and manifest.json."""
 
-import json
 from dataclasses import dataclass
 from pathlib import Path
 from tokenize import TokenError
@@ -8,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from pointtransfer.data.manifests import damaged, read_manifest
 from pointtransfer.data.prepared import MANIFEST_FILE
 from pointtransfer.data.splits import SPLITS
-from pointtransfer.errors import UserError
 
 FORMAT = 1
 # Each array's type, and the shape of one point's entry.
@@ -38,25 +37,16 @@ class Rooms:
 
     @classmethod
     def open(cls, folder: str | Path) -> "Rooms":
-        fields = _read_manifest(Path(folder) / MANIFEST_FILE)
+        fields = _read_fields(Path(folder) / MANIFEST_FILE)
         total = int(fields["bounds"][-1, 1])
         for name, (dtype, entry) in ARRAYS.items():
             fields[name] = map_array(Path(folder) / f"{name}.npy", dtype, (total, *entry))
         return cls(**fields)
 
 
-def damaged(path: Path, cause: object) -> UserError:
-    return UserError(f"{path} is missing or damaged ({cause}). Delete {path.parent} and run again.")
-
-
-def _read_manifest(path: Path) -> dict[str, Any]:
+def _read_fields(path: Path) -> dict[str, Any]:
     try:
-        manifest = json.loads(path.read_bytes())
-        if manifest["format"] > FORMAT:
-            raise UserError(
-                f"{path} has format {manifest['format']}, but this version of pointtransfer reads "
-                f"format {FORMAT}. Upgrade it, or delete {path.parent} and run again."
-            )
+        manifest = read_manifest(path, FORMAT)
         names, splits, blocks = manifest["names"], manifest["splits"], manifest["block_sizes"]
         if not 0 < len(names) == len(splits) == len(blocks):
             raise ValueError("its lists are empty or differ in length")

@@ -1,15 +1,14 @@
 """Prepared scans on disk: a pool of points for each key frame, and manifest.json."""
 
-import json
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
+from pointtransfer.data.manifests import damaged, read_manifest
 from pointtransfer.data.prepared import MANIFEST_FILE
-from pointtransfer.data.rooms.prepared import damaged, map_array
+from pointtransfer.data.rooms.prepared import map_array
 from pointtransfer.data.scans.frames import MILLIMETRES
-from pointtransfer.errors import UserError
 
 FORMAT = 1
 POOLS_FILE, CAMERAS_FILE, WINDOWS_FILE = "pools.npy", "cameras.npy", "windows.npy"
@@ -46,7 +45,7 @@ class Scans:
     @classmethod
     def open(cls, folder: str | Path) -> "Scans":
         folder = Path(folder)
-        frames, pool, points, dropped = _read_manifest(folder / MANIFEST_FILE)
+        frames, pool, points, dropped = _read_fields(folder / MANIFEST_FILE)
         return cls(
             map_array(folder / POOLS_FILE, np.int16, (frames, pool, 3)),
             map_array(folder / CAMERAS_FILE, np.float32, (frames, 3)),
@@ -56,14 +55,9 @@ class Scans:
         )
 
 
-def _read_manifest(path: Path) -> tuple[int, int, int, int]:
+def _read_fields(path: Path) -> tuple[int, int, int, int]:
     try:
-        manifest = json.loads(path.read_bytes())
-        if manifest["format"] > FORMAT:
-            raise UserError(
-                f"{path} has format {manifest['format']}, but this version of pointtransfer reads "
-                f"format {FORMAT}. Upgrade it, or delete {path.parent} and run again."
-            )
+        manifest = read_manifest(path, FORMAT)
         pool, points = int(manifest["pool"]), int(manifest["points"])
         if not 0 < points <= pool:
             raise ValueError(f"{points} points cannot come from a pool of {pool}")
