@@ -36,9 +36,7 @@ def changed(before, after):
 def edit(in_tmp, monkeypatch):
     """Edits a copy of the package, from which digests are then taken."""
 
-    def forget():
-        for cached in (digests._parse, digests.code_digest):
-            cached.cache_clear()
+    forget = digests.forget_sources
 
     def append(module, text):
         with (in_tmp / "pointtransfer" / module).open("a") as file:

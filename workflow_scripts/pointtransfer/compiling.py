@@ -9,6 +9,8 @@ from typing import Any
 import numba
 from filelock import FileLock
 
+_serial: list[Any] = []
+
 
 def compiled(function: Callable[..., Any], uses: str = __file__, **options: Any) -> Any:
     """`numba.njit`, cached. `uses` is another file whose code the function holds."""
@@ -27,4 +29,15 @@ def compiled(function: Callable[..., Any], uses: str = __file__, **options: Any)
             return compile_now(signature)
 
     dispatcher.compile = compile_alone
+    if not options.get("parallel"):
+        _serial.append(dispatcher)
     return dispatcher
+
+
+def load_cached() -> None:
+    """Every cached form of the loops that start no threads, so that forks need not each load it."""
+    for dispatcher in _serial:
+        this_processor = dispatcher.targetctx.codegen().magic_tuple()
+        for signature, processor, _ in dispatcher._cache._cache_file._load_index():
+            if processor == this_processor and signature not in dispatcher.overloads:
+                dispatcher.compile(signature)

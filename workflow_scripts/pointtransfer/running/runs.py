@@ -1,5 +1,6 @@
 """A run: one start of Snakemake, which owns a results folder until it ends."""
 
+import functools
 import pickle
 import sys
 import uuid
@@ -32,6 +33,7 @@ class Run:
     on_cluster: bool
 
     @staticmethod
+    @functools.cache
     def load(file: Path) -> "Run":
         Run.require(file)
         return pickle.loads(file.read_bytes())

@@ -1,10 +1,11 @@
-"""Starts jobs as forks of a process that has already imported PyTorch and its like.
+"""Starts jobs as forks of a process that has already loaded the run's code, kernels and plan.
 
-Those imports take longer than most small jobs. Only other people's packages are loaded ahead, so a
-job always runs today's code. Without a server, as on a cluster, a job simply runs by itself.
+That takes longer than most small jobs. A job still checks its code against the files, and fails if
+they were edited. Without a server, as on a cluster, a job simply runs by itself.
 """
 
 import atexit
+import gc
 import importlib
 import json
 import os
@@ -22,10 +23,6 @@ from pointtransfer.running.stopping import stop_after
 
 ADDRESS_VARIABLE = "POINTTRANSFER_WARM"
 _LONGEST_SOCKET_PATH = 107
-_PACKAGES = (
-    *("h5py", "matplotlib.figure", "pydantic", "safetensors.torch", "scipy.spatial"),
-    *("sklearn.manifold", "sklearn.svm", "yaml"),
-)
 
 
 def start(environment: dict[str, str]) -> None:
@@ -69,10 +66,13 @@ def hand_over() -> int | None:
 
 def serve(listener: socket.socket) -> None:
     """Until standard input closes, which it does however the workflow ends."""
+    from pointtransfer.compiling import load_cached
+
     _import_ahead()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # nobody waits for the forks
     while sys.stdin not in select.select([listener, sys.stdin], [], [])[0]:
         with listener.accept()[0] as client:
+            load_cached()
             if os.fork() == 0:
                 listener.close()
                 _become_job(client)
@@ -82,11 +82,19 @@ def _import_ahead() -> None:
     import torch
     from numba.core.registry import cpu_target
 
-    for package in _PACKAGES:
-        importlib.import_module(package)
+    from pointtransfer.running import execute
+    from pointtransfer.running.runs import FILE_VARIABLE
+    from pointtransfer.study import components, digests
+
+    for name in execute.Run.load(Path(os.environ[FILE_VARIABLE])).plan.preflight.imports:
+        with suppress(Exception):  # the job that needs it says what is wrong
+            components.load(name)
+            digests.code_digest(frozenset([name.partition(":")[0]]))
+    digests.forget_sources()
     # Each of these imports a second's worth more on first use.
     cpu_target.target_context.refresh()
     torch.optim.SGD([torch.zeros(1)]).step()
+    gc.freeze()  # or each fork's collector would copy every page
 
 
 def _become_job(client: socket.socket) -> None:

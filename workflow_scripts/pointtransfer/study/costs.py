@@ -44,11 +44,11 @@ class _Network(NamedTuple):
 
 
 _NETWORKS = {
-    "pointnet": _Network(5, 0.7, 6, 1),
-    "dgcnn": _Network(22, 3, 15, 2),
-    "pointmlp": _Network(700, 12, 450, 52),
-    "minkowski": _Network(90, 4, 20, 150),
-    "pct": _Network(70, 3, 30, 12),
+    "pointnet": _Network(3.2, 0.7, 4, 1),
+    "dgcnn": _Network(19, 3, 15, 2),
+    "pointmlp": _Network(450, 12, 150, 52),
+    "minkowski": _Network(10, 4, 20, 150),
+    "pct": _Network(55, 3, 30, 12),
     IMAGE_BACKBONE: _Network(100, 2, 80, 16),
 }
 # Examples, and gigabytes as downloaded and unpacked.
@@ -64,7 +64,7 @@ _DATASETS = {
 _UNKNOWN_DATASET = (10_000, 0)
 _ROOM_POINTS, _ROOM_BLOCKS, _ROOM_VOXELS = 1e6, 35, 50_000
 _PASSES = {"strl": 2.8, "simclr": 2, "dae": 0.5}  # through the encoder, in whole clouds
-_DECODER_MS = 15  # on a core, for a cloud of 1,024 points
+_DECODER_MS = 13  # on a core, for a cloud of 1,024 points
 _STEP_SECONDS = 0.005
 _FORWARD_SHARE = 0.4  # of a training step
 _GPU_PROCESS_MB = 6000

@@ -48,7 +48,22 @@ def code_digest(modules: frozenset[str]) -> str:
 def _parse(module: str) -> tuple[str, list[str]]:
     path = _source(module)
     assert path, f"no source for {module}"
-    tree = ast.parse(path.read_bytes())
+    tree, imports = _parse_source(path.read_bytes())
+    # A template of the same stem belongs to the module.
+    template = path.with_suffix(".html")
+    beside = [template.read_text("utf-8")] if template.exists() else []
+    return digest_of([tree, *beside]), imports
+
+
+def forget_sources() -> None:
+    """Files are then read again, but parsed again only if they have changed."""
+    code_digest.cache_clear()
+    _parse.cache_clear()
+
+
+@functools.cache
+def _parse_source(source: bytes) -> tuple[str, list[str]]:
+    tree = ast.parse(source)
     named = []
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
@@ -64,9 +79,7 @@ def _parse(module: str) -> tuple[str, list[str]]:
         and not name.startswith(_NOT_COMPUTING)
         and _source(name)
     ]
-    # A template of the same stem belongs to the module.
-    beside = [p.read_text("utf-8") for p in sorted(path.parent.glob(f"{path.stem}.html"))]
-    return digest_of([ast.unparse(tree), *beside]), imports
+    return ast.unparse(tree), imports
 
 
 def _source(module: str) -> Path | None:
