@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from concurrent.futures import ProcessPoolExecutor
 
 import torch
 from timing import operations, peak
@@ -53,16 +54,17 @@ def measure(backbone: str, options: str) -> dict:
     return figures
 
 
-def main() -> None:
+def main(chosen: dict[str, tuple[str, ...]] = VARIANTS) -> None:
     columns = ("shapes_per_s", "x_stock", "x_tuned", "x_float32", "memory_share", "share_of_peak")
-    print("backbone", "options", *columns, sep=",")
-    for options, backbones in VARIANTS.items():
-        for backbone in backbones:
-            found = measure(backbone, options)
-            found["share_of_peak"] = round(
-                share_of_peak(backbone, options, found["shapes_per_s"]), 2
-            )
-            print(backbone, options, *(found.get(c, "") for c in columns), sep=",", flush=True)
+    print("backbone", "options", *columns, sep=",", flush=True)
+    # Apart, because a process starts with its parent's peak memory.
+    with ProcessPoolExecutor(1) as apart:
+        for options, backbones in chosen.items():
+            for backbone in backbones:
+                found = measure(backbone, options)
+                share = apart.submit(share_of_peak, backbone, options, found["shapes_per_s"])
+                found["share_of_peak"] = round(share.result(), 2)
+                print(backbone, options, *(found.get(c, "") for c in columns), sep=",", flush=True)
 
 
 if __name__ == "__main__":
