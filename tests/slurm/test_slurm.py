@@ -80,7 +80,7 @@ def test_the_grid_survives_a_cancelled_job_and_a_time_limit(tmp_path):
     broken = [job for job in jobs if job["State"] != "COMPLETED"]
     assert sorted(job["State"] for job in broken) == ["CANCELLED", "TIMEOUT"]
     assert len({job["Comment"] for job in jobs}) == len(jobs) - 2
-    first, second = (job for job in jobs if job["Comment"].endswith(f"wildcards_{cancelled}"))
+    first, second = (job for job in jobs if job["Comment"].endswith(cancelled.replace("/", "_")))
     assert minutes(second) > 1.8 * minutes(first)
     assert float(second["MinMemory"][:-1]) > 1.8 * float(first["MinMemory"][:-1])
 
