@@ -42,7 +42,6 @@ def main() -> int:
 
 def _start(run_file: Path, target: Path, threads: int, log_file: Path) -> int:
     run = Run.load(run_file)
-    # This takes the digest before the code is loaded, so a later edit is not credited to the job.
     cell, config = run.cell_at(target), run.plan.config
     processes = processes_of(cell, config)
     device = config.device if uses_gpu(cell) else "cpu"

@@ -124,7 +124,7 @@ class Jobs:
                     workflow.config_settings.config_args = []
                     slurm.set_up(workflow.executor_settings, self.plan.results)
             os.environ[FILE_VARIABLE] = str(self._claim.file)
-        return Ledger(self._is_forced)
+        return Ledger(self._is_forced)  # afresh: an earlier job may have finished data meanwhile
 
     def _is_forced(self, cell: Cell) -> bool:
         dag = self._workflow.dag

@@ -1,6 +1,7 @@
 """Generated stand-ins for the real datasets, in their native formats, for demos and tests."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -24,12 +25,19 @@ def generate(name: str, folder: Path, *, classes: Sequence[str], train: int, tes
     """Writes `train` and `test` shapes a class into `folder`, which is absent or empty."""
     if name not in WRITERS:
         raise UserError(unknown("generated dataset", name, WRITERS))
+    with stand_in(name, folder) as draft:
+        draft.mkdir()
+        WRITERS[name](draft, classes, {"train": train, "test": test})
+
+
+@contextmanager
+def stand_in(name: str, folder: Path) -> Iterator[Path]:
+    """A draft that is marked as generated and becomes `folder`, which is absent or empty."""
     if folder.exists() and any(folder.iterdir()):
         raise UserError(f"cannot generate {name} in {folder}: it is not empty.")
     folder.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(prefix=f".{folder.name}.", dir=folder.parent) as scratch:
         draft = Path(scratch) / name
-        draft.mkdir()
-        WRITERS[name](draft, classes, {"train": train, "test": test})
+        yield draft
         (draft / NOTICE_FILE).write_text(NOTICE.format(name=name))
         draft.replace(folder)

@@ -2,11 +2,10 @@
 
 from collections import Counter
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from pointtransfer.data.generated import NOTICE, NOTICE_FILE
+from pointtransfer.data.generated import stand_in
 from pointtransfer.data.rooms.furnishing import scan_room
 from pointtransfer.data.rooms.s3dis import ANNOTATIONS, LAYOUT, ROOM_COUNTS, TEST_AREA
 from pointtransfer.errors import UserError
@@ -22,19 +21,13 @@ def generate_rooms(folder: Path, *, train: int, test: int) -> None:
             f"cannot generate {train} training and {test} test rooms: {LAYOUT} needs at least "
             "2 and 1, as one training room is held out for validation."
         )
-    if folder.exists() and any(folder.iterdir()):
-        raise UserError(f"cannot generate {LAYOUT} in {folder}: it is not empty.")
-    folder.parent.mkdir(parents=True, exist_ok=True)
     areas = [TRAINING_AREAS[i % len(TRAINING_AREAS)] for i in range(train)] + [TEST_AREA] * test
-    with TemporaryDirectory(prefix=f".{folder.name}.", dir=folder.parent) as scratch:
-        draft = Path(scratch) / LAYOUT
+    with stand_in(LAYOUT, folder) as draft:
         for area, count in Counter(areas).items():
             for number in range(1, count + 1):
                 rng = np.random.default_rng([*area.encode(), number])
                 _write_room(draft / area / f"office_{number}", rng)
         _damage(draft / TEST_AREA / "office_1" / ANNOTATIONS / "ceiling_1.txt")
-        (draft / NOTICE_FILE).write_text(NOTICE.format(name=LAYOUT))
-        draft.replace(folder)
 
 
 def _write_room(folder: Path, rng: np.random.Generator) -> None:

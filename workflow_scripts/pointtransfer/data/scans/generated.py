@@ -4,12 +4,11 @@ import zlib
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 from PIL import Image
 
-from pointtransfer.data.generated import NOTICE, NOTICE_FILE
+from pointtransfer.data.generated import stand_in
 from pointtransfer.data.scans import exports, streams
 from pointtransfer.data.scans.filming import film_room
 from pointtransfer.data.scans.frames import KEY_FRAME_STEP, MILLIMETRES, Frame
@@ -25,11 +24,7 @@ def generate_scans(folder: Path, *, train: int, test: int) -> None:
     """Writes `train` scans in scans/ and `test` in scans_test/. `folder` is absent or empty."""
     if min(train, test) < 0 or train + test < 1:
         raise UserError(f"cannot generate {train} + {test} scans: {LAYOUT} needs at least one.")
-    if folder.exists() and any(folder.iterdir()):
-        raise UserError(f"cannot generate {LAYOUT} in {folder}: it is not empty.")
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=f".{folder.name}.", dir=folder.parent) as scratch:
-        draft = Path(scratch) / LAYOUT
+    with stand_in(LAYOUT, folder) as draft:
         for index in range(train + test):
             scan = draft / ("scans" if index < train else "scans_test") / f"scene{index:04}_00"
             scan.mkdir(parents=True)
@@ -38,8 +33,6 @@ def generate_scans(folder: Path, *, train: int, test: int) -> None:
                 _write_export(scan, _film(KEY_FRAME_STEP, rng))
             else:
                 _write_stream(scan / f"{scan.name}.sens", _film(1, rng))
-        (draft / NOTICE_FILE).write_text(NOTICE.format(name=LAYOUT))
-        draft.replace(folder)
 
 
 def _film(step: int, rng: np.random.Generator) -> list[Frame]:
