@@ -1,0 +1,1 @@
+"""Transfer to 3D detection."""
