@@ -1,0 +1,138 @@
+"""KITTI's object set: training/{velodyne,calib,label_2}/<id>.*, and the two lists of frames."""
+
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from pointtransfer.data.detection.camera import Camera
+from pointtransfer.data.detection.prepare import with_validation, write_frames
+from pointtransfer.data.detection.prepared import Frame
+from pointtransfer.data.detection.reading import (
+    blaming,
+    check_rotation,
+    find_folder,
+    join_splits,
+    numbers,
+    read_ids,
+    read_rows,
+    require_files,
+)
+from pointtransfer.data.detection.velodyne import read_matrices, read_sweep
+from pointtransfer.data.layouts import Survey
+from pointtransfer.errors import UserError, unknown
+
+LAYOUT = "kitti"
+CLASSES = ("Car", "Pedestrian", "Cyclist", "Van", "Person_sitting", "Truck", "Tram", "Misc")
+SCORED = CLASSES[:3]
+SWEEPS, CALIBRATIONS, LABELS, IMAGES = "velodyne", "calib", "label_2", "image_2"
+LISTS_FOLDER, LISTS = "ImageSets", ("train.txt", "val.txt")
+# The cameras were calibrated on each of the five days, so the focal length gives the image's size.
+IMAGE_SIZES = {
+    721.5377: (1242, 375),
+    707.0493: (1224, 370),
+    718.3351: (1238, 374),
+    707.0912: (1226, 370),
+    718.856: (1241, 376),
+}
+_LABEL_OF = {
+    name.lower(): label for label, name in enumerate(CLASSES)
+}  # the evaluator ignores case
+
+
+def survey(root: Path) -> Survey:
+    """What `root` holds, without opening any frame."""
+    training, lists, splits = _list_frames(root)
+    files = [*lists, *(file for name in splits for file in frame_files(training, name))]
+    return Survey(LAYOUT, SCORED, "z", tuple(sorted(files, key=str)))
+
+
+def prepare_kitti(root: Path, out: Path, *, workers: int = 1) -> None:
+    training, _, splits = _list_frames(root)
+    read = partial(read_frame, training)
+    write_frames(
+        out, read, with_validation(splits), workers=workers, layout=LAYOUT, classes=CLASSES
+    )
+
+
+def frame_files(training: Path, name: str) -> tuple[Path, Path, Path]:
+    return (
+        training / f"{SWEEPS}/{name}.bin",
+        training / f"{CALIBRATIONS}/{name}.txt",
+        training / f"{LABELS}/{name}.txt",
+    )
+
+
+def read_frame(training: Path, name: str) -> Frame:
+    """Only what the camera sees is labelled, so the rest of the sweep is dropped."""
+    sweep_file, calibration_file, label_file = frame_files(training, name)
+    camera = _read_camera(calibration_file, training / f"{IMAGES}/{name}.png")
+    labels, fields = _read_labels(label_file)
+    points = read_sweep(sweep_file)
+    boxes = camera.lidar_boxes(fields[:, 7:]).astype(np.float32)
+    visibility = np.column_stack([fields[:, :2], fields[:, 6] - fields[:, 4]]).astype(np.float32)
+    return Frame(name, points[camera.sees(points)], boxes, labels, visibility, camera)
+
+
+def _list_frames(root: Path) -> tuple[Path, list[Path], dict[str, str]]:
+    training = find_folder(root, lambda folder: LABELS in folder.folders)
+    if not training:
+        raise UserError(
+            f"{root} has no {LABELS} folder. KITTI's object set is read unpacked, as "
+            f"training/{SWEEPS}, training/{CALIBRATIONS} and training/{LABELS}."
+        )
+    lists = _find_lists(root, training)
+    splits = join_splits(read_ids(lists[0]), read_ids(lists[1]), lists[0].parent)
+    require_files(file for name in splits for file in frame_files(training, name))
+    return training, lists, splits
+
+
+def _find_lists(root: Path, training: Path) -> list[Path]:
+    beside = training.absolute().parent
+    for folder in (beside, training, root):
+        for place in (folder / LISTS_FOLDER, folder):
+            lists = [place / name for name in LISTS]
+            if all(file.is_file() for file in lists):
+                return lists
+    raise UserError(
+        f"{beside / LISTS_FOLDER} needs {' and '.join(LISTS)}, the lists of training and held-out "
+        "frames, which KITTI's archives lack. Copy the usual ones (3,712 and 3,769 frames) from "
+        "data/kitti/ImageSets in https://github.com/open-mmlab/OpenPCDet."
+    )
+
+
+def _read_camera(path: Path, image: Path) -> Camera:
+    with blaming(path):
+        projection, rectifying, from_lidar = read_matrices(path, P2=4, R0_rect=3, Tr_velo_to_cam=4)
+        check_rotation(rectifying, "R0_rect")
+        check_rotation(from_lidar[:, :3], "Tr_velo_to_cam")
+        if projection.diagonal().min() <= 0:
+            raise ValueError("P2 is not a camera's projection")
+        size = IMAGE_SIZES.get(round(projection[0, 0], 4))
+        if not size and not image.exists():
+            raise ValueError(
+                f"P2's focal length, {projection[0, 0]:g}, is none of KITTI's, so the image's size "
+                f"has to come from {image}, which is missing"
+            )
+    if not size or image.exists():
+        with blaming(image), Image.open(image) as opened:
+            size = opened.size
+    return Camera(projection, rectifying @ from_lidar, size)
+
+
+def _read_labels(path: Path) -> tuple[np.ndarray, np.ndarray]:
+    """Each object's class, and the 14 numbers that follow it."""
+    labels, rows = [], []
+    with blaming(path):
+        for number, (kind, *words) in read_rows(path).items():
+            row = numbers(words, 14, f"line {number}")
+            if kind.lower() == "dontcare":
+                continue
+            if kind.lower() not in _LABEL_OF:
+                raise ValueError(f"line {number} has an {unknown('type', kind, CLASSES)[:-1]}")
+            if row[7:10].min() <= 0:
+                raise ValueError(f"line {number} has a size that is not positive")
+            labels.append(_LABEL_OF[kind.lower()])
+            rows.append(row)
+    return np.array(labels, np.int64), np.reshape(rows, (-1, 14))

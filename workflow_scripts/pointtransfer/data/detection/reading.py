@@ -1,0 +1,95 @@
+"""What the readers share: finding a dataset, its lists of frames, and rows of numbers."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from pointtransfer.data.layouts._folder import Folder
+from pointtransfer.errors import UserError
+
+MOST_LEVELS = 3
+
+
+@contextmanager
+def blaming(path: Path, *others: type[Exception]) -> Iterator[None]:
+    """Names the file in what goes wrong while it is read."""
+    try:
+        yield
+    except (OSError, ValueError, *others) as error:
+        raise UserError(f"{path}: {getattr(error, 'strerror', None) or error}.") from error
+
+
+def find_folders(root: Path, fits: Callable[[Folder], object]) -> list[Folder]:
+    """The shallowest folders that fit, from `root` down. Deeper ones are never listed."""
+    with blaming(root):
+        level = [Folder(root)]
+        for _ in range(MOST_LEVELS + 1):
+            if found := list(filter(fits, level)):
+                return found
+            level = [child for folder in level for child in folder.folders.values()]
+    return []
+
+
+def find_folder(root: Path, fits: Callable[[Folder], object]) -> Path | None:
+    found = [folder.path for folder in find_folders(root, fits)]
+    if len(found) > 1:
+        listed = "".join(f"\n  {path}" for path in found)
+        raise UserError(f"{root} holds several datasets. Give the path of one:{listed}")
+    return found[0] if found else None
+
+
+def read_rows(path: Path) -> dict[int, list[str]]:
+    """The words of each line that has any, by its number."""
+    lines = enumerate(path.read_text("utf-8-sig").splitlines(), 1)
+    return {number: words for number, line in lines if (words := line.split())}
+
+
+def numbers(words: Sequence[str], count: int, what: str) -> np.ndarray:
+    if len(words) != count:
+        raise ValueError(f"{what} has {len(words)} numbers, not {count}")
+    for word in words:
+        try:
+            finite = math.isfinite(float(word))
+        except ValueError:
+            finite = False
+        if not finite:
+            raise ValueError(f"{what} has {word[:30]!r} where a finite number belongs")
+    return np.array(words, float)
+
+
+def check_rotation(matrix: np.ndarray, what: str) -> None:
+    if not np.abs(matrix @ matrix.T - np.eye(3)).max() < 0.01:
+        raise ValueError(f"{what} is not a rotation")
+
+
+def read_ids(path: Path) -> list[str]:
+    """A list of frames, one number a line, as the six digits that name their files."""
+    with blaming(path):
+        rows = read_rows(path)
+        for number, words in rows.items():
+            if len(words) > 1 or not words[0].isdecimal():
+                raise ValueError(f"line {number} is not a frame's number")
+        return [f"{int(words[0]):06}" for words in rows.values()]
+
+
+def join_splits(train: Sequence[str], test: Sequence[str], source: object) -> dict[str, str]:
+    """Each frame's split, in order of name."""
+    if not train or not test:
+        raise UserError(
+            f"{source}: the list of {'held-out' if train else 'training'} frames is empty."
+        )
+    if both := sorted({*train} & {*test}):
+        raise UserError(
+            f"{source}: {len(both)} frames, such as {both[0]}, are listed both for training "
+            "and as held out."
+        )
+    return dict(sorted((dict.fromkeys(train, "train") | dict.fromkeys(test, "test")).items()))
+
+
+def require_files(files: Iterable[Path]) -> None:
+    if missing := [file for file in files if not file.is_file()]:
+        others = f", as are {len(missing) - 1} other files" if missing[1:] else ""
+        raise UserError(f"{missing[0]} is missing{others}. Fetch the listed frames in full.")
