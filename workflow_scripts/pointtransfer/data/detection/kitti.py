@@ -1,5 +1,6 @@
 """KITTI's object set: training/{velodyne,calib,label_2}/<id>.*, and the two lists of frames."""
 
+import logging
 from functools import partial
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import numpy as np
 from PIL import Image
 
 from pointtransfer.data.detection.camera import Camera
+from pointtransfer.data.detection.held_out import is_usual
 from pointtransfer.data.detection.prepare import with_validation, write_frames
 from pointtransfer.data.detection.prepared import Frame
 from pointtransfer.data.detection.reading import (
@@ -20,6 +22,7 @@ from pointtransfer.data.detection.reading import (
     require_files,
 )
 from pointtransfer.data.detection.velodyne import read_matrices, read_sweep
+from pointtransfer.data.generated import NOTICE_FILE
 from pointtransfer.data.layouts import Survey
 from pointtransfer.errors import UserError, unknown
 
@@ -40,6 +43,8 @@ _LABEL_OF = {
     name.lower(): label for label, name in enumerate(CLASSES)
 }  # the evaluator ignores case
 
+logger = logging.getLogger(__name__)
+
 
 def survey(root: Path) -> Survey:
     """What `root` holds, without opening any frame."""
@@ -49,7 +54,13 @@ def survey(root: Path) -> Survey:
 
 
 def prepare_kitti(root: Path, out: Path, *, workers: int = 1) -> None:
-    training, _, splits = _list_frames(root)
+    training, lists, splits = _list_frames(root)
+    if not is_usual(read_ids(lists[1])) and not (training.parent / NOTICE_FILE).exists():
+        logger.warning(
+            "%s is not the usual list, so scores differ from published ones. To keep its frames "
+            "out of pre-training, put it and the devkit's mapping folder beside the raw drives.",
+            lists[1],
+        )
     read = partial(read_frame, training)
     write_frames(
         out, read, with_validation(splits), workers=workers, layout=LAYOUT, classes=CLASSES
@@ -98,7 +109,7 @@ def _find_lists(root: Path, training: Path) -> list[Path]:
     raise UserError(
         f"{beside / LISTS_FOLDER} needs {' and '.join(LISTS)}, the lists of training and held-out "
         "frames, which KITTI's archives lack. Copy the usual ones (3,712 and 3,769 frames) from "
-        "data/kitti/ImageSets in https://github.com/open-mmlab/OpenPCDet."
+        "second/data/ImageSets in https://github.com/traveller59/second.pytorch."
     )
 
 

@@ -22,23 +22,19 @@ def blaming(path: Path, *others: type[Exception]) -> Iterator[None]:
         raise UserError(f"{path}: {getattr(error, 'strerror', None) or error}.") from error
 
 
-def find_folders(root: Path, fits: Callable[[Folder], object]) -> list[Folder]:
-    """The shallowest folders that fit, from `root` down. Deeper ones are never listed."""
+def find_folder(root: Path, fits: Callable[[Folder], bool]) -> Path | None:
+    """The shallowest folder that fits, from `root` down. Deeper ones are never listed."""
+    level = [Folder(root)]
     with blaming(root):
-        level = [Folder(root)]
         for _ in range(MOST_LEVELS + 1):
-            if found := list(filter(fits, level)):
-                return found
+            found = [folder.path for folder in level if fits(folder)]
+            if len(found) > 1:
+                listed = "".join(f"\n  {path}" for path in found)
+                raise UserError(f"{root} holds several datasets. Give the path of one:{listed}")
+            if found:
+                return found[0]
             level = [child for folder in level for child in folder.folders.values()]
-    return []
-
-
-def find_folder(root: Path, fits: Callable[[Folder], object]) -> Path | None:
-    found = [folder.path for folder in find_folders(root, fits)]
-    if len(found) > 1:
-        listed = "".join(f"\n  {path}" for path in found)
-        raise UserError(f"{root} holds several datasets. Give the path of one:{listed}")
-    return found[0] if found else None
+    return None
 
 
 def read_rows(path: Path) -> dict[int, list[str]]:

@@ -18,7 +18,6 @@ from pointtransfer.data.detection.prepare import with_validation, write_frames
 from pointtransfer.data.detection.prepared import Frame
 from pointtransfer.data.detection.reading import (
     blaming,
-    check_rotation,
     find_folder,
     join_splits,
     numbers,
@@ -95,9 +94,8 @@ class Official:
     def frame(self, name: str, most: int = MOST_POINTS) -> Frame:
         record = self._records[name]
         with blaming(self.folder / METADATA, AttributeError, IndexError):
-            check_rotation(record.Rtilt, f"Rtilt of record {int(name)}")
-            if not (np.isfinite(record.K).all() and record.K.diagonal().min() > 0):
-                raise ValueError(f"K of record {int(name)} is not a camera's intrinsics")
+            if not (np.isfinite([record.K, record.Rtilt]).all() and record.K.diagonal().min() > 0):
+                raise ValueError(f"K and Rtilt of record {int(name)} are not a camera's")
             boxes, labels = _boxes(
                 (str(box.classname), np.r_[box.centroid, box.coeffs, box.orientation[:2]])
                 for box in np.atleast_1d(record.groundtruth3DBB)

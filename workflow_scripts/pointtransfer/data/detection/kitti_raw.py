@@ -1,0 +1,178 @@
+"""KITTI's raw drives: <day>/<drive>/{velodyne_points,oxts}/data/<n>.*, and a calibration a day."""
+
+import json
+import logging
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from pointtransfer.data.detection.held_out import held_out_drives
+from pointtransfer.data.detection.prepare import drafting, read_all, write_joined
+from pointtransfer.data.detection.reading import (
+    blaming,
+    check_rotation,
+    numbers,
+    read_rows,
+    require_files,
+)
+from pointtransfer.data.detection.sweeps import FORMAT
+from pointtransfer.data.detection.velodyne import read_matrices, read_sweep
+from pointtransfer.data.layouts import Survey
+from pointtransfer.data.layouts._folder import Folder
+from pointtransfer.data.prepared import MANIFEST_FILE
+from pointtransfer.errors import UserError
+
+LAYOUT = "kitti_raw"
+SWEEPS, OXTS, CALIBRATION = "velodyne_points/data", "oxts/data", "calib_imu_to_velo.txt"
+KEY_FRAME_STEP = 10  # the lidar turns ten times a second
+WINDOW = 2  # key frames on either side
+OXTS_VALUES = 30
+EARTH_METRES = 6_378_137
+MOST_LEVELS = 5
+_DRIVE = re.compile(r"\d{4}_\d\d_\d\d_drive_\d{4}_sync")
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Drive:
+    path: Path
+    calibration: Path
+    key_frames: Sequence[int]
+
+    def files(self, number: int) -> tuple[Path, Path]:
+        """Paired by name, since some drives lack a few sweeps."""
+        return self.path / f"{SWEEPS}/{number:010}.bin", self.path / f"{OXTS}/{number:010}.txt"
+
+
+def survey(root: Path) -> Survey:
+    """What `root` holds, without opening any sweep."""
+    _, _, files = _list_drives(root)
+    return Survey(LAYOUT, (), "z", tuple(sorted(files, key=str)))
+
+
+def prepare_kitti_raw(root: Path, out: Path, *, workers: int = 1) -> None:
+    drives, held_out, _ = _list_drives(root)
+    logger.info("Reading %d drives; %d more hold held-out frames", len(drives), len(held_out))
+    poses = np.concatenate(list(read_all(_read_poses, drives, workers)))
+    files = [drive.files(number)[0] for drive in drives for number in drive.key_frames]
+    counts = []
+
+    def arrays(points: np.ndarray) -> dict[str, np.ndarray]:
+        counts.append(len(points))
+        return {"points": points}
+
+    with drafting(out) as draft:
+        write_joined(draft, map(arrays, read_all(read_sweep, files, workers)))
+        np.save(draft / "poses.npy", poses)
+        np.save(draft / "windows.npy", _windows(drives))
+        manifest = {
+            "format": FORMAT,
+            "layout": LAYOUT,
+            "classes": [],
+            "splits": ["train"] * len(files),
+            "counts": counts,
+            "drives": {drive.path.name: drive.key_frames for drive in drives},
+            "held_out": held_out,
+        }
+        (draft / MANIFEST_FILE).write_text(json.dumps(manifest))
+    logger.info("Prepared %d key frames", len(files))
+
+
+def imu_poses(rows: np.ndarray) -> np.ndarray:
+    """(n, 4, 4) from oxts rows, in metres east, north and up from the first."""
+    latitude, longitude = np.radians(rows[:, :2].T)
+    scale = EARTH_METRES * np.cos(latitude[0])  # Mercator's projection, true at the start
+    north = scale * np.log(np.tan(np.pi / 4 + latitude / 2))
+    positions = np.column_stack([scale * longitude, north, rows[:, 2]])
+    poses = np.tile(np.eye(4), (len(rows), 1, 1))
+    poses[:, :3, :3] = Rotation.from_euler("xyz", rows[:, 3:6]).as_matrix()
+    poses[:, :3, 3] = positions - positions[0]
+    return poses
+
+
+def _read_poses(drive: Drive) -> np.ndarray:
+    """The lidar's, at each key frame."""
+    with blaming(drive.calibration):
+        rotation, shift = read_matrices(drive.calibration, R=3, T=1)
+        check_rotation(rotation, "R")
+    imu_to_lidar = np.block([[rotation, shift], [np.eye(4)[3:]]])
+    rows = [_read_oxts(drive.files(number)[1]) for number in drive.key_frames]
+    return imu_poses(np.array(rows)) @ np.linalg.inv(imu_to_lidar)
+
+
+def _read_oxts(path: Path) -> np.ndarray:
+    with blaming(path):
+        row = numbers([word for row in read_rows(path).values() for word in row], OXTS_VALUES, "it")
+        if abs(row[0]) >= 90 or abs(row[1]) > 180:
+            raise ValueError("it does not start with a latitude and a longitude")
+    return row
+
+
+def _windows(drives: Sequence[Drive]) -> np.ndarray:
+    """By time, so that a window does not jump over missing sweeps."""
+    windows, start, reach = [], 0, WINDOW * KEY_FRAME_STEP
+    for drive in drives:
+        times = np.array(drive.key_frames)
+        windows.append(start + times.searchsorted(times[:, None] + [-reach, reach + 1]))
+        start += len(times)
+    return np.concatenate(windows, dtype=np.int64)
+
+
+def _list_drives(root: Path) -> tuple[list[Drive], list[str], set[Path]]:
+    """The drives to use, the names of those held out, and every file that is read."""
+    with blaming(root):
+        folders = list(_walk(Folder(root), MOST_LEVELS))
+        # Archives that were unpacked one by one leave a day's calibration away from its drives.
+        days = {f.path.name: f.path for f in folders if CALIBRATION in f.files}
+        copies = [_drive(folder.path, days) for folder in folders if _is_drive(folder)]
+    fullest = {drive.path.name: drive for drive in sorted(copies, key=lambda d: len(d.key_frames))}
+    if not fullest:
+        raise UserError(
+            f"{root} holds no drive. KITTI raw is read unpacked, under its own names, such as "
+            f"2011_09_26/2011_09_26_drive_0001_sync/{SWEEPS} with {OXTS}."
+        )
+    barred, files = set[str](), set[Path]()
+    for folder in {root, *(drive.path.parent.parent for drive in copies)}:
+        names, lists = held_out_drives(folder)
+        barred.update(names)
+        files.update(lists)
+    held_out = sorted(fullest.keys() & barred)
+    drives = [fullest[name] for name in sorted(fullest.keys() - barred)]
+    if not drives:
+        raise UserError(
+            f"every drive in {root}, such as {held_out[0]}, holds held-out frames of KITTI's "
+            "object set, so none may be used for pre-training. Add others."
+        )
+    for drive in drives:
+        if not drive.key_frames:
+            raise UserError(
+                f"{drive.path / SWEEPS} has no key frame, such as {0:010}.bin. "
+                "Fetch the drive again or remove it."
+            )
+        files.update([drive.calibration], *map(drive.files, drive.key_frames))
+    require_files(sorted(files, key=str))
+    return drives, held_out, files
+
+
+def _walk(folder: Folder, levels: int) -> Iterator[Folder]:
+    yield folder
+    if levels and not _is_drive(folder):
+        for name, child in folder.folders.items():
+            if not name.startswith("image_"):  # thousands of pictures, and never a drive
+                yield from _walk(child, levels - 1)
+
+
+def _is_drive(folder: Folder) -> bool:
+    """Only its own name tells whether a drive is held out, so a renamed one is not read."""
+    return bool(_DRIVE.fullmatch(folder.path.name)) and (folder.path / SWEEPS).is_dir()
+
+
+def _drive(path: Path, days: dict[str, Path]) -> Drive:
+    names = Folder(path / SWEEPS).matching(r"[0-9]{10}\.bin")
+    numbers = [number for name in names if (number := int(name[:10])) % KEY_FRAME_STEP == 0]
+    return Drive(path, days.get(path.name[:10], path.parent) / CALIBRATION, numbers)

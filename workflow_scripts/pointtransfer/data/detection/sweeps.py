@@ -1,0 +1,56 @@
+"""Prepared drives on disk: each key frame's whole sweep and its pose, and manifest.json."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from pointtransfer.data.manifests import damaged, read_manifest
+from pointtransfer.data.prepared import MANIFEST_FILE
+from pointtransfer.data.rooms.prepared import map_array
+
+FORMAT = 1
+
+
+@dataclass(frozen=True, eq=False)
+class Sweeps:
+    """The key frames of every drive, in order: one example each. The arrays are read-only maps."""
+
+    _points: np.ndarray  # (total, 4) float32, each sweep in its own frame
+    _edges: np.ndarray  # (sweeps + 1,), where each one's points start
+    _poses: np.ndarray  # (sweeps, 4, 4) float64, from the lidar to its drive's world
+    _windows: np.ndarray  # (sweeps, 2) int64, the first possible partner and the one after the last
+
+    def __len__(self) -> int:
+        return len(self._poses)
+
+    def window(self, index: int) -> range:
+        """The possible partners, itself included."""
+        return range(*self._windows[index])
+
+    def points(self, index: int, frame_of: int) -> np.ndarray:
+        """(n, 4) float32: a sweep, moved into the lidar frame of another of the same drive."""
+        points = self._points[self._edges[index] : self._edges[index + 1]]
+        if index == frame_of:
+            return np.array(points)
+        motion = np.linalg.solve(self._poses[frame_of], self._poses[index]).astype(np.float32)
+        turn = np.eye(4, dtype=np.float32)  # reflectance passes through
+        turn[:3, :3] = motion[:3, :3].T
+        moved = np.asarray(points) @ turn
+        for axis in range(3):  # quicker than broadcasting over 3
+            moved[:, axis] += motion[axis, 3]
+        return moved
+
+    @classmethod
+    def open(cls, folder: str | Path) -> "Sweeps":
+        path = Path(folder) / MANIFEST_FILE
+        try:
+            edges = np.cumsum([0, *read_manifest(path, FORMAT)["counts"]], dtype=np.int64)
+        except (OSError, ValueError, KeyError, TypeError, OverflowError) as error:
+            raise damaged(path, f"{type(error).__name__}: {error}") from error
+        return cls(
+            map_array(path.with_name("points.npy"), np.float32, (int(edges[-1]), 4)),
+            edges,
+            map_array(path.with_name("poses.npy"), np.float64, (len(edges) - 1, 4, 4)),
+            map_array(path.with_name("windows.npy"), np.int64, (len(edges) - 1, 2)),
+        )
