@@ -1,6 +1,7 @@
 """Checks and unpacks zip and tar archives, which are not trusted."""
 
 import lzma
+import re
 import shutil
 import stat
 import tarfile
@@ -63,18 +64,21 @@ def find_damage(archive: Path) -> str | None:
     return None
 
 
-def unpack(archives: Sequence[Path], folder: Path) -> None:
-    """Makes `folder` hold the archives' files and nothing else. A failure leaves it as it was."""
+def unpack(archives: Sequence[Path], folder: Path, only: str = ".*") -> None:
+    """Makes `folder` hold the archives' files and nothing else. A failure leaves it as it was.
+
+    `only` is a regular expression for the paths of those that are wanted.
+    """
     staging = folder.with_name(f"{folder.name}.unpacking")
     with _blaming(folder):
         folder.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(folder.with_name(f"{folder.name}.lock")):
             shutil.rmtree(staging, ignore_errors=True)  # left by a killed process
-            _require_space(archives, folder)
+            _require_space(archives, folder, only)
             try:
                 (staging / "new").mkdir(parents=True)
                 for archive in archives:
-                    _extract(archive, staging / "new")
+                    _extract(archive, staging / "new", only)
                 if folder.exists():
                     folder.rename(staging / "old")
                 (staging / "new").rename(folder)
@@ -82,11 +86,11 @@ def unpack(archives: Sequence[Path], folder: Path) -> None:
                 shutil.rmtree(staging, ignore_errors=True)
 
 
-def _require_space(archives: Sequence[Path], folder: Path) -> None:
+def _require_space(archives: Sequence[Path], folder: Path, only: str) -> None:
     needed, free = 0, shutil.disk_usage(folder.parent).free
     for archive in archives:
         with _blaming(archive):
-            for member in _safe_files(archive):
+            for member in _safe_files(archive, only):
                 needed += member.size
                 if needed > free:
                     raise UserError(
@@ -95,16 +99,16 @@ def _require_space(archives: Sequence[Path], folder: Path) -> None:
                     )
 
 
-def _extract(archive: Path, folder: Path) -> None:
+def _extract(archive: Path, folder: Path, only: str) -> None:
     with _blaming(archive):
-        for member in _safe_files(archive):
+        for member in _safe_files(archive, only):
             target = folder.joinpath(*member.path.parts)
             target.parent.mkdir(parents=True, exist_ok=True)
             with member.open() as content, target.open("wb") as file:
                 shutil.copyfileobj(content, file, _BLOCK_BYTES)
 
 
-def _safe_files(archive: Path) -> Iterator[_Member]:
+def _safe_files(archive: Path, only: str) -> Iterator[_Member]:
     """The files to write. With no links among them, a name alone decides where each lands."""
     for member in _members(archive):
         refusal = f"refusing to unpack {archive}: its entry '{member.name}'"
@@ -114,10 +118,14 @@ def _safe_files(archive: Path) -> Iterator[_Member]:
             continue
         if not member.is_file:
             raise UserError(f"{refusal} is a link or device, which could point outside the folder.")
-        yield member
+        if re.fullmatch(only, member.path.as_posix(), re.DOTALL):
+            yield member
 
 
 def _members(archive: Path) -> Iterator[_Member]:
+    if archive.suffix == ".txt":  # a list that is published loose, beside the archives
+        read = cast(Callable[[], IO[bytes]], partial(archive.open, "rb"))
+        return iter([_Member(archive.name, archive.stat().st_size, False, True, read)])
     with archive.open("rb") as file:
         is_zip = file.read(len(_ZIP_SIGNATURE)) == _ZIP_SIGNATURE
     return _zip_members(archive) if is_zip else _tar_members(archive)

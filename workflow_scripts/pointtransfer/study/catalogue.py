@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from typing import Any
 
 import yaml
 from pydantic import BaseModel, ConfigDict, Field, field_validator
@@ -58,6 +59,25 @@ class Pack(_Record):
 
     layout: str
     archives: tuple[Archive, ...]  # none, if it is only ever given by path
+    unpack_only: str = ".*"  # a regular expression for the paths of the entries that are read
+
+    @field_validator("archives", mode="before")
+    @classmethod
+    def _spell_out(cls, archives: list[Any]) -> list[Any]:
+        return [one for archive in archives for one in _series(archive)]
+
+
+def _series(archive: Any) -> list[Any]:
+    """One with `each` stands for several, with each of those words in place of {}."""
+    if not isinstance(archive, dict) or "each" not in archive:
+        return [archive]
+    return [
+        {
+            "name": archive["name"].replace("{}", word),
+            "mirrors": [m | {"url": m["url"].replace("{}", word)} for m in archive["mirrors"]],
+        }
+        for word in archive["each"]
+    ]
 
 
 class Entry(_Record):

@@ -1,5 +1,6 @@
 # The addresses and checksums are those that public code uses; see docs/downloads.md.
 # Classes are in label order. A dataset's first pack is its default.
+# An archive with `each` stands for several, with each word in place of {}.
 
 shapenet:
   title: ShapeNetCore v2
@@ -110,6 +111,107 @@ scannet:
   classes: []
   packs:
     streams: {layout: scannet, archives: []}
+
+sunrgbd:
+  title: SUN RGB-D
+  credit: Song et al., 2015
+  classes: [bed, table, sofa, chair, toilet, desk, dresser, night_stand, bookshelf, bathtub]
+  packs:
+    official:
+      layout: sunrgbd
+      unpack_only: '.*/depth/[^/]+\.png|.*/(SUNRGBDMeta|allsplit)\.mat'
+      archives:
+        - name: SUNRGBD.zip
+          mirrors:
+            - url: https://rgbd.cs.princeton.edu/data/SUNRGBD.zip
+              checksum: md5:59a6919f60ecd6acb1c9a850fcb543b8
+        - name: SUNRGBDtoolbox.zip
+          mirrors:
+            - url: https://rgbd.cs.princeton.edu/data/SUNRGBDtoolbox.zip
+              checksum: md5:18d22e1761d36352f37232cba102f91f
+
+kitti:
+  title: KITTI
+  credit: Geiger et al., 2012
+  licence: https://www.cvlibs.net/datasets/kitti/
+  classes: [Car, Pedestrian, Cyclist]
+  packs:
+    object:
+      layout: kitti
+      unpack_only: '(?!testing/).*'  # those frames have no labels
+      archives:
+        - name: train.txt
+          mirrors:
+            - url: https://raw.githubusercontent.com/traveller59/second.pytorch/f097f08f4f6c0a4dae7cdf5b1ba015affdff447f/second/data/ImageSets/train.txt
+              checksum: sha256:b6417a1d9b18c8fdb085128e633d28ff321b7674a6d1b3841b8f43d865b281cb
+        - name: val.txt
+          mirrors:
+            - url: https://raw.githubusercontent.com/traveller59/second.pytorch/f097f08f4f6c0a4dae7cdf5b1ba015affdff447f/second/data/ImageSets/val.txt
+              checksum: sha256:657ac4bcc1e156e5b106a4ca18e1f88e012787ea1d2b5d0adeea97fee903fa86
+        - name: data_object_label_2.zip
+          mirrors:
+            - url: https://s3.eu-central-1.amazonaws.com/avg-kitti/data_object_label_2.zip
+              checksum: sha256:4efc76220d867e1c31bb980bbf8cbc02599f02a9cb4350effa98dbb04aaed880
+        - name: data_object_{}.zip
+          each: [calib, velodyne]
+          mirrors:
+            - url: https://s3.eu-central-1.amazonaws.com/avg-kitti/data_object_{}.zip
+
+kitti_raw:
+  title: KITTI raw
+  credit: Geiger et al., 2013
+  licence: https://www.cvlibs.net/datasets/kitti/
+  classes: []
+  packs:
+    drives:
+      layout: kitti_raw
+      # The key frames, which are every tenth, and no pictures.
+      unpack_only: '.*/(velodyne_points|oxts)/data/\d+0\.(bin|txt)|.*/calib_imu_to_velo\.txt'
+      archives:
+        - name: "{}_calib.zip"
+          each: ["2011_09_26", "2011_09_28", "2011_09_29", "2011_09_30", "2011_10_03"]
+          mirrors:
+            - url: https://s3.eu-central-1.amazonaws.com/avg-kitti/raw_data/{}_calib.zip
+        - name: "{}_sync.zip"
+          mirrors:
+            - url: https://s3.eu-central-1.amazonaws.com/avg-kitti/raw_data/{}/{}_sync.zip
+          # No drive with a held-out frame of the object set; see data/detection/held_out.py.
+          each: [2011_09_26_drive_0001, 2011_09_26_drive_0005, 2011_09_26_drive_0011,
+            2011_09_26_drive_0013, 2011_09_26_drive_0015, 2011_09_26_drive_0018,
+            2011_09_26_drive_0019, 2011_09_26_drive_0020, 2011_09_26_drive_0027,
+            2011_09_26_drive_0028, 2011_09_26_drive_0029, 2011_09_26_drive_0035,
+            2011_09_26_drive_0036, 2011_09_26_drive_0046, 2011_09_26_drive_0048,
+            2011_09_26_drive_0051, 2011_09_26_drive_0056, 2011_09_26_drive_0057,
+            2011_09_26_drive_0059, 2011_09_26_drive_0060, 2011_09_26_drive_0061,
+            2011_09_26_drive_0079, 2011_09_26_drive_0084, 2011_09_26_drive_0087,
+            2011_09_26_drive_0091, 2011_09_26_drive_0096, 2011_09_26_drive_0104,
+            2011_09_26_drive_0106, 2011_09_26_drive_0113, 2011_09_26_drive_0117,
+            2011_09_28_drive_0001, 2011_09_28_drive_0016, 2011_09_28_drive_0021,
+            2011_09_28_drive_0034, 2011_09_28_drive_0037, 2011_09_28_drive_0038,
+            2011_09_28_drive_0043, 2011_09_28_drive_0047, 2011_09_28_drive_0057,
+            2011_09_28_drive_0066, 2011_09_28_drive_0068, 2011_09_28_drive_0075,
+            2011_09_28_drive_0077, 2011_09_28_drive_0078, 2011_09_28_drive_0080,
+            2011_09_28_drive_0086, 2011_09_28_drive_0087, 2011_09_28_drive_0090,
+            2011_09_28_drive_0094, 2011_09_28_drive_0095, 2011_09_28_drive_0096,
+            2011_09_28_drive_0098, 2011_09_28_drive_0100, 2011_09_28_drive_0102,
+            2011_09_28_drive_0103, 2011_09_28_drive_0104, 2011_09_28_drive_0106,
+            2011_09_28_drive_0108, 2011_09_28_drive_0110, 2011_09_28_drive_0117,
+            2011_09_28_drive_0119, 2011_09_28_drive_0121, 2011_09_28_drive_0122,
+            2011_09_28_drive_0126, 2011_09_28_drive_0128, 2011_09_28_drive_0134,
+            2011_09_28_drive_0135, 2011_09_28_drive_0136, 2011_09_28_drive_0138,
+            2011_09_28_drive_0141, 2011_09_28_drive_0143, 2011_09_28_drive_0145,
+            2011_09_28_drive_0149, 2011_09_28_drive_0154, 2011_09_28_drive_0155,
+            2011_09_28_drive_0156, 2011_09_28_drive_0160, 2011_09_28_drive_0161,
+            2011_09_28_drive_0162, 2011_09_28_drive_0165, 2011_09_28_drive_0166,
+            2011_09_28_drive_0167, 2011_09_28_drive_0179, 2011_09_28_drive_0184,
+            2011_09_28_drive_0185, 2011_09_28_drive_0186, 2011_09_28_drive_0187,
+            2011_09_28_drive_0195, 2011_09_28_drive_0198, 2011_09_28_drive_0199,
+            2011_09_28_drive_0201, 2011_09_28_drive_0204, 2011_09_28_drive_0205,
+            2011_09_28_drive_0208, 2011_09_28_drive_0214, 2011_09_28_drive_0216,
+            2011_09_29_drive_0004, 2011_09_30_drive_0016, 2011_09_30_drive_0018,
+            2011_09_30_drive_0020, 2011_09_30_drive_0027, 2011_09_30_drive_0028,
+            2011_09_30_drive_0033, 2011_09_30_drive_0034, 2011_10_03_drive_0027,
+            2011_10_03_drive_0034, 2011_10_03_drive_0042]
 
 oxford_pets:
   title: Oxford-IIIT Pet
