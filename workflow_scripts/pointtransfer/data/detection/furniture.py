@@ -106,7 +106,8 @@ def furnish(rng: np.random.Generator) -> list[Thing]:
     for name in rng.choice(list(FURNITURE), rng.integers(FEWEST, MOST + 1)):
         _place(str(name), *FURNITURE[name], things, rng)
     for index in rng.integers(len(_CLUTTER), size=rng.integers(4)):
-        _place("", *_CLUTTER[index], things, rng)
+        usual, parts = _CLUTTER[index]
+        _place("", usual, parts, things, rng)
     return [*things, *_shell(things, rng), *_oddments(things, rng)]
 
 

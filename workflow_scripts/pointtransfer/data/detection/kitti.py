@@ -50,6 +50,7 @@ def survey(root: Path) -> Survey:
     """What `root` holds, without opening any frame."""
     training, lists, splits = _list_frames(root)
     files = [*lists, *(file for name in splits for file in frame_files(training, name))]
+    files += filter(Path.exists, (_image(training, name) for name in splits))
     return Survey(LAYOUT, SCORED, "z", tuple(sorted(files, key=str)))
 
 
@@ -78,12 +79,16 @@ def frame_files(training: Path, name: str) -> tuple[Path, Path, Path]:
 def read_frame(training: Path, name: str) -> Frame:
     """Only what the camera sees is labelled, so the rest of the sweep is dropped."""
     sweep_file, calibration_file, label_file = frame_files(training, name)
-    camera = _read_camera(calibration_file, training / f"{IMAGES}/{name}.png")
+    camera = _read_camera(calibration_file, _image(training, name))
     labels, fields = _read_labels(label_file)
     points = read_sweep(sweep_file)
     boxes = camera.lidar_boxes(fields[:, 7:]).astype(np.float32)
     visibility = np.column_stack([fields[:, :2], fields[:, 6] - fields[:, 4]]).astype(np.float32)
     return Frame(name, points[camera.sees(points)], boxes, labels, visibility, camera)
+
+
+def _image(training: Path, name: str) -> Path:
+    return training / f"{IMAGES}/{name}.png"
 
 
 def _list_frames(root: Path) -> tuple[Path, list[Path], dict[str, str]]:

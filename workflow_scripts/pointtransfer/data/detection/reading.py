@@ -16,9 +16,10 @@ MOST_LEVELS = 3
 @contextmanager
 def blaming(path: Path, *others: type[Exception]) -> Iterator[None]:
     """Names the file in what goes wrong while it is read."""
+    kinds: tuple[type[Exception], ...] = (OSError, ValueError, *others)
     try:
         yield
-    except (OSError, ValueError, *others) as error:
+    except kinds as error:
         raise UserError(f"{path}: {getattr(error, 'strerror', None) or error}.") from error
 
 
