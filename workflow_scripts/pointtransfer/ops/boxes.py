@@ -35,6 +35,8 @@ def hulls(boxes: np.ndarray) -> np.ndarray:
 
 def inside(points: np.ndarray, boxes: np.ndarray) -> np.ndarray:
     """(points, boxes): whether a point is in a box or on it. Columns after x, y, z are ignored."""
+    if points.ndim != 2 or points.shape[1] < 3:
+        raise ValueError(f"points must be rows of x, y and z, not of shape {points.shape}")
     return _inside(np.ascontiguousarray(points[:, :3].T, np.float64), _laid_out(boxes)).T
 
 
@@ -68,7 +70,7 @@ def suppress(
 def _laid_out(boxes: np.ndarray) -> np.ndarray:
     if boxes.ndim != 2 or boxes.shape[1] != 7:
         raise ValueError(f"boxes must have shape (boxes, 7), not {boxes.shape}")
-    return _lay_out(np.require(boxes, np.float64, "CW"))
+    return _lay_out(np.require(boxes, np.float64, ["C", "W"]))
 
 
 @compiled
