@@ -2,13 +2,11 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 from PIL import Image
 
-from pointtransfer.data.generated import NOTICE_FILE
-from pointtransfer.errors import UserError
+from pointtransfer.data.generated import stand_in
 from pointtransfer.images.pets import LISTS, resize_and_crop
 
 NOTICE = """\
@@ -21,11 +19,7 @@ GOLDEN = (5**0.5 - 1) / 2
 
 def generate_pets(folder: Path, *, classes: Sequence[str], train: int, test: int) -> None:
     """Writes `train` and `test` pictures a class into `folder`, which is absent or empty."""
-    if folder.exists() and any(folder.iterdir()):
-        raise UserError(f"cannot generate oxford_pets in {folder}: it is not empty.")
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=f".{folder.name}.", dir=folder.parent) as scratch:
-        draft = Path(scratch) / "oxford_pets"
+    with stand_in("oxford_pets", folder, NOTICE) as draft:
         (draft / "images").mkdir(parents=True)
         (draft / "annotations").mkdir()
         rows: dict[str, list[str]] = {split: [] for split in LISTS}
@@ -36,8 +30,6 @@ def generate_pets(folder: Path, *, classes: Sequence[str], train: int, test: int
                 rows[split].append(f"{breed}_{number} {label + 1} 1 {label + 1}\n")
         for split, name in LISTS.items():
             (draft / name).write_text("".join(rows[split]), encoding="utf-8")
-        (draft / NOTICE_FILE).write_text(NOTICE)
-        draft.replace(folder)
 
 
 def draw_source(classes: int, each: int, size: int) -> tuple[np.ndarray, np.ndarray]:

@@ -31,7 +31,7 @@ def generate(name: str, folder: Path, *, classes: Sequence[str], train: int, tes
 
 
 @contextmanager
-def stand_in(name: str, folder: Path) -> Iterator[Path]:
+def stand_in(name: str, folder: Path, notice: str = NOTICE) -> Iterator[Path]:
     """A draft that is marked as generated and becomes `folder`, which is absent or empty."""
     if folder.exists() and any(folder.iterdir()):
         raise UserError(f"cannot generate {name} in {folder}: it is not empty.")
@@ -39,5 +39,5 @@ def stand_in(name: str, folder: Path) -> Iterator[Path]:
     with TemporaryDirectory(prefix=f".{folder.name}.", dir=folder.parent) as scratch:
         draft = Path(scratch) / name
         yield draft
-        (draft / NOTICE_FILE).write_text(NOTICE.format(name=name))
+        (draft / NOTICE_FILE).write_text(notice.format(name=name))
         draft.replace(folder)
