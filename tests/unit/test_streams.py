@@ -9,6 +9,8 @@ import pytest
 
 from pointtransfer.data.normals import estimate_normals, write_normals
 from pointtransfer.data.prepare import prepare
+from pointtransfer.data.scans.generated import generate_scans
+from pointtransfer.data.scans.prepare import prepare_scans
 from pointtransfer.data.streams import TASKS_AHEAD_PER_WORKER, map_in_order, write_rows
 
 
@@ -51,6 +53,14 @@ def test_preparing_on_a_full_disk_names_the_file(raw, tmp_path, size):
     with pytest.raises(OSError, match=r"out/points\.npy"), room_for(size):
         prepare(raw, tmp_path / "out", points=1000)
     assert list(tmp_path.iterdir()) == [raw]
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_scans_on_a_full_disk_name_the_folder(tmp_path, workers):
+    generate_scans(tmp_path / "raw", train=1, test=0)
+    with pytest.raises(OSError, match=r"/out'"), room_for(100):
+        prepare_scans(tmp_path / "raw", tmp_path / "out", points=64, workers=workers)
+    assert list(tmp_path.iterdir()) == [tmp_path / "raw"]
 
 
 def test_normals_on_a_full_disk_name_the_file(raw, tmp_path):

@@ -4,9 +4,10 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future
 from pathlib import Path
-from typing import TypeVar
+from typing import BinaryIO, TypeVar
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 # Enough that one huge mesh seldom leaves the other workers idle.
 TASKS_AHEAD_PER_WORKER = 32
@@ -38,10 +39,15 @@ def map_in_order(
         pool.shutdown(cancel_futures=True)
 
 
+def write_header(file: BinaryIO, dtype: DTypeLike, shape: tuple[int, ...]) -> None:
+    """Starts a .npy file. The array's bytes follow, row after row."""
+    header = {"descr": np.dtype(dtype).str, "fortran_order": False, "shape": shape}
+    np.lib.format.write_array_header_1_0(file, header)
+
+
 def write_rows(path: Path, shape: tuple[int, ...], rows: Iterable[np.ndarray]) -> None:
     """Writes a float32 .npy file. A memory map would meet a full disk with SIGBUS, not an error."""
     with path.open("wb") as file:
-        header = {"descr": "<f4", "fortran_order": False, "shape": shape}
-        np.lib.format.write_array_header_1_0(file, header)
+        write_header(file, "<f4", shape)
         for row in rows:
             file.write(row.astype("<f4").tobytes())

@@ -6,7 +6,6 @@ import shutil
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -18,7 +17,9 @@ from pointtransfer.data.scans.frames import MILLIMETRES, Frame
 from pointtransfer.data.scans.prepared import CAMERAS_FILE, FORMAT, POOLS_FILE, WINDOWS_FILE
 from pointtransfer.data.scans.scannet import LAYOUT, Scan, list_scans
 from pointtransfer.data.scans.windows import windows
+from pointtransfer.data.streams import map_in_order, write_header
 from pointtransfer.errors import UserError
+from pointtransfer.files import naming
 
 # A pool holds several samples' worth, up to a size at which all of ScanNet takes 25 GB.
 POOL_SAMPLES, LARGEST_POOL = 4, 16_384
@@ -47,12 +48,11 @@ def prepare_scans(root: Path, out: Path, *, points: int, workers: int = 1) -> No
     logger.info("Reading %d scans in %s", len(scans), root)
 
     out.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=f".{out.name}.", dir=out.parent) as scratch:
-        parts = [Path(scratch) / f"{index}.part" for index in range(len(scans))]
+    with naming(out), TemporaryDirectory(prefix=f".{out.name}.", dir=out.parent) as scratch:
+        tasks = [(scan, Path(scratch) / f"{i}.part", pool) for i, scan in enumerate(scans.values())]
         # Threads are enough: the time goes into zlib and NumPy, which release the lock.
-        with ThreadPoolExecutor(max(workers, 1)) as threads:
-            read = threads.map(partial(_read_scan, pool=pool), scans.values(), parts)
-            readings = list(with_progress(read, len(scans), "Reading scans"))
+        read = map_in_order(lambda task: _read_scan(*task), tasks, workers, ThreadPoolExecutor)
+        readings = list(with_progress(read, len(scans), "Reading scans"))
         _report(root, list(scans), readings)
         draft = Path(scratch) / LAYOUT
         draft.mkdir()
@@ -125,9 +125,8 @@ def _report(root: Path, names: Sequence[str], readings: Sequence[Reading]) -> No
 def _write_arrays(draft: Path, readings: Sequence[Reading], pool: int) -> int:
     """Appends scan after scan, so that the disk never holds the pools twice. Counts the frames."""
     *starts, total = np.cumsum([0, *(len(reading.kept) for reading in readings)]).tolist()
-    header = {"descr": np.dtype(np.int16).str, "fortran_order": False, "shape": (total, pool, 3)}
     with (draft / POOLS_FILE).open("wb") as joined:
-        np.lib.format.write_array_header_1_0(joined, header)
+        write_header(joined, np.int16, (total, pool, 3))
         for reading in with_progress(readings, len(readings), "Writing points"):
             with reading.part.open("rb") as part:
                 shutil.copyfileobj(part, joined)
