@@ -120,8 +120,10 @@ class Sampling(Section):
 class Schedule(Sampling):
     epochs: Count
     batch_size: BatchSize
-    optimizer: Annotated[str, _one_of("optimizer", ("adam", "sgd", "lars"))]
+    optimizer: Annotated[str, _one_of("optimizer", ("adam", "adamw", "sgd", "lars"))]
     lr: Positive
+    lr_curve: Annotated[str, _one_of("curve", ("cosine", "steps", "one_cycle"))] = "cosine"
+    clip_norm: Positive | None = None
     last_lr_share: Share = 0
     label_smoothing: Share = 0
     precision: Precision = "float32"
@@ -133,6 +135,19 @@ class RoomSchedule(Schedule):
 
     rooms_a_batch: BatchSize
     voxel: Voxel
+
+
+class DetectorSchedule(Schedule):
+    augment: bool = True
+
+
+class LidarSchedule(DetectorSchedule):
+    """`points` counts the keypoints: the voxels take every point."""
+
+    proposals: Annotated[int, Field(ge=2, le=1024), _NUMBER]
+    voxel: Annotated[float, Field(ge=0.02, le=0.4), _NUMBER]
+    ahead: Annotated[float, Field(ge=5, le=150), _NUMBER]
+    aside: Annotated[float, Field(ge=5, le=80), _NUMBER]
 
 
 class Network(Section):

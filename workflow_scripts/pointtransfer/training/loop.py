@@ -19,7 +19,7 @@ from pointtransfer.running import stopping
 from pointtransfer.study.schema import Schedule
 from pointtransfer.training.checkpoints import Checkpoint
 from pointtransfer.training.devices import dismiss_helpers
-from pointtransfer.training.optimizers import build_optimizer, rate_at
+from pointtransfer.training.optimizers import build_optimizer, settings_at
 from pointtransfer.training.seeds import seed_for
 from pointtransfer.training.statistics import average_evenly
 
@@ -39,7 +39,8 @@ def train(
 ) -> list[dict[str, float]]:
     """Minimise the sum of the named losses that `task` gives for each batch that `load` makes.
 
-    A value without a gradient is only recorded. `task.after_step(done)` is called if there is one.
+    A value without a gradient is only recorded. A task may have `after_step(done)`, and
+    `norm_momentum(done)` for its batch norms; `done` is the share of the run before the step.
     Returns each epoch's means. Of a job's several processes, only the leader returns.
     """
     if len(examples) < 2:
@@ -51,6 +52,7 @@ def train(
         state.restore(stored, device)
         log.info("Resuming after step %d", state.step)
     together, after_step = _on_every_process(task), getattr(task, "after_step", lambda done: None)
+    norm_momentum = getattr(task, "norm_momentum", lambda done: MOMENTUM)
 
     each_epoch = len(into_batches(torch.arange(len(examples)), schedule.batch_size))
     steps = each_epoch * schedule.epochs
@@ -64,8 +66,8 @@ def train(
                 seed_for(seed, f"epoch {epoch}")
                 batches = into_batches(torch.randperm(len(examples)), schedule.batch_size)
             seed_for(seed, f"step {state.step}")
-            optimizer.param_groups[0]["lr"] = rate_at(schedule, epoch, state.step / steps)
-            average_evenly(task, state.step, at_least=MOMENTUM)
+            optimizer.param_groups[0].update(settings_at(schedule, epoch, state.step / steps))
+            average_evenly(task, state.step, at_least=norm_momentum(state.step / steps))
             with precision.mixed(schedule.precision == "bfloat16"):
                 losses = together(load(examples, batches[place], device))
             optimizer.zero_grad()

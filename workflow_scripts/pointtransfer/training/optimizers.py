@@ -1,6 +1,7 @@
 """The optimisers, and their rate over a run."""
 
 import math
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -9,25 +10,59 @@ from pointtransfer.study.schema import Schedule
 
 SGD_MOMENTUM = 0.9
 LARS_TRUST = 0.02
+STEP_NINTHS = (4, 6, 8)  # of a run, at which the rate falls tenfold: epochs 80, 120, 160 of 180
+CYCLE_TURN, CYCLE_START = 0.4, 0.1  # shares of the run, and of the peak rate
+CYCLE_MOMENTA, CYCLE_BETA2 = (0.95, 0.85, 0.95), 0.99
 
 
 def build_optimizer(parameters: list[Tensor], schedule: Schedule) -> torch.optim.Optimizer:
     rate, decay = schedule.lr, schedule.weight_decay
+    optimizer: torch.optim.Optimizer
     if schedule.optimizer == "sgd":
-        return torch.optim.SGD(parameters, rate, SGD_MOMENTUM, weight_decay=decay, fused=True)
-    adam = torch.optim.Adam(parameters, rate, weight_decay=decay, fused=True)
-    if schedule.optimizer == "lars":
-        adam.register_step_pre_hook(
-            lambda *_: clip_by_layer(parameters, adam.param_groups[0]["lr"])
-        )
-    return adam
+        optimizer = torch.optim.SGD(parameters, rate, SGD_MOMENTUM, weight_decay=decay, fused=True)
+    else:
+        kind = torch.optim.AdamW if schedule.optimizer == "adamw" else torch.optim.Adam
+        optimizer = kind(parameters, rate, weight_decay=decay, fused=True)
+
+    def clip(*_: object) -> None:
+        if schedule.clip_norm:
+            torch.nn.utils.clip_grad_norm_(parameters, schedule.clip_norm)
+        if schedule.optimizer == "lars":
+            clip_by_layer(parameters, optimizer.param_groups[0]["lr"])
+
+    optimizer.register_step_pre_hook(clip)
+    return optimizer
+
+
+def settings_at(schedule: Schedule, epoch: int, done: float) -> dict[str, Any]:
+    """What changes in the optimiser's parameter group over a run."""
+    settings: dict[str, Any] = {"lr": rate_at(schedule, epoch, done)}
+    if schedule.lr_curve == "one_cycle":
+        momentum = _cycle(done, *CYCLE_MOMENTA)
+        is_sgd = schedule.optimizer == "sgd"
+        settings |= {"momentum": momentum} if is_sgd else {"betas": (momentum, CYCLE_BETA2)}
+    return settings
 
 
 def rate_at(schedule: Schedule, epoch: int, done: float) -> float:
-    """A cosine. It moves by step, or by epoch under LARS, as in STRL."""
+    """A cosine moves by step, or by epoch under LARS, as in STRL."""
+    last = schedule.last_lr_share
+    if schedule.lr_curve == "steps":
+        return schedule.lr / 10 ** sum(9 * epoch >= n * schedule.epochs for n in STEP_NINTHS)
+    if schedule.lr_curve == "one_cycle":
+        return schedule.lr * _cycle(done, CYCLE_START, 1, last)
     done = epoch / schedule.epochs if schedule.optimizer == "lars" else done
-    last = schedule.lr * schedule.last_lr_share
-    return last + (schedule.lr - last) * (1 + math.cos(math.pi * done)) / 2
+    return _cosine(done, schedule.lr, schedule.lr * last)
+
+
+def _cycle(done: float, first: float, turn: float, last: float) -> float:
+    if done < CYCLE_TURN:
+        return _cosine(done / CYCLE_TURN, first, turn)
+    return _cosine((done - CYCLE_TURN) / (1 - CYCLE_TURN), turn, last)
+
+
+def _cosine(done: float, first: float, last: float) -> float:
+    return last + (first - last) * (1 + math.cos(math.pi * done)) / 2
 
 
 @torch.no_grad()
