@@ -8,12 +8,9 @@ from torch import Tensor, nn
 
 from pointtransfer.models.backbone import Backbone, Decoder, Deferred, Features, Layer
 from pointtransfer.models.heads import classifier
-from pointtransfer.models.units import BatchNorm, units
+from pointtransfer.models.units import BatchNorm, sparse_weight, units
 from pointtransfer.ops import sparse
-from pointtransfer.ops.groups import Stored
 from pointtransfer.ops.linear import linear
-from pointtransfer.ops.normalisation import Normalised, moments
-from pointtransfer.ops.sharing import is_on_a_share
 from pointtransfer.ops.sparse import Level
 from pointtransfer.ops.voxels import quantise
 
@@ -32,9 +29,7 @@ class Voxelised(NamedTuple):
         return self.rows.index_select(0, self.holder.flatten()).unflatten(0, self.holder.shape)
 
     def pooled(self) -> Tensor:
-        peaks = self.rows.new_full((len(self.holder), self.rows.shape[1]), -torch.inf)
-        cloud = self.level.voxels[:, :1].expand_as(self.rows)
-        return peaks.scatter_reduce(0, cloud, self.rows, "amax")
+        return self.level.maximum(self.rows, len(self.holder))
 
     def layer(self) -> Layer:
         return Deferred(self.per_point, self.pooled, self)
@@ -64,18 +59,11 @@ class SparseUnit(nn.Module):
     def __init__(self, kind: Convolution, inputs: int, outputs: int, slope: float = RELU) -> None:
         super().__init__()
         self.kind, self.slope = kind, slope
-        bound = (OFFSETS[kind] * inputs) ** -0.5  # as torch.nn's convolutions start
-        weight = torch.empty(OFFSETS[kind], inputs, outputs).uniform_(-bound, bound)
-        self.weight = nn.Parameter(weight)
+        self.weight = sparse_weight(OFFSETS[kind], inputs, outputs)
         self.norm = BatchNorm(outputs)
 
     def forward(self, rows: Tensor, level: Level, skip: Tensor | None = None) -> Tensor:
-        mapped = self.kind(rows, self.weight, level)
-        # A lone small cloud can shrink to one voxel, which has no statistics of its own.
-        has_statistics = self.training and (len(mapped) > 1 or is_on_a_share())
-        scale, shift = self.norm(moments(mapped) if has_statistics else None)
-        added = None if skip is None else Stored.of(skip)
-        return Normalised(mapped[:, None], scale, shift, self.slope, added).whole().squeeze(1)
+        return self.norm.activate(self.kind(rows, self.weight, level), self.slope, skip)
 
 
 class Block(nn.Module):

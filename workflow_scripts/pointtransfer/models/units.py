@@ -10,7 +10,7 @@ from pointtransfer.ops.groups import Groups, Stored
 from pointtransfer.ops.linear import linear, mixed_linear
 from pointtransfer.ops.mapping import map_groups
 from pointtransfer.ops.neighbours import take
-from pointtransfer.ops.normalisation import Moments, Normalised
+from pointtransfer.ops.normalisation import Moments, Normalised, moments
 from pointtransfer.ops.pooling import maximum, pool_linear
 from pointtransfer.ops.sharing import is_on_a_share, over_all_shares
 
@@ -30,9 +30,9 @@ class BatchNorm(nn.Module):
     running_mean: Tensor
     running_var: Tensor
 
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, epsilon: float = EPSILON) -> None:
         super().__init__()
-        self.momentum = MOMENTUM
+        self.momentum, self.epsilon = MOMENTUM, epsilon
         self.weight = nn.Parameter(torch.ones(width))
         self.bias = nn.Parameter(torch.zeros(width))
         self.register_buffer("running_mean", torch.zeros(width))
@@ -47,8 +47,17 @@ class BatchNorm(nn.Module):
             rows, mean, variance = over_all_shares(batch) if is_on_a_share() else batch
             self.running_mean.lerp_(mean.detach(), self.momentum)
             self.running_var.lerp_(variance.detach() * (rows / (rows - 1)), self.momentum)
-        scale = self.weight * (variance + EPSILON).rsqrt()
+        scale = self.weight * (variance + self.epsilon).rsqrt()
         return scale, self.bias - mean * scale
+
+    def activate(self, mapped: Tensor, slope: float = 0.0, skip: Tensor | None = None) -> Tensor:
+        """The rest of a unit whose map is a convolution. The channels come last."""
+        rows = mapped.flatten(0, -2).contiguous()
+        # A lone small cloud can shrink to one voxel, which has no statistics of its own.
+        has_statistics = self.training and (len(rows) > 1 or is_on_a_share())
+        scale, shift = self(moments(rows) if has_statistics else None)
+        added = None if skip is None else Stored.of(skip)
+        return Normalised(rows[:, None], scale, shift, slope, added).whole().view(mapped.shape)
 
 
 class Unit(nn.Module):
@@ -118,6 +127,11 @@ class Chain(nn.Sequential):
             elif part.training and part.p:
                 groups = Stored(part(groups.whole()))
         return groups
+
+
+def sparse_weight(offsets: int, inputs: int, outputs: int) -> nn.Parameter:
+    bound = (offsets * inputs) ** -0.5  # as torch.nn's convolutions start
+    return nn.Parameter(torch.empty(offsets, inputs, outputs).uniform_(-bound, bound))
 
 
 def units(*widths: int, slope: float = 0.0) -> list[Unit]:

@@ -29,10 +29,11 @@ def farthest(points: Tensor, count: int) -> Tensor:
     return picks
 
 
-def interpolate(rows: Tensor, coarse: Tensor, fine: Tensor) -> Tensor:
-    """Rows at `coarse` points, averaged onto `fine` ones over the three nearest, by 1 / d^2."""
+def interpolate(rows: Tensor, coarse: Tensor, fine: Tensor, power: int = 2) -> Tensor:
+    """Rows at `coarse` points, averaged onto `fine` ones over the three nearest, by 1 / d^power."""
     found = nearest(coarse, 3, queries=fine)
-    weights = 1 / ((take(coarse, found) - fine[:, :, None]).square().sum(-1, keepdim=True) + 1e-8)
+    squared = (take(coarse, found) - fine[:, :, None]).square().sum(-1, keepdim=True)
+    weights = 1 / (squared ** (power / 2) + 1e-8)
     return (take(rows, found) * (weights / weights.sum(2, keepdim=True))).sum(2)
 
 

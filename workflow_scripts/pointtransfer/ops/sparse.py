@@ -36,6 +36,11 @@ class Level:
     def __len__(self) -> int:
         return self.voxels.shape[0]
 
+    def maximum(self, rows: Tensor, clouds: int) -> Tensor:
+        """Over each cloud's voxels."""
+        peaks = rows.new_full((clouds, rows.shape[1]), -torch.inf)
+        return peaks.scatter_reduce(0, self.voxels[:, :1].expand_as(rows), rows, "amax")
+
     @cached_property
     def coarser(self) -> "Level":
         return Level(torch.cat([self.voxels[:, :1], self.voxels[:, 1:] >> 1], 1))

@@ -21,6 +21,13 @@ NETWORKS = BACKBONES | {
     "dgcnn_shapes": "pointtransfer.models.dgcnn:for_shapes",
     "dgcnn_shapes_k40": "pointtransfer.models.dgcnn:for_shapes_k40",
     "dgcnn_scenes": "pointtransfer.models.dgcnn:for_scenes",
+    "votenet": "pointtransfer.models.pointnet2:PointNet2",
+    "pvrcnn": "pointtransfer.models.lidar_backbone:LidarBackbone",
+}
+# Each is built on the network of its name, which is all that pre-training sees of it.
+DETECTORS = {
+    "votenet": "pointtransfer.detection.votenet:VoteNet",
+    "pvrcnn": "pointtransfer.detection.pvrcnn:PvRcnn",
 }
 DEPTHS = {
     "pointnet": 5,
@@ -32,6 +39,8 @@ DEPTHS = {
     "dgcnn_shapes": 5,
     "dgcnn_shapes_k40": 5,
     "dgcnn_scenes": 6,
+    "votenet": 6,
+    "pvrcnn": 5,
 }
 PUBLISHED_VOXEL = 0.1
 
