@@ -9,7 +9,7 @@ from torch.nn import functional
 from pointtransfer.data.batches import Batch, Loader, load_batch
 from pointtransfer.data.progress import with_progress
 from pointtransfer.data.shapes import Shapes
-from pointtransfer.data.strl_views import frame_view, neighbour_table, shape_view
+from pointtransfer.data.strl_views import neighbour_table, shape_view
 from pointtransfer.models.backbone import Backbone
 from pointtransfer.models.units import Linear, Unit
 from pointtransfer.pretraining.strategy import Source, Strategy, doubled
@@ -38,10 +38,8 @@ class OnStrlViews(Strategy):
         )
 
     def views(self, batch: Batch) -> Batch:
-        """All first views, then all second views. A batch of frames already holds both."""
-        if self.is_temporal:
-            return frame_view(batch)
-        return shape_view(doubled(batch))
+        """All first views, then all second views. A temporal source's loader has made them."""
+        return batch if self.is_temporal else shape_view(doubled(batch))
 
 
 def mlp(encoder: Backbone, inputs: int) -> nn.Sequential:

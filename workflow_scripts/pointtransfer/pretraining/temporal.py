@@ -1,7 +1,12 @@
 """The job that pre-trains an encoder on pairs of depth frames."""
 
+import torch
+from torch import Tensor
+
+from pointtransfer.data.batches import Batch
 from pointtransfer.data.scans.pairs import load_pairs
 from pointtransfer.data.scans.prepared import Scans
+from pointtransfer.data.strl_views import frame_view
 from pointtransfer.pretraining.pretrain import fit
 from pointtransfer.pretraining.strategy import Source
 from pointtransfer.study.resources import Resources
@@ -12,4 +17,8 @@ def run(cell: Encoder, resources: Resources) -> None:
     assert cell.pretraining
     scans = Scans.open(cell.pretraining.source.prepared.folder)
     source = Source(0, cell.pretraining.schedule.points, is_temporal=True)
-    fit(cell, resources, scans, source, load_pairs, dropped_frames=scans.dropped_frames)
+    fit(cell, resources, scans, source, _load_views, dropped_frames=scans.dropped_frames)
+
+
+def _load_views(scans: Scans, positions: Tensor, device: torch.device) -> Batch:
+    return frame_view(load_pairs(scans, positions, device))

@@ -1,0 +1,45 @@
+"""The job that pre-trains an encoder on pairs of lidar sweeps."""
+
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pointtransfer.data import boxes
+from pointtransfer.data.batches import Batch
+from pointtransfer.data.detection.sweeps import Sweeps
+from pointtransfer.data.strl_views import BOX_CHANCE
+from pointtransfer.detection import poses
+from pointtransfer.detection.scenes import Scene, padded
+from pointtransfer.pretraining.pretrain import fit
+from pointtransfer.pretraining.strategy import Source
+from pointtransfer.study.resources import Resources
+from pointtransfer.study.training_cells import Encoder
+
+
+def run(cell: Encoder, resources: Resources) -> None:
+    assert cell.pretraining
+    sweeps = Sweeps.open(cell.pretraining.source.prepared.folder)
+    least = cell.pretraining.schedule.points
+    fit(cell, resources, sweeps, Source(0, least, is_temporal=True), partial(load_views, least))
+
+
+def load_views(least: int, sweeps: Sweeps, positions: Tensor, device: torch.device) -> Batch:
+    """A view of each sweep at `positions`, then one of a partner in that sweep's frame."""
+    random, firsts = poses.step_generator(), positions.tolist()
+    pairs = [(at, at) for at in firsts] + [(random.choice(sweeps.window(at)), at) for at in firsts]
+    views = [view(sweeps.points(int(at), frame_of=home), least, random) for at, home in pairs]
+    points = padded(views, torch.nan).to(device, non_blocking=True)
+    return Batch(points, torch.zeros(len(points), dtype=torch.int64, device=device))
+
+
+def view(points: np.ndarray, least: int, random: np.random.Generator) -> np.ndarray:
+    """In metres. Crop and cutout leave `least` points, or do nothing."""
+    if len(points) > least:
+        xyz = torch.tensor(points[None, :, :3]).mT.contiguous()
+        present = torch.ones(1, len(points), dtype=torch.bool)
+        for remove in (boxes.crop, boxes.cutout):
+            present = remove(xyz, present, least, BOX_CHANCE)
+        points = points[present[0].numpy()]
+    return poses.OUTDOOR(Scene(points, np.zeros((0, 7)), np.zeros(0)), random).points
