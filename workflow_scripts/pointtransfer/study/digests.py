@@ -64,27 +64,46 @@ def forget_sources() -> None:
 @functools.cache
 def _parse_source(source: bytes) -> tuple[str, list[str]]:
     tree = ast.parse(source)
+    return bare_code(tree), computing_modules(imported_by(tree))
+
+
+def bare_code(tree: ast.Module) -> str:
+    """Less comments, layout and docstrings, which it takes out of the tree."""
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef):
+            node.body = node.body[ast.get_docstring(node) is not None :]
+    return ast.unparse(tree)
+
+
+def imported_by(tree: ast.AST) -> list[str]:
+    """Every dotted name that may be a module."""
     named = []
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             named += [alias.name for alias in node.names]
         elif isinstance(node, ast.ImportFrom):
             named += [f"{node.module}", *(f"{node.module}.{alias.name}" for alias in node.names)]
-        elif isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef):
-            node.body = node.body[ast.get_docstring(node) is not None :]
-    imports = [
+    return named
+
+
+def computing_modules(names: Iterable[str]) -> list[str]:
+    """Those that are modules of the package, and can change a result."""
+    return [
         name
-        for name in named
+        for name in names
         if name.startswith("pointtransfer.")
         and not name.startswith(_NOT_COMPUTING)
         and _source(name)
     ]
-    return ast.unparse(tree), imports
+
+
+def module_file(folder: Path, module: str) -> Path | None:
+    base = folder.joinpath(*module.split("."))
+    return next((p for p in (base.with_suffix(".py"), base / "__init__.py") if p.is_file()), None)
 
 
 def _source(module: str) -> Path | None:
-    base = SOURCES.joinpath(*module.split("."))
-    return next((p for p in (base.with_suffix(".py"), base / "__init__.py") if p.is_file()), None)
+    return module_file(SOURCES, module)
 
 
 def files_digest(root: Path, files: Sequence[Path], cache: Path) -> str:
