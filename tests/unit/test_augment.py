@@ -10,6 +10,7 @@ from scipy.spatial.transform import Rotation
 from pointtransfer.data import augment, corrupt
 from pointtransfer.data.batches import Batch, into_batches
 from pointtransfer.pretraining.strategy import two_views
+from pointtransfer.study.schema import Magnitudes
 
 
 def batch_of(points, normals=None):
@@ -57,7 +58,12 @@ def test_each_shape_draws_its_own_scale(per_axis):
 
 
 @pytest.mark.parametrize(
-    "change", [two_views, corrupt.distort, lambda b: augment.scale(b, 0.5, 2, per_axis=True)]
+    "change",
+    [
+        lambda b: two_views(b, Magnitudes()),
+        corrupt.distort,
+        lambda b: augment.scale(b, 0.5, 2, per_axis=True),
+    ],
 )
 def test_normals_stay_normal_to_their_plane(change):
     normal = torch.nn.functional.normalize(torch.randn(4, 1, 3), dim=-1)

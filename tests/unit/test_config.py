@@ -8,7 +8,16 @@ import yaml
 from pointtransfer.errors import UserError
 from pointtransfer.study.config import load_config, refuse_repeated_keys
 from pointtransfer.study.plan import Plan
-from pointtransfer.study.schema import Config, Dataset, Grid, RoomSchedule, Schedule, Slurm
+from pointtransfer.study.schema import (
+    Config,
+    Dataset,
+    Grid,
+    OwnModel,
+    PretrainSchedule,
+    RoomSchedule,
+    Schedule,
+    Slurm,
+)
 from studies import smoke, write_boxes
 
 ROOT = Path(__file__).parents[2]
@@ -112,7 +121,7 @@ def test_what_the_user_sets_beats_a_scales_exception(written, expected):
 def test_the_paper_scale_has_the_published_settings():
     config = load_config({"scale": "paper"})
     shared = {"batch_size": 32, "lr": 1e-3, "weight_decay": 1e-6}
-    assert config.pretrain == Schedule(points=2048, epochs=100, optimizer="adam", **shared)
+    assert config.pretrain == PretrainSchedule(points=2048, epochs=100, optimizer="adam", **shared)
     assert config.finetune == Schedule(points=1024, epochs=200, optimizer="sgd", **shared)
     assert (config.probe, config.svm.points, config.width) == (config.finetune, 1024, 1)
     rooms = {"points": 4096, "epochs": 100, "batch_size": 24, "rooms_a_batch": 24, "voxel": 0.05}
@@ -144,7 +153,7 @@ def test_the_manual_names_every_key():
     words = set(re.findall(r"\w+", (ROOT / "docs/configuration.md").read_text()))
     keys = {
         key
-        for section in (Config, Dataset, Grid, RoomSchedule, Slurm)
+        for section in (Config, Dataset, Grid, OwnModel, PretrainSchedule, RoomSchedule, Slurm)
         for key in section.model_fields
     }
     assert keys - words == set()

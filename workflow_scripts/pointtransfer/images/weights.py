@@ -3,16 +3,15 @@
 from pathlib import Path
 
 import safetensors.torch
-from safetensors import SafetensorError, safe_open
+from safetensors import SafetensorError
 
 from pointtransfer.errors import UserError
-from pointtransfer.files import replacing
 from pointtransfer.images.efficientnet import EfficientNet
+from pointtransfer.models.weight_files import reading_weights, write_weights
 
 PRETRAINED = "timm/efficientnet_b0.ra_in1k"
 REVISION = "1b5383e5f79cc0f7fc067e372f8f26a5fa73f26a"  # so that new weights mean a new digest
 BACKBONE = "efficientnet_b0"
-FORMAT = 1
 
 
 def download_pretrained() -> EfficientNet:
@@ -40,10 +39,7 @@ def download_pretrained() -> EfficientNet:
 
 
 def save(path: Path, net: EfficientNet, digest: str) -> None:
-    about = {"format": str(FORMAT), "backbone": BACKBONE, "width": str(net.width), "digest": digest}
-    weights = {key: value.cpu().contiguous() for key, value in net.state_dict().items()}
-    with replacing(path) as draft:
-        draft.write_bytes(safetensors.torch.save(weights, about))
+    write_weights(path, net.state_dict(), BACKBONE, net.width, digest)
 
 
 def load(path: str | Path, digest: str | None = None) -> EfficientNet:
@@ -51,20 +47,9 @@ def load(path: str | Path, digest: str | None = None) -> EfficientNet:
 
     Every weight must be there, and nothing else. With `digest`, it must be that cell's file.
     """
-    try:
-        with safe_open(path, "pt") as file:
-            about = file.metadata() or {}
-            weights = {key: file.get_tensor(key) for key in file.keys()}  # noqa: SIM118
-        if about.get("backbone") != BACKBONE or not {"format", "width"} <= about.keys():
+    with reading_weights(path, digest) as (about, weights):
+        if about["backbone"] != BACKBONE:
             raise UserError("it is not an image network that pointtransfer saved.")
-        if int(about["format"]) > FORMAT:
-            raise UserError("a newer pointtransfer wrote it.")
-        if digest and about.get("digest") != digest:
-            raise UserError("other settings, data or code made it. Delete it and run again.")
         net = EfficientNet(float(about["width"]))
         net.load_state_dict(weights, strict=True)
-        if not all(value.isfinite().all() for value in weights.values()):
-            raise UserError("some of its weights are not finite.")
-    except (OSError, SafetensorError, RuntimeError, ValueError, UserError) as error:
-        raise UserError(f"cannot load {path}: {error}") from None
     return net.eval()

@@ -1,5 +1,6 @@
 """What every backbone offers: its layers in order, a decoder and a classification head."""
 
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -33,6 +34,7 @@ class Coarse(NamedTuple):
 class Features:
     """Layer outputs by layer number, which counts from 1."""
 
+    points: Tensor  # the input's (batch, points, 3) coordinates
     pooled: dict[int, Tensor] = field(default_factory=dict)  # (batch, channels)
     per_point: dict[int, Tensor] = field(default_factory=dict)  # (batch, points, channels)
     xyz: dict[int, Tensor] = field(default_factory=dict)  # where those points lie
@@ -51,7 +53,7 @@ class Backbone(nn.Module, ABC):
     """Maps (batch, points, 3) to (batch, features). `width` multiplies every channel count."""
 
     widths: tuple[int, ...]  # of each layer's output
-    full_layers: int  # how many layers, from the first, keep every point
+    full_layers: int = sys.maxsize  # how many layers, from the first, keep every point
     columns: tuple[int, ...] = (3,)  # how many values a point may have; xyz come first
     voxel: float | None = None  # a voxel's side, in a network that works on voxels
     points_at_once: int | None = None  # in evaluation on a CPU, so that activations stay in cache
@@ -113,23 +115,28 @@ class Backbone(nn.Module, ABC):
         return torch.cat([self.encode(part, [self.depth]).pooled[self.depth] for part in parts])
 
     def encode(
-        self, points: Tensor, pooled: Collection[int] = (), per_point: Collection[int] = ()
+        self,
+        points: Tensor,
+        pooled: Collection[int] = (),
+        per_point: Collection[int] = (),
+        **options: Any,
     ) -> Features:
-        """The layers asked for, and no work beyond them."""
+        """The layers asked for, and no work beyond them. `options` go to `layers`."""
         wanted = {*pooled, *per_point}
         if points.ndim != 3 or points.shape[2] not in self.columns or points.numel() == 0:
             shapes = " or ".join(f"(batch, points, {count})" for count in self.columns)
             raise ValueError(f"expected {shapes} coordinates, not {tuple(points.shape)}")
         if not wanted or not wanted <= set(range(1, self.depth + 1)):
             raise ValueError(f"layers run from 1 to {self.depth}; asked for {sorted(wanted)}")
-        features = Features()
+        features = Features(points[..., :3])
         with precision.in_place_of_autocast(points):
-            for number, layer in zip(range(1, max(wanted) + 1), self.layers(points), strict=False):
+            layers = self.layers(points, **options)
+            for number, layer in zip(range(1, max(wanted) + 1), layers, strict=False):
                 if isinstance(layer, Deferred) and layer.sparse is not None:
                     features.sparse[number] = layer.sparse
                 if number not in wanted:
                     continue
-                xyz = points[..., :3]
+                xyz = features.points
                 if isinstance(layer, Coarse):
                     xyz, layer = layer
                 if isinstance(layer, Deferred) and layer.pooled and number not in per_point:

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from pointtransfer.models.backbone import Backbone, Decoder, Features
 from pointtransfer.models.units import LEAKY, Chain, Linear, Unit, units
+from pointtransfer.ops.sampling import interpolate
 
 
 def classifier(hidden: Sequence[Unit], classes: int) -> nn.Sequential:
@@ -30,16 +31,44 @@ class JoinDecoder(Decoder):
         widths: Sequence[int],
         slope: float,
         dropout: float = 0.0,
+        more_inputs: int = 0,
     ) -> None:
         super().__init__()
         self.reads, self.width = reads, encoder.scaled(widths[-1])
         self.last_layer = encoder.depth
         joined = encoder.feature_width + sum(encoder.widths[number - 1] for number in reads)
-        self.first, *rest = units(joined, *map(encoder.scaled, widths), slope=slope)
+        self.first, *rest = units(joined + more_inputs, *map(encoder.scaled, widths), slope=slope)
         self.rest = Chain(*(part for unit in rest for part in (nn.Dropout(dropout), unit)))
 
+    def per_point(self, features: Features) -> list[Tensor]:
+        return [features.per_point[number] for number in self.reads]
+
     def forward(self, features: Features) -> Tensor:
-        per_point = torch.cat([features.per_point[number] for number in self.reads], -1)
+        per_point = torch.cat(self.per_point(features), -1)
         return self.rest.lazy(
             self.first.joined(features.pooled[self.last_layer], per_point)
         ).whole()
+
+
+class SpreadDecoder(JoinDecoder):
+    """Fits any backbone: it also joins the coordinates, and spreads layers on fewer points."""
+
+    def __init__(
+        self, encoder: Backbone, reads: tuple[int, ...], widths: Sequence[int], dropout: float = 0.0
+    ) -> None:
+        coarse = [number for number in reads if number > encoder.full_layers]
+        super().__init__(encoder, reads, widths, 0.0, dropout, more_inputs=3 + 3 * len(coarse))
+        self.coarse = coarse
+
+    def per_point(self, features: Features) -> list[Tensor]:
+        return [features.points] + [
+            spread(features, number) if number in self.coarse else features.per_point[number]
+            for number in self.reads
+        ]
+
+
+def spread(features: Features, layer: int) -> Tensor:
+    """The layer at every point, and three more channels: that point's offset from its sources."""
+    rows, xyz = features.per_point[layer], features.xyz[layer]
+    both = interpolate(torch.cat([rows, xyz], -1), xyz, features.points)
+    return torch.cat([both[..., :-3], features.points - both[..., -3:]], -1)

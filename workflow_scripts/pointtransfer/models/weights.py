@@ -1,55 +1,70 @@
 """encoder.safetensors: an encoder's weights, with all that it takes to build the encoder again."""
 
+import json
+import logging
+from collections.abc import Mapping
 from pathlib import Path
 
-from safetensors import SafetensorError, safe_open
-from safetensors.torch import load_file, save
+from safetensors.torch import load_file
 from torch import nn
 
 from pointtransfer.errors import UserError
-from pointtransfer.files import replacing
 from pointtransfer.models.backbone import Backbone
-from pointtransfer.models.build import build_backbone
+from pointtransfer.models.build import build_backbone, build_own
+from pointtransfer.models.weight_files import reading_weights, write_weights
+from pointtransfer.study.own_models import Own
+from pointtransfer.study.plugins import Plugin
 
-FORMAT = 1
+log = logging.getLogger(__name__)
+
 _DECODER = "decoder."  # before the names of a decoder's weights, if one was trained too
 
 
 def save_encoder(
-    path: Path, encoder: Backbone, name: str, digest: str, decoder: nn.Module | None = None
+    path: Path,
+    encoder: Backbone,
+    name: str,
+    digest: str,
+    decoder: nn.Module | None = None,
+    own: Own | None = None,
 ) -> None:
-    about = {"format": str(FORMAT), "backbone": name, "width": str(encoder.width), "digest": digest}
-    about |= {"voxel": str(encoder.voxel)} if encoder.voxel else {}
+    notes = {"voxel": str(encoder.voxel)} if encoder.voxel and not own else {}
+    if own:  # and never its path: only the user says which code may run
+        notes |= {"plugin": own.plugin.own_digest, "settings": json.dumps(dict(own.settings))}
     state = encoder.state_dict() | (decoder.state_dict(prefix=_DECODER) if decoder else {})
-    weights = {key: value.cpu().contiguous() for key, value in state.items()}
-    with replacing(path) as draft:
-        draft.write_bytes(save(weights, about))
+    write_weights(path, state, name, encoder.width, digest, **notes)
 
 
-def load_encoder(path: str | Path, digest: str | None = None) -> Backbone:
+def load_encoder(
+    path: str | Path, digest: str | None = None, plugin: str | Path | Plugin | None = None
+) -> Backbone:
     """The encoder in a weights file, on the CPU and in evaluation mode.
 
     Every weight must be there, and nothing else. With `digest`, it must be that cell's file.
+    `plugin` is the Python file of a backbone that is not built in. No other code is run.
     """
-    try:
-        with safe_open(Path(path).expanduser(), "pt") as file:
-            about = file.metadata() or {}
-            weights = {key: file.get_tensor(key) for key in file.keys()}  # noqa: SIM118
-        if not {"format", "backbone", "width"} <= about.keys() or not about["format"].isdecimal():
-            raise UserError("it is not an encoder that pointtransfer saved.")
-        if int(about["format"]) > FORMAT:
-            raise UserError("a newer pointtransfer wrote it.")
-        if digest and about.get("digest") != digest:
-            raise UserError("other settings, data or code made it. Delete it and run again.")
-        encoder = build_backbone(about["backbone"], float(about["width"]))
-        encoder.voxel = float(about["voxel"]) if "voxel" in about else encoder.voxel
+    with reading_weights(path, digest) as (about, weights):
+        if "plugin" in about:
+            encoder = _from_plugin(about, plugin)
+        else:
+            encoder = build_backbone(about["backbone"], float(about["width"]))
+            encoder.voxel = float(about["voxel"]) if "voxel" in about else encoder.voxel
         own = {key: value for key, value in weights.items() if not key.startswith(_DECODER)}
         encoder.load_state_dict(own, strict=True)
-        if not all(value.isfinite().all() for value in weights.values()):
-            raise UserError("some of its weights are not finite.")
-    except (OSError, SafetensorError, RuntimeError, ValueError, UserError) as error:
-        raise UserError(f"cannot load {path}: {error}") from None
     return encoder.eval()
+
+
+def _from_plugin(about: Mapping[str, str], plugin: str | Path | Plugin | None) -> Backbone:
+    if not plugin:
+        raise UserError(
+            f"its backbone, {about['backbone']!r}, is a plugin. "
+            'Name that file, as in load_encoder(path, plugin="file.py").'
+        )
+    plugin = plugin if isinstance(plugin, Plugin) else Plugin.at(plugin)
+    if plugin.own_digest != about["plugin"]:
+        log.warning("%s is not the code that these weights were trained with.", plugin.path)
+    settings = json.loads(about.get("settings", "{}"))
+    return build_own(plugin, Backbone, settings, float(about["width"]))  # type: ignore[type-abstract]
 
 
 def load_decoder(path: Path, decoder: nn.Module) -> bool:

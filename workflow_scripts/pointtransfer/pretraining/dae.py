@@ -1,5 +1,6 @@
 """Point-DAE (Zhang et al., 2022): recover a clean shape from a distorted one with holes."""
 
+import math
 from dataclasses import replace
 
 import torch
@@ -16,7 +17,8 @@ from pointtransfer.pretraining.strategy import Source, Strategy
 class DenoisingAutoencoder(Strategy):
     def __init__(self, encoder: Backbone, source: Source) -> None:
         super().__init__(encoder, source)
-        self.points = max(1, source.points // 2)  # as many as always survive the holes
+        # As many as always survive the holes.
+        self.points = max(1, source.points - math.ceil(self.magnitudes.masked * source.points))
         hidden = encoder.scaled(1024)
         self.decoder = nn.Sequential(
             Linear(encoder.feature_width, hidden),
@@ -28,7 +30,7 @@ class DenoisingAutoencoder(Strategy):
 
     def views(self, batch: Batch) -> Batch:
         distorted = corrupt.distort(batch)
-        masked = corrupt.holes(distorted.points)
+        masked = corrupt.holes(distorted.points, self.magnitudes.masked)
         seen = augment.keep(distorted, corrupt.survivors(masked, self.points))
         wanted = corrupt.survivors(torch.zeros_like(masked), self.points)
         return replace(seen, clean=take(batch.points, wanted))

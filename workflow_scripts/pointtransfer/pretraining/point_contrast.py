@@ -24,7 +24,7 @@ class PointContrast(Strategy):
         self.most_pairs = encoder.scaled(MOST_PAIRS)  # or the loss would dwarf a narrow network
 
     def views(self, batch: Batch) -> Batch:
-        return two_views(batch)
+        return two_views(batch, self.magnitudes)
 
     def outputs(self, features: Features) -> list[Tensor]:
         rows, sites = self.decoder(features), self.sites(features)

@@ -2,16 +2,20 @@
 
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 
 from pointtransfer.data.batches import Batch, Loader
 from pointtransfer.data.sources import open_source, with_normals
 from pointtransfer.models.backbone import Backbone
+from pointtransfer.models.build import build_own
 from pointtransfer.models.weights import save_encoder
 from pointtransfer.ops.sharing import shared
+from pointtransfer.pretraining import contract
 from pointtransfer.pretraining.scratch import initial_encoder
 from pointtransfer.pretraining.strategy import Source, Strategy
 from pointtransfer.study import components
+from pointtransfer.study.own_models import Own
 from pointtransfer.study.records import write_record
 from pointtransfer.study.resources import Resources
 from pointtransfer.study.training_cells import Encoder
@@ -24,12 +28,21 @@ class PretrainingTask(nn.Module):
     """A strategy's loss and, from the same pass through the encoder, the regulariser's."""
 
     def __init__(
-        self, encoder: Backbone, objective: str, source: Source, regularised: int | None
+        self,
+        encoder: Backbone,
+        objective: str,
+        source: Source,
+        regularised: int | None,
+        own: Own | None = None,
     ) -> None:
         super().__init__()
         self.encoder = encoder
         self.objective = objective
-        self.strategy: Strategy = components.load(components.STRATEGIES[objective])(encoder, source)
+        self.strategy: Strategy = (
+            build_own(own.plugin, Strategy, dict(own.settings), encoder, source)  # type: ignore[type-abstract]
+            if own
+            else components.load(components.STRATEGIES[objective])(encoder, source)
+        )
         self.reads = set(self.strategy.reads)
         self.regulariser = None
         if regularised:
@@ -50,7 +63,8 @@ class PretrainingTask(nn.Module):
         self.strategy.after_step(self.encoder, done)
 
     def _outputs(self, points: Tensor) -> list[Tensor]:
-        features = self.encoder.encode(points, [self.encoder.depth], self.reads)
+        last, options = [self.encoder.depth], self.strategy.options
+        features = self.encoder.encode(points, last, self.reads, **options)
         normals = [self.regulariser.predict(features)] if self.regulariser else []
         return [*self.strategy.outputs(features), *normals]
 
@@ -72,12 +86,17 @@ def fit(
     **noted: int,
 ) -> None:
     checkpoint, device = Checkpoint(cell, resources), claim_device(resources)
-    plan, encoder = cell.pretraining, initial_encoder(cell)
+    plan, encoder = cell.pretraining, initial_encoder(cell, device)
     assert plan
-    task = PretrainingTask(encoder, plan.objective, source, plan.regularised_layer)
+    source = source._replace(magnitudes=plan.magnitudes)
+    task = PretrainingTask(encoder, plan.objective, source, plan.regularised_layer, plan.own)
     load = load or task.strategy.loader(examples, device)
+    if plan.own and len(examples) > 1:  # with fewer, the loop says what is wrong
+        first = torch.arange(min(len(examples), plan.schedule.batch_size))
+        contract.check_strategy(plan.own.plugin, task, load(examples, first, device))
     history = train(task, examples, plan.schedule, cell.seed, device, load, checkpoint)
-    save_encoder(cell.weights, encoder, cell.backbone, cell.digest, task.strategy.kept_decoder)
+    decoder = task.strategy.kept_decoder
+    save_encoder(cell.weights, encoder, cell.backbone, cell.digest, decoder, cell.own)
     write_record(
         cell,
         shapes=len(examples),

@@ -1,21 +1,40 @@
 """No pre-training: the weights from which every strategy with the same seed starts."""
 
+import torch
+
 from pointtransfer.models.backbone import Backbone
-from pointtransfer.models.build import build_backbone
+from pointtransfer.models.build import build_backbone, build_own
 from pointtransfer.models.weights import save_encoder
+from pointtransfer.pretraining import contract
 from pointtransfer.study.records import write_record
 from pointtransfer.study.resources import Resources
 from pointtransfer.study.training_cells import Encoder
+from pointtransfer.training.devices import claim_device
 from pointtransfer.training.seeds import seed_for
 
+TRIAL_POINTS = 1024
 
-def initial_encoder(cell: Encoder) -> Backbone:
+
+def initial_encoder(cell: Encoder, device: torch.device) -> Backbone:
+    """On the CPU. A plugin is first tried on `device`."""
+    if cell.own:
+        seed_for(cell.seed, "trial")
+        count = cell.pretraining.schedule.points if cell.pretraining else TRIAL_POINTS
+        points = torch.rand(contract.CLOUDS, count, 3, device=device) - 0.5
+        contract.check_backbone(cell.own.plugin, lambda: _build(cell), points)
     seed_for(cell.seed, "encoder")
+    return _build(cell)
+
+
+def _build(cell: Encoder) -> Backbone:
+    if own := cell.own:
+        return build_own(own.plugin, Backbone, dict(own.settings), cell.width)  # type: ignore[type-abstract]
     encoder = build_backbone(cell.backbone, cell.width)
     encoder.voxel = cell.voxel
     return encoder
 
 
 def run(cell: Encoder, resources: Resources) -> None:
-    save_encoder(cell.weights, initial_encoder(cell), cell.backbone, cell.digest)
+    encoder = initial_encoder(cell, claim_device(resources) if cell.own else torch.device("cpu"))
+    save_encoder(cell.weights, encoder, cell.backbone, cell.digest, own=cell.own)
     write_record(cell)

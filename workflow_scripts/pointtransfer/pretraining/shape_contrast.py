@@ -21,7 +21,7 @@ class ShapeContrast(Strategy):
         )
 
     def views(self, batch: Batch) -> Batch:
-        return two_views(batch)
+        return two_views(batch, self.magnitudes)
 
     def forward(self, outputs: list[Tensor], views: Batch) -> Tensor:
         return nt_xent(self.project(*outputs))

@@ -1,7 +1,7 @@
 """What every pre-training strategy offers."""
 
 from abc import ABC, abstractmethod
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -10,18 +10,18 @@ from pointtransfer.data import augment
 from pointtransfer.data.batches import Batch, Loader, load_batch
 from pointtransfer.data.shapes import Shapes
 from pointtransfer.models.backbone import Backbone, Decoder, Features
-
-CROP_SHARE = 0.5
+from pointtransfer.study.schema import Magnitudes
 
 Losses = Tensor | tuple[Tensor, dict[str, Tensor]]  # the loss, perhaps with measures to record
 
 
 class Source(NamedTuple):
-    """What a strategy must know of its data to size its heads."""
+    """What a strategy must know of its data to size its heads and make its views."""
 
     classes: int
     points: int
     is_temporal: bool = False  # pairs of depth frames, and not shapes
+    magnitudes: Magnitudes = Magnitudes()
 
 
 class Strategy(nn.Module, ABC):
@@ -31,7 +31,8 @@ class Strategy(nn.Module, ABC):
 
     def __init__(self, encoder: Backbone, source: Source) -> None:
         super().__init__()
-        self.last_layer = encoder.depth
+        self.last_layer, self.magnitudes = encoder.depth, source.magnitudes
+        self.options: dict[str, Any] = {}  # keyword arguments for the backbone's `layers`
 
     @property
     def kept_decoder(self) -> Decoder | None:
@@ -57,14 +58,15 @@ class Strategy(nn.Module, ABC):
         """`done` is the share of the run that came before the step."""
 
 
-def posed(batch: Batch) -> Batch:
-    """Scaled, rotated and moved, by the main study's magnitudes."""
-    return augment.translate(augment.rotate(augment.scale(batch, 0.8, 1.25), 45), 0.5)
+def posed(batch: Batch, by: Magnitudes) -> Batch:
+    """Scaled, rotated and moved."""
+    scaled = augment.scale(batch, 1 / by.scaling, by.scaling)
+    return augment.translate(augment.rotate(scaled, by.rotation), by.shift)
 
 
-def two_views(batch: Batch) -> Batch:
+def two_views(batch: Batch, by: Magnitudes) -> Batch:
     """Two independent cropped and posed views of each shape: all first views, then all second."""
-    return posed(augment.crop(doubled(batch), CROP_SHARE))
+    return posed(augment.crop(doubled(batch), by.crop), by)
 
 
 def doubled(batch: Batch) -> Batch:

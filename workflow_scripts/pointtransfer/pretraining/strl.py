@@ -33,10 +33,14 @@ class Strl(OnStrlViews):
 
     @torch.no_grad()
     def after_step(self, encoder: Backbone, done: float) -> None:
-        own = [*self.target.parameters(), *self.target.buffers()]
         online = nn.ModuleList([encoder, self.project])
         share = FIRST_SHARE * (1 + math.cos(math.pi * done)) / 2
-        torch._foreach_lerp_(own, [*online.parameters(), *online.buffers()], share)
+        torch._foreach_lerp_(_averaged(self.target), _averaged(online), share)
+
+
+def _averaged(network: nn.Module) -> list[Tensor]:
+    """Not the counters that PyTorch's own batch norm keeps."""
+    return [t for t in (*network.parameters(), *network.buffers()) if t.is_floating_point()]
 
 
 def byol_loss(predictions: Tensor, targets: Tensor) -> Tensor:

@@ -39,7 +39,7 @@ class OnStrlViews(Strategy):
 
     def views(self, batch: Batch) -> Batch:
         """All first views, then all second views. A temporal source's loader has made them."""
-        return batch if self.is_temporal else shape_view(doubled(batch))
+        return batch if self.is_temporal else shape_view(doubled(batch), self.magnitudes)
 
 
 def mlp(encoder: Backbone, inputs: int) -> nn.Sequential:

@@ -14,7 +14,7 @@ class Supervised(Strategy):
         self.head = encoder.head(source.classes)
 
     def views(self, batch: Batch) -> Batch:
-        return posed(batch)
+        return posed(batch, self.magnitudes)
 
     def forward(self, outputs: list[Tensor], views: Batch) -> Tensor:
         return functional.cross_entropy(self.head(*outputs), views.labels)

@@ -42,6 +42,7 @@ DEPTHS = {
     "votenet": 6,
     "pvrcnn": 5,
 }
+LAST_LAYER = -1  # of a plugin, whose depth only a job can find out
 PUBLISHED_VOXEL = 0.1
 
 SCRATCH = "scratch"
@@ -57,6 +58,15 @@ STRATEGIES = {
     "simclr": "pointtransfer.pretraining.simclr:SimClr",
 }
 ON_STRL_VIEWS = ("strl", "simclr")  # these train under LARS, and can learn from scans
+_POSE = ("scaling", "rotation", "shift")
+# The magnitudes that a strategy's views read. One that is not listed is given them all.
+MAGNITUDES = {
+    "supervised": _POSE,
+    "point_contrast": ("crop", *_POSE),
+    "shape_contrast": ("crop", *_POSE),
+    "dae": ("masked",),
+    **dict.fromkeys(ON_STRL_VIEWS, ("scaling", "box_chance", "jitter", "dropped")),
+}
 STRATEGY_NAMES = (SCRATCH, *(name + end for name in STRATEGIES for end in ("", WITH_NORMALS)))
 
 PROTOCOLS = ("svm", "probe", "finetune")

@@ -51,6 +51,7 @@ _NETWORKS = {
     "pct": _Network(55, 3, 30, 12),
     IMAGE_BACKBONE: _Network(100, 2, 80, 16),
 }
+_LIKE_A_PLUGIN = "pct"
 # Examples, and gigabytes as downloaded and unpacked.
 _DATASETS = {
     "shapenet": (52_000, 130),
@@ -71,6 +72,8 @@ _GPU_PROCESS_MB = 6000
 
 
 def uses_gpu(cell: Cell) -> bool:
+    if isinstance(cell, Encoder) and cell.own:
+        return True  # even untrained it is tried, and may have no code for a CPU
     return _trains(cell) or isinstance(cell, Extraction | GradientNorms | Preflight)
 
 
@@ -116,12 +119,21 @@ def _points(cell: Extraction) -> int:
     return 1024 if cell.encoder.backbone == IMAGE_BACKBONE else cell.fitted_on.prepared.points
 
 
+def _network(encoder: Encoder) -> _Network:
+    if encoder.own:
+        return _Network(*(value * encoder.own.cost for value in _NETWORKS[_LIKE_A_PLUGIN]))
+    return _NETWORKS[encoder.family]
+
+
 def _of_encoder(cell: Encoder, base: Cost) -> Cost:
-    base = replace(base, disk_mb=_NETWORKS[cell.family].weights_mb * cell.width**2)
+    base = replace(base, disk_mb=_network(cell).weights_mb * cell.width**2)
     if not (plan := cell.pretraining):
         return base
     schedule, decodes = plan.schedule, plan.objective == "point_contrast"
-    clouds = _examples(plan.source) * schedule.epochs * _PASSES.get(plan.objective, 1)
+    passes = plan.own.cost if plan.own else _PASSES.get(plan.objective, 1)
+    if plan.objective in ("point_contrast", "shape_contrast"):
+        passes = 2 * plan.magnitudes.crop
+    clouds = _examples(plan.source) * schedule.epochs * passes
     return _of_passes(cell, clouds, schedule.points, schedule.batch_size, 1, base, decodes)
 
 
@@ -146,7 +158,7 @@ def _of_passes(
     base: Cost,
     decodes: bool = False,
 ) -> Cost:
-    network, size = _NETWORKS[encoder.family], points / 1024
+    network, size = _network(encoder), points / 1024
     on_core = (network.core_ms + _DECODER_MS * decodes) / base.threads**0.7
     each = network.gpu_ms * (1 + decodes) / base.gpus if base.gpus else on_core
     seconds = clouds * (

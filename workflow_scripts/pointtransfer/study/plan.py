@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from pointtransfer.study.data_cells import Download, Local, Prepare, Selection
 from pointtransfer.study.datasets import missing_licence
 from pointtransfer.study.exhibit_cells import Metrics, Report
 from pointtransfer.study.ledger import Ledger
+from pointtransfer.study.own_models import looks_of
 from pointtransfer.study.preflight_cell import Preflight
 from pointtransfer.study.study import Study
 from pointtransfer.study.training_cells import Encoder, Transfer
@@ -25,7 +27,11 @@ class Plan:
         self.config = load_config(written)
         study = Study(self.config)
         self.results = study.results
-        known = exhibits.all_exhibits(study)
+        self.looks = looks_of(self.config)
+        known = {
+            name: [replace(exhibit, looks=self.looks) for exhibit in made]
+            for name, made in exhibits.all_exhibits(study).items()
+        }
 
         self.notices: dict[str, str] = {}  # by dataset: how to get it
         self.withheld: list[str] = []
@@ -69,7 +75,10 @@ def _preflight(results: Path, data_dir: Path, cells: list[Cell]) -> Preflight:
     origins = [cell.origin for cell in cells if isinstance(cell, Prepare)]
     folders = sorted({origin.folder for origin in origins if isinstance(origin, Local)})
     code = sorted({name for cell in cells for name in cell.code})
-    return Preflight(results, data_dir, tuple(folders), tuple(code))
+    encoders = [cell for cell in cells if isinstance(cell, Encoder)]
+    models = [part.own for cell in encoders for part in (cell, cell.pretraining) if part]
+    plugins = tuple(dict.fromkeys(own.plugin for own in models if own))
+    return Preflight(results, data_dir, tuple(folders), tuple(code), plugins)
 
 
 def _lacking(to_make: Iterable[Cell]) -> dict[str, str]:
@@ -88,7 +97,8 @@ def _check_possible(cells: Iterable[Cell]) -> None:
         elif isinstance(cell, Encoder) and cell.pretraining:
             if cell.pretraining.objective == "supervised":
                 _require_two_classes(cell.pretraining.source)
-            if (cell.pretraining.regularised_layer or 0) > (depth := DEPTHS[cell.backbone]):
+            depth = DEPTHS.get(cell.backbone)  # a plugin's job checks its own
+            if depth and (cell.pretraining.regularised_layer or 0) > depth:
                 raise bad_setting("regularised_layer", f"{cell.backbone} has {depth} layers.")
 
 

@@ -23,6 +23,7 @@ class Plugin:
     # Of its syntax tree, and of what it imports from the package and from files beside it.
     digest: str
     beside: tuple[str, ...] = field(metadata=INCIDENTAL)  # the modules of those files
+    own_digest: str = field(metadata=INCIDENTAL)  # without the package, so it outlasts an upgrade
 
     @classmethod
     def at(cls, path: str | Path) -> "Plugin":
@@ -31,9 +32,9 @@ class Plugin:
         named = [name for tree in trees.values() for name in digests.imported_by(tree)]
         # The package's top level stands for all that it exports.
         ours = {*digests.computing_modules(named), *{"pointtransfer"} & set(named)}
-        own = {name: digests.bare_code(tree) for name, tree in trees.items()}
+        own = digests.digest_of({name: digests.bare_code(tree) for name, tree in trees.items()})
         digest = digests.digest_of([own, digests.code_digest(frozenset(ours))])
-        return cls(path, digest, tuple(sorted(filter(None, trees))))
+        return cls(path, digest, tuple(sorted(filter(None, trees))), own)
 
     def load(self) -> ModuleType:
         """Runs the file, once in a process. Refuses code other than the digest's."""

@@ -2,7 +2,8 @@
 
 import importlib.util
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -79,6 +80,43 @@ def _layer(value: Any) -> int | str:
     return value if value == "output" else int(value)
 
 
+def _scalar(value: Any) -> Any:
+    """YAML reads 1e-3 as text, and `--config` does so with every value inside braces."""
+    if not isinstance(value, bool | int | float | str):
+        raise ValueError(f"expected a number, a word, true or false; got {value!r}.")
+    if not isinstance(value, str):
+        return value
+    for number in (int, float):
+        with suppress(ValueError):
+            return number(value)
+    return {"true": True, "false": False}.get(value.lower(), value)
+
+
+def _matching(pattern: str, expected: str) -> AfterValidator:
+    def check(text: str) -> str:
+        if not re.fullmatch(pattern, text):
+            raise ValueError(f"expected {expected}; got {text!r}.")
+        return text
+
+    return AfterValidator(check)
+
+
+def _dotted(axes: Any, above: str = "") -> Any:
+    """{finetune: {lr: 1}} means {finetune.lr: [1]}."""
+    if not isinstance(axes, Mapping):
+        return axes
+    flat: dict[str, Any] = {}
+    for key, values in axes.items():
+        if isinstance(values, Mapping):
+            more = _dotted(values, f"{above}{key}.")
+        else:
+            more = {f"{above}{key}": [values] if isinstance(values, int | float) else values}
+        if twice := more.keys() & flat.keys():
+            raise ValueError(f"'{twice.pop()}' is set twice.")
+        flat |= more
+    return flat
+
+
 _NUMBER = BeforeValidator(_not_yes_or_no)
 _DISTINCT = AfterValidator(lambda values: tuple(dict.fromkeys(values)))
 _LIST = BeforeValidator(_as_list)
@@ -94,9 +132,13 @@ Points = Annotated[int, Field(ge=8, le=65_536), _NUMBER]
 Width = Annotated[float, Field(gt=0, le=8), _NUMBER]
 Voxel = Annotated[float, Field(ge=0.005, le=1), _NUMBER]
 Seed = Annotated[int, Field(ge=0, lt=2**31), _NUMBER]
-Backbone = Annotated[str, _one_of("backbone", components.BACKBONES)]
-Backbones = Annotated[tuple[Backbone, ...], Field(min_length=1), _LIST, _DISTINCT]
-Strategy = Annotated[str, _one_of("strategy", components.STRATEGY_NAMES)]
+Scalar = Annotated[bool | int | float | str, BeforeValidator(_scalar)]
+Values = Annotated[tuple[Scalar, ...], Field(min_length=1), _LIST]
+# It goes into figures, Markdown and LaTeX as it is.
+Label = Annotated[
+    str, _matching(r"[^\W_][\w .+()-]{0,39}", "up to 40 letters, digits, spaces and _.+()-")
+]
+Colour = Annotated[str, _matching(r"#[0-9a-fA-F]{6}", 'a colour such as "#AA4499", in quotes')]
 Precision = Annotated[str, _one_of("precision", ("float32", "bfloat16"))]
 Protocol = Annotated[str, _one_of("protocol", components.PROTOCOLS)]
 
@@ -130,6 +172,26 @@ class Schedule(Sampling):
     weight_decay: Annotated[float, Field(ge=0), _NUMBER]
 
 
+class Magnitudes(Section):
+    """Of pre-training's views. `components.MAGNITUDES` says which strategy reads which."""
+
+    crop: Annotated[float, Field(ge=0.1, le=1), _NUMBER] = 0.5
+    scaling: Annotated[float, Field(ge=1, le=10), _NUMBER] = 1.25
+    rotation: Annotated[float, Field(ge=0, le=180), _NUMBER] = 45.0
+    shift: Annotated[float, Field(ge=0, le=10), _NUMBER] = 0.5
+    masked: Annotated[float, Field(ge=0, le=0.9), _NUMBER] = 0.5
+    box_chance: Share = 0.5
+    jitter: Share = 0.01
+    dropped: Share = 0.875
+
+
+Magnitude = Annotated[str, _one_of("magnitude", Magnitudes.model_fields)]
+
+
+class PretrainSchedule(Schedule, Magnitudes):
+    pass
+
+
 class RoomSchedule(Schedule):
     """`points` and `batch_size` are of blocks. A network on voxels takes whole rooms."""
 
@@ -155,6 +217,35 @@ class Network(Section):
 
     width: Width | None = None
     points: Points | None = None
+
+
+class OwnModel(Section):
+    """A backbone or a strategy in a file of the user's."""
+
+    backbone: Folder | None = None
+    strategy: Folder | None = None
+    settings: dict[str, Scalar] = {}
+    magnitudes: Annotated[tuple[Magnitude, ...], _LIST] | None = None  # those that it reads
+    label: Label | None = None
+    colour: Colour | None = None
+    cost: Positive = 1
+
+    @property
+    def path(self) -> Path:
+        path = self.backbone or self.strategy
+        assert path
+        return path
+
+    @model_validator(mode="before")
+    @classmethod
+    def _one_kind(cls, values: Any) -> Any:
+        is_misspelt = isinstance(values, dict) and values.keys() - cls.model_fields.keys()
+        kinds = values.keys() & {"backbone", "strategy"} if isinstance(values, dict) else set()
+        if len(kinds) != 1 and not is_misspelt:
+            raise ValueError("expected either {backbone: FILE.py} or {strategy: FILE.py}.")
+        if kinds == {"backbone"} and values.keys() & {"colour", "magnitudes"}:
+            raise ValueError("only a strategy takes 'colour' and 'magnitudes'.")
+        return values
 
 
 class Engines(Section):
@@ -201,8 +292,8 @@ class Dataset(Section):
 
 class Grid(Section):
     source: str = "shapenet"
-    backbones: Backbones | None = None
-    strategies: Annotated[tuple[Strategy, ...], Field(min_length=1), _LIST, _DISTINCT] = (
+    backbones: Names | None = None
+    strategies: Names = (
         "supervised",
         "supervised+normals",
         "point_contrast",
@@ -212,6 +303,7 @@ class Grid(Section):
     protocols: Annotated[tuple[Protocol, ...], Field(min_length=1), _LIST, _DISTINCT] = tuple(
         components.PROTOCOLS
     )
+    sweep: Annotated[dict[str, Values], BeforeValidator(_dotted)] = {}
 
 
 class Slurm(Section):
@@ -228,7 +320,8 @@ class Config(Section):
     scale: str
     exhibits: Names
     seeds: Annotated[tuple[Seed, ...], Field(min_length=1), _DISTINCT] = (0,)
-    backbones: Backbones = tuple(components.BACKBONES)
+    backbones: Names = tuple(components.BACKBONES)
+    plugins: dict[Name, OwnModel] = {}
     datasets: dict[Name, Dataset] = {}
     grid: Grid = Grid()
     score_on: Annotated[str, _one_of("split", ("test", "validation"))] = "test"
@@ -236,9 +329,9 @@ class Config(Section):
     precision: Precision | None = None
     width: Width
     voxel: Voxel = components.PUBLISHED_VOXEL
-    networks: dict[Backbone, Network] = {}
+    networks: dict[str, Network] = {}
     regularised_layer: Annotated[int | str, BeforeValidator(_layer)] = components.REGULARISED_LAYER
-    pretrain: Schedule
+    pretrain: PretrainSchedule
     finetune: Schedule
     probe: Schedule
     segment: RoomSchedule
@@ -267,13 +360,49 @@ class Config(Section):
     slurm: Slurm = Slurm()
     data_dir: Annotated[Folder, AfterValidator(_without_braces)] = Path("data")
 
+    _written: Mapping[str, Any] = {}  # without the scale's defaults
     _written_for_pretrain: frozenset[str] = frozenset()
+
+    @property
+    def own_backbones(self) -> tuple[str, ...]:
+        return tuple(name for name, model in self.plugins.items() if model.backbone)
+
+    @property
+    def own_strategies(self) -> tuple[str, ...]:
+        return tuple(name for name, model in self.plugins.items() if model.strategy)
 
     @property
     def for_strl_views(self) -> dict[str, Any]:
         """How `strl` and `simclr` depart from `pretrain`, in the keys that the user left alone."""
         own = {"optimizer": "lars", "weight_decay": 0.0}
         return {key: own[key] for key in own.keys() - self._written_for_pretrain}
+
+    @model_validator(mode="after")
+    def _with_plugins(self) -> Self:
+        """They join the default lists, and are known wherever a built-in name is."""
+        built_in = {*components.NETWORKS, *components.STRATEGY_NAMES, *components.PROTOCOLS}
+        for name in self.plugins:
+            if name.lower() in {*built_in, "efficientnet_b0"}:
+                raise ValueError(f"plugins.{name}: that name is built in; use another.")
+        backbones = (*components.BACKBONES, *self.own_backbones)
+        own = (name + end for name in self.own_strategies for end in ("", components.WITH_NORMALS))
+        strategies = (*components.STRATEGY_NAMES, *own)
+        for key, kind, names, known in [
+            ("backbones", "backbone", self.backbones, backbones),
+            ("networks", "backbone", self.networks, backbones),
+            ("grid.backbones", "backbone", self.grid.backbones or (), backbones),
+            ("grid.strategies", "strategy", self.grid.strategies, strategies),
+        ]:
+            for name in names:
+                if name not in known:
+                    raise ValueError(f"{key}: {unknown(kind, name, known)}")
+        # Frozen for everyone else.
+        if "backbones" not in self.model_fields_set:
+            vars(self)["backbones"] = backbones
+        if "strategies" not in self.grid.model_fields_set:
+            listed = (*self.grid.strategies, *self.own_strategies)
+            vars(self)["grid"] = self.grid.model_copy(update={"strategies": listed})
+        return self
 
     @model_validator(mode="after")
     def _smooths_only_transfer(self) -> Self:

@@ -1,9 +1,10 @@
 """Makes the cells of a config from plain names."""
 
-from collections.abc import Sequence
+import copy
+from collections.abc import Iterable, Sequence
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from pointtransfer.data.splits import SPLITS
 from pointtransfer.errors import unknown
@@ -11,6 +12,8 @@ from pointtransfer.study.analysis_cells import Embedding, GradientNorms
 from pointtransfer.study.components import (
     DEPTHS,
     FOR_SEGMENTATION,
+    LAST_LAYER,
+    MAGNITUDES,
     ON_STRL_VIEWS,
     SCRATCH,
     WITH_NORMALS,
@@ -27,7 +30,8 @@ from pointtransfer.study.image_cells import (
     ImageEncoder,
     ImageExtraction,
 )
-from pointtransfer.study.schema import Config, Network, Sampling, Schedule
+from pointtransfer.study.own_models import Own, find_plugins
+from pointtransfer.study.schema import Config, Magnitudes, Network, Sampling, Schedule, Section
 from pointtransfer.study.training_cells import (
     Encoder,
     Extraction,
@@ -40,15 +44,26 @@ from pointtransfer.study.training_cells import (
 
 MAIN_SOURCE = "shapenet"  # the study pre-trains on all of it, whatever its splits
 
+Part = TypeVar("Part", bound=Section)
+
 
 class Study:
     def __init__(self, config: Config) -> None:
         self.config = config
         self.results = Path("results") / config.name
         self.datasets = resolve_datasets(config)
+        self.plugins = find_plugins(config)
         first_held_out = SPLITS.index(self.config.score_on)
         self._training_splits, self._held_out = SPLITS[:first_held_out], SPLITS[first_held_out:]
         self._check_grid()
+
+    def under(self, config: Config) -> "Study":
+        """With other settings, as a sweep makes them. Files are not read again without need."""
+        other = copy.copy(self)
+        other.config = config
+        if config.datasets != self.config.datasets:
+            other.datasets = resolve_datasets(config)
+        return other
 
     def transfers(
         self,
@@ -105,12 +120,16 @@ class Study:
         return tuple(cells)
 
     def embeddings(
-        self, backbones: Sequence[str], strategies: Sequence[str], target: str
+        self,
+        backbones: Sequence[str],
+        strategies: Sequence[str],
+        target: str,
+        source: str = MAIN_SOURCE,
     ) -> tuple[Embedding, ...]:
         """Of the first seed alone, since pictures cannot be averaged."""
         return tuple(
             Embedding(svm.encoder, svm.scored_on, svm.fitted_on, svm.features)
-            for svm in self.transfers(backbones, strategies, [target], ["svm"])
+            for svm in self.transfers(backbones, strategies, [target], ["svm"], source)
             if isinstance(svm, Svm) and svm.encoder.seed == self.config.seeds[0]
         )
 
@@ -124,7 +143,7 @@ class Study:
         layers = tuple(regularised) or [self.config.regularised_layer]
         encoders = []
         for backbone, strategy, layer in product(backbones, [SCRATCH, *strategies], layers):
-            number = DEPTHS[backbone] if layer == "output" else int(layer)
+            number = DEPTHS.get(backbone, LAST_LAYER) if layer == "output" else int(layer)
             schedule = self._stage("pretrain", backbone)
             if strategy.removesuffix(WITH_NORMALS) in ON_STRL_VIEWS:
                 schedule = schedule.model_copy(update=self.config.for_strl_views)
@@ -141,7 +160,7 @@ class Study:
         marks: Marks = (),
     ) -> list[Encoder]:
         """One for each seed."""
-        config, plan = self.config, None
+        config, plan, own = self.config, None, self._own(backbone)
         if strategy != SCRATCH:
             plan = self._pretraining(strategy, source, schedule, regularised, marks)
         width = self._network(backbone).width or config.width
@@ -150,13 +169,19 @@ class Study:
             "neighbours", "gpu_kernels", *["sparse"] * bool(voxel)
         )
         return [
-            Encoder(self.results, backbone, width, s, plan, engines, voxel) for s in config.seeds
+            Encoder(self.results, backbone, width, seed, plan, engines, voxel, own=own)
+            for seed in config.seeds
         ]
 
     def split(self, target: str, points: int) -> tuple[Selection, Selection]:
         """What a protocol fits on, and what it is scored on."""
         select = self.datasets[target].select
         return select(points, *self._training_splits), select(points, self.config.score_on)
+
+    def _own(self, name: str) -> Own | None:
+        if not (model := self.config.plugins.get(name)):
+            return None
+        return Own(self.plugins[name], tuple(sorted(model.settings.items())), model.cost)
 
     def _network(self, backbone: str) -> Network:
         return self.config.networks.get(family_of(backbone), Network())
@@ -171,10 +196,15 @@ class Study:
     ) -> Pretraining:
         shapes, regularised = self._source(source, schedule.points), strategy.endswith(WITH_NORMALS)
         engines = self.config.engines.alternatives("normals")
+        objective = strategy.removesuffix(WITH_NORMALS)
+        model = self.config.plugins.get(objective)
+        reads = model.magnitudes if model else MAGNITUDES.get(objective)
         return Pretraining(
-            objective=strategy.removesuffix(WITH_NORMALS),
+            objective=objective,
             source=shapes,
-            schedule=schedule,
+            schedule=_part(Schedule, schedule),
+            magnitudes=_part(Magnitudes, schedule, reads),
+            own=self._own(objective),
             normals=Normals(shapes.prepared, engines) if regularised else None,
             regularised_layer=layer if regularised else None,
             avoids=self._avoided_by(source, schedule.points),
@@ -194,7 +224,7 @@ class Study:
         training, scored = self.split(target, 0)
         # Each cell keeps only the settings of its own kind, blocks or voxels.
         rooms, voxel = self.config.segment, None
-        schedule = Schedule(**rooms.model_dump(include=set(Schedule.model_fields)))
+        schedule = _part(Schedule, rooms)
         if encoder.voxel:
             schedule = schedule.model_copy(update={"points": 0, "batch_size": rooms.rooms_a_batch})
             voxel = rooms.voxel
@@ -236,3 +266,8 @@ class Study:
                 raise bad_setting(f"grid.{key}", f"'{name}' does not hold shapes.")
             if layout == ROOMS and grid.protocols == ("svm",):
                 raise bad_setting("grid.protocols", f"'{name}' needs 'probe' or 'finetune'.")
+
+
+def _part(kind: type[Part], section: Section, keys: Iterable[str] | None = None) -> Part:
+    """Only these keys of the section, so that the others leave a cell as it is."""
+    return kind(**section.model_dump(include=set(kind.model_fields if keys is None else keys)))

@@ -3,14 +3,25 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from pointtransfer.study import components
 from pointtransfer.study.cell import INCIDENTAL, Cell
 from pointtransfer.study.data_cells import SCANS, Normals, Prepare, Selection
-from pointtransfer.study.schema import Sampling, Schedule
+from pointtransfer.study.own_models import Own
+from pointtransfer.study.plugins import Plugin
+from pointtransfer.study.schema import Magnitudes, Sampling, Schedule
 
 # What tells a cell from the one with the default settings, in its path and in metrics.csv.
 Marks = tuple[tuple[str, str], ...]
+
+
+class Swept(NamedTuple):
+    """A sweep's keys and values, by the part of a score that they affect."""
+
+    network: Marks = ()
+    pretraining: Marks = ()
+    protocol: Marks = ()
 
 
 @dataclass(frozen=True)
@@ -22,6 +33,9 @@ class Pretraining:
     regularised_layer: int | None
     avoids: tuple[Selection, ...]  # held-out shapes of other datasets, which the source may share
     marks: Marks = ()
+    magnitudes: Magnitudes = field(default_factory=Magnitudes)
+    own: Own | None = None  # if the strategy is a plugin
+    swept: Marks = ()  # where a sweep departs from the config, here and in the cells below
 
     @property
     def is_temporal(self) -> bool:
@@ -48,6 +62,13 @@ class Encoder(Cell):
     pretraining: Pretraining | None
     engines: tuple[tuple[str, str], ...]
     voxel: float | None  # on shapes, for a network that works on voxels
+    own: Own | None = field(default=None, kw_only=True)  # if the backbone is a plugin
+    swept: Marks = field(default=(), kw_only=True)
+
+    @property
+    def plugin(self) -> Plugin | None:
+        """The backbone's file, which `load_encoder` must be given."""
+        return self.own.plugin if self.own else None
 
     @property
     def uses_engines(self) -> tuple[tuple[str, str], ...]:
@@ -71,10 +92,10 @@ class Encoder(Cell):
 
     @property
     def code(self) -> tuple[str, ...]:
-        code = [self.job, components.NETWORKS[self.backbone]]
-        if self.pretraining:
-            code.append(components.STRATEGIES[self.pretraining.objective])
-            code += [components.REGULARISER] if self.pretraining.normals else []
+        code = [self.job] if self.own else [self.job, components.NETWORKS[self.backbone]]
+        if plan := self.pretraining:
+            code += [] if plan.own else [components.STRATEGIES[plan.objective]]
+            code += [components.REGULARISER] if plan.normals else []
         return tuple(code)
 
     @property
@@ -99,7 +120,7 @@ class Encoder(Cell):
     def regularised_layer(self) -> str | None:
         """As the published tables spell it."""
         layer = self.pretraining.regularised_layer if self.pretraining else None
-        if layer and layer == components.DEPTHS[self.backbone]:
+        if layer and layer == components.DEPTHS.get(self.backbone, components.LAST_LAYER):
             return "output"
         return str(layer) if layer else None
 
@@ -126,6 +147,8 @@ class Encoder(Cell):
         backbone = self.family + _suffix(m for m in self.marks if m[0] == "network")
         strategy = self.strategy + _suffix(m for m in self.marks if m[0] != "network")
         strategy += _suffix(self.variant.items())
+        backbone += _suffix(self.swept)
+        strategy += _suffix(self.pretraining.swept if self.pretraining else ())
         return self.results / "cells" / source / backbone / strategy / f"seed{self.seed}"
 
     def below(self, training: Selection, name: str, marks: Marks = ()) -> Path:
@@ -159,6 +182,9 @@ class Transfer(Cell):
     layer: str | None  # "first" or "last", for the SVM
     rotate: bool  # whether augmentation turns shapes about the vertical
     marks: Marks
+    swept: Marks = field(default=(), kw_only=True)
+    # For exhibits: each swept key that affects it, even where the value is the config's own.
+    values: Swept = field(default=Swept(), kw_only=True, metadata=INCIDENTAL)
 
     @property
     def metrics(self) -> tuple[str, ...]:
@@ -177,7 +203,8 @@ class Transfer(Cell):
     def variant(self) -> dict[str, str]:
         (split,) = self.scored_on.splits
         own = dict(self.marks or [("layer", self.layer or "")])
-        variant = {**own, "split": None if split == "test" else split}
+        swept = dict(mark for part in self.values for mark in part)
+        variant = {**own, **swept, "split": None if split == "test" else split}
         return {key: value for key, value in variant.items() if value}
 
     @property
@@ -186,7 +213,7 @@ class Transfer(Cell):
 
     @property
     def target(self) -> Path:
-        protocol = self.protocol + "@layer=first" * (self.layer == "first")
+        protocol = self.protocol + "@layer=first" * (self.layer == "first") + _suffix(self.swept)
         return self.encoder.below(self.fitted_on, protocol, self.marks) / "metrics.json"
 
 
@@ -198,6 +225,7 @@ class Extraction(Cell):
     fitted_on: Selection
     scored_on: Selection
     marks: Marks
+    swept: Marks = field(default=(), kw_only=True)
 
     @property
     def uses_engines(self) -> tuple[tuple[str, str], ...]:
@@ -209,7 +237,8 @@ class Extraction(Cell):
 
     @property
     def target(self) -> Path:
-        return self.encoder.below(self.fitted_on, "features", self.marks) / "features.json"
+        name = "features" + _suffix(self.swept)
+        return self.encoder.below(self.fitted_on, name, self.marks) / "features.json"
 
     @property
     def file(self) -> Path:
