@@ -85,7 +85,7 @@ class Transformer(nn.Module):
     def __init__(self, narrow: int, channels: int, blocks: int) -> None:
         super().__init__()
         self.place = mlp(3, narrow, channels)
-        rates = torch.linspace(0, MOST_DROP_PATH, blocks).tolist()
+        rates = [MOST_DROP_PATH * number / max(1, blocks - 1) for number in range(blocks)]
         self.blocks = nn.ModuleList(Block(channels, rate) for rate in rates)
         self.norm = nn.LayerNorm(channels)
 

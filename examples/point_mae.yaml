@@ -1,6 +1,6 @@
 # A transformer and its masked pre-training, both from point_mae.py, beside the untrained network.
 # It learns from ModelNet40's training shapes, without their labels. For the paper's network, drop
-# 'settings' and 'width', and take 1,024 points.
+# 'settings' and 'width', and take 1,024 points. The files' paths start at the folder you run in.
 name: point_mae
 scale: paper
 plugins:

@@ -143,7 +143,8 @@ def test_a_path_is_used_at_any_scale_and_may_start_at_home(in_tmp, monkeypatch):
 
 
 @pytest.mark.parametrize("path", sorted((ROOT / "examples").glob("*.yaml")), ids=lambda p: p.stem)
-def test_the_examples_plan(path):
+def test_the_examples_plan(path, in_tmp):
+    (in_tmp / "examples").symlink_to(path.parent)
     plan = Plan(yaml.safe_load(path.read_text()))
     assert plan.report.exhibits
     assert not plan.withheld

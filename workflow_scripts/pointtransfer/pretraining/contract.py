@@ -99,16 +99,16 @@ def _check_evaluation(require: Require, encoder: Backbone, twin: Backbone, point
     last = encoder.encode(points, [encoder.depth]).pooled[encoder.depth]
     require(is_same(encoder(points)), "it is random in evaluation. Draw only if self.training.")
     require(is_same(last), "forward must give the last layer pooled. Leave it as it is inherited.")
-    require(
-        is_same(encoder(torch.cat([points[:1], points[1:].flip(2) / 2]))),
-        "in evaluation, a cloud's features depend on the other clouds of its batch. "
-        "Does an attention layer lack batch_first=True?",
-    )
     twin.load_state_dict(encoder.state_dict())
     require(
         is_same(twin(points)),
         "its state_dict does not hold all its weights. Keep layers in an nn.ModuleList, and "
         "register random tensors as buffers.",
+    )
+    require(
+        is_same(encoder(torch.cat([points[:1], points[1:].flip(2) / 2]))),
+        "in evaluation, a cloud's features depend on the other clouds of its batch. "
+        "Does an attention layer lack batch_first=True?",
     )
 
 

@@ -360,7 +360,7 @@ class Config(Section):
     slurm: Slurm = Slurm()
     data_dir: Annotated[Folder, AfterValidator(_without_braces)] = Path("data")
 
-    _written: Mapping[str, Any] = {}  # without the scale's defaults
+    _written: Mapping[str, Any] = {}  # without the scale's defaults, for a sweep to write over
     _written_for_pretrain: frozenset[str] = frozenset()
 
     @property
@@ -389,7 +389,7 @@ class Config(Section):
         strategies = (*components.STRATEGY_NAMES, *own)
         for key, kind, names, known in [
             ("backbones", "backbone", self.backbones, backbones),
-            ("networks", "backbone", self.networks, backbones),
+            *((f"networks.{name}", "backbone", [name], backbones) for name in self.networks),
             ("grid.backbones", "backbone", self.grid.backbones or (), backbones),
             ("grid.strategies", "strategy", self.grid.strategies, strategies),
         ]:
