@@ -5,6 +5,7 @@ import sys
 
 import pytest
 import torch
+import yaml
 from safetensors import safe_open
 
 import pointtransfer as pt
@@ -19,7 +20,7 @@ from pointtransfer.study.own_models import Own
 from pointtransfer.study.plugins import Plugin
 from pointtransfer.study.records import read_record
 from pointtransfer.training.statistics import calibrate
-from snippets import ROOT, write_files
+from snippets import ROOT, snippets, write_files
 from studies import make, smoke
 
 EXAMPLE = ROOT / "examples/point_mae.py"
@@ -265,6 +266,15 @@ def test_a_regularised_layer_is_checked_against_a_plugins_depth():
 def test_the_manual_names_all_of_the_interface():
     manual = (ROOT / "docs/extending.md").read_text("utf-8")
     assert [name for name in extend.__all__ if f"`{name}" not in manual] == []
+
+
+def test_the_examples_command_runs_at_the_smoke_scale(folder):
+    (folder / "examples").symlink_to(EXAMPLE.parent)
+    file = folder / snippets("extending.md", "sh")[1].split()[-1]
+    small = {"scale": "smoke", "points": 32, "width": 0.0625}
+    cell = smoke(**yaml.safe_load(file.read_text()) | small).report.metrics.shows[-1]
+    losses = [epoch["masked"] for epoch in read_record(make(cell).encoder)["history"]]
+    assert losses[-1] < losses[0] / 2
 
 
 def test_the_example_keeps_the_contract():

@@ -27,8 +27,9 @@ def save_encoder(
     digest: str,
     decoder: nn.Module | None = None,
     own: Own | None = None,
+    **notes: str,
 ) -> None:
-    notes = {"voxel": str(encoder.voxel)} if encoder.voxel and not own else {}
+    notes |= {"voxel": str(encoder.voxel)} if encoder.voxel and not own else {}
     if own:  # and never its path: only the user says which code may run
         notes |= {"plugin": own.plugin.own_digest, "settings": json.dumps(dict(own.settings))}
     state = encoder.state_dict() | (decoder.state_dict(prefix=_DECODER) if decoder else {})
