@@ -132,7 +132,7 @@ def test_dropped_points_become_the_first_one_present():
 
 @either_order
 def test_normals_follow_their_points(boxes_last, monkeypatch):
-    monkeypatch.setattr(views, "JITTER", (0, 0))
+    monkeypatch.setattr(views, "JITTER_LIMIT", 0)
     # Two distant sheets that face away from each other.
     side = torch.randint(2, (8, 200, 1)) * 2.0 - 1
     normals = side * torch.tensor([0.6, 0, 0.8])

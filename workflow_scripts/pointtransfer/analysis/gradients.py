@@ -23,38 +23,44 @@ BATCH_SIZE = 32
 
 def run(cell: GradientNorms, resources: Resources) -> None:
     device, shapes = claim_device(resources), open_shapes(cell.shapes)
-    encoder = load_encoder(cell.encoder.weights, cell.encoder.digest).to(device)
+    encoder = load_encoder(cell.encoder.weights, cell.encoder.digest, cell.encoder.plugin).to(
+        device
+    )
     seed_for(cell.encoder.seed, "head")  # the head and batches of every strategy are the same
     head = encoder.head(len(shapes.classes)).to(device)
     batches = into_batches(torch.randperm(len(shapes)), BATCH_SIZE)
     norms = gradient_norms(encoder, head, shapes, batches)
     if not norms.isfinite().all():
         raise UserError("the gradients are not finite.")
-    weights = linear_maps(encoder)
+    weights = list(linear_maps(encoder).items())
+    layers = layers_of_maps(encoder, load_batch(shapes, batches[0][:2], device).points)
+    # A plugin may hold its maps in any order, and some that no layer uses.
+    order = sorted((n for n, layer in enumerate(layers) if layer), key=layers.__getitem__)
     write_record(
         cell,
         shapes=len(shapes),
         points=shapes.points_each,
-        maps=list(weights),
-        layers=layers_of_maps(encoder, load_batch(shapes, batches[0][:2], device).points),
-        gradient_norms=norms.tolist(),
-        weight_norms=[weight.norm().item() for weight in weights.values()],
+        maps=[weights[n][0] for n in order],
+        layers=[layers[n] for n in order],
+        gradient_norms=norms[order].tolist(),
+        weight_norms=[weights[n][1].norm().item() for n in order],
     )
 
 
 def linear_maps(encoder: Backbone) -> dict[str, nn.Parameter]:
-    """By name, in forward order. A numbered layer can hold several."""
-    return {name: weight for name, weight in encoder.named_parameters() if weight.ndim > 1}
+    """By name. A numbered layer can hold several."""
+    return {name: w for name, w in encoder.named_parameters() if w.ndim > 1 and w.requires_grad}
 
 
 def layers_of_maps(encoder: Backbone, points: Tensor) -> list[int]:
-    """For each map, the first numbered layer whose output depends on it."""
+    """For each map, the first numbered layer whose output depends on it, or 0."""
     weights = list(linear_maps(encoder).values())
-    layers: list[int] = []
+    layers = [0] * len(weights)
     for number in range(1, encoder.depth + 1):
         output = encoder.encode(points, pooled=[number]).pooled[number].sum()
-        grads = torch.autograd.grad(output, weights, allow_unused=True)
-        layers += [number] * (sum(grad is not None for grad in grads) - len(layers))
+        if output.requires_grad:
+            grads = torch.autograd.grad(output, weights, allow_unused=True)
+            layers = [n or number * (g is not None) for n, g in zip(layers, grads, strict=True)]
     return layers
 
 
@@ -71,5 +77,6 @@ def gradient_norms(
     for positions in with_progress(batches, len(batches), "Gradients of batches"):
         batch = load_batch(shapes, positions, total.device)
         loss = functional.cross_entropy(network(batch.points), batch.labels)
-        total += torch.stack([grad.norm() for grad in torch.autograd.grad(loss, weights)])
+        grads = torch.autograd.grad(loss, weights, materialize_grads=True)
+        total += torch.stack([grad.norm() for grad in grads])
     return total / len(batches)

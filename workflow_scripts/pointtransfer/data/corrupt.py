@@ -39,10 +39,10 @@ def distort(batch: Batch) -> Batch:
     return batch
 
 
-def holes(points: Tensor) -> Tensor:
+def holes(points: Tensor, most: float = MASKED_SHARE[1]) -> Tensor:
     """(batch, points), true in up to seven holes that each surround a random remaining point."""
     shapes, size, _ = points.shape
-    total = (points.new_empty(shapes, 1).uniform_(*MASKED_SHARE) * size).floor()
+    total = (points.new_empty(shapes, 1).uniform_(min(MASKED_SHARE[0], most), most) * size).floor()
     counts = torch.randint(1, MOST_HOLES + 1, (shapes, 1), device=points.device)
     # Random cuts share out the total. The cuts beyond a shape's last hole lie at its end.
     is_cut = torch.arange(1, MOST_HOLES + 1, device=points.device) < counts

@@ -14,18 +14,17 @@ from pointtransfer.data import boxes
 from pointtransfer.data.augment import axis_rotation
 from pointtransfer.data.batches import Batch
 from pointtransfer.ops.neighbours import end_to_end, nearest, take
+from pointtransfer.study.schema import Magnitudes
 
 NEIGHBOURS = 10
 AVERAGED = 5
-BOX_CHANCE = 0.5
-SCALE = (0.8, 1.25)
+USUAL = Magnitudes()
 ANGLE = (0.06, 0.18)  # deviation and limit, in radians
 SHIFT = 0.1  # of each extent
-JITTER = (0.01, 0.05)  # deviation and limit
-MOST_DROPPED = 0.875
+JITTER_LIMIT = 5  # deviations
 
 
-def shape_view(batch: Batch) -> Batch:
+def shape_view(batch: Batch, by: Magnitudes = USUAL) -> Batch:
     """One view of each shape, with as many points as the shape has.
 
     Without `batch.neighbours`, the search for them costs far more than all the steps.
@@ -33,32 +32,32 @@ def shape_view(batch: Batch) -> Batch:
     neighbours = neighbour_table(batch.points) if batch.neighbours is None else batch.neighbours
     # Starting from one of the points makes equal points exactly zero, which a mean would not.
     xyz, origins = upsample(batch.points - batch.points[:, :1], neighbours)
-    return _view(batch, xyz, origins, boxes_last=False)
+    return _view(batch, xyz, origins, by, boxes_last=False)
 
 
-def frame_view(batch: Batch) -> Batch:
+def frame_view(batch: Batch, by: Magnitudes = USUAL) -> Batch:
     """One view of each depth frame, with half its points. A frame needs no upsampling."""
     xyz = (batch.points - batch.points[:, :1]).mT.contiguous()
     origins = torch.arange(xyz.shape[2], device=xyz.device).expand(len(xyz), -1)
-    return _view(batch, xyz, origins, boxes_last=True)
+    return _view(batch, xyz, origins, by, boxes_last=True)
 
 
-def _view(batch: Batch, xyz: Tensor, origins: Tensor, boxes_last: bool) -> Batch:
+def _view(batch: Batch, xyz: Tensor, origins: Tensor, by: Magnitudes, boxes_last: bool) -> Batch:
     size = xyz.shape[2] // 2
     present = torch.ones_like(origins, dtype=torch.bool)
     if not boxes_last:
-        present = boxes.crop(xyz, present, size, BOX_CHANCE)
+        present = boxes.crop(xyz, present, size, by.box_chance)
     xyz = normalise(xyz, present)
     if not boxes_last:
-        present = boxes.cutout(xyz, present, size, BOX_CHANCE)
+        present = boxes.cutout(xyz, present, size, by.box_chance)
     turns = small_rotations(xyz)
-    xyz = (turns * xyz.new_empty(len(xyz), 1, 1).uniform_(*SCALE)) @ xyz
-    xyz = jitter(translate(xyz, present))
+    xyz = (turns * xyz.new_empty(len(xyz), 1, 1).uniform_(1 / by.scaling, by.scaling)) @ xyz
+    xyz = jitter(translate(xyz, present), by.jitter)
     if boxes_last:
-        present = boxes.crop(xyz, present, size, BOX_CHANCE)
-        present = boxes.cutout(xyz, present, size, BOX_CHANCE)
+        present = boxes.crop(xyz, present, size, by.box_chance)
+        present = boxes.cutout(xyz, present, size, by.box_chance)
     # Dropout treats all points alike, so only the sampled ones need a draw.
-    picked = drop_out(sample(present, size), present)
+    picked = drop_out(sample(present, size), present, by.dropped)
     points = xyz.mT.gather(1, picked[..., None].expand(-1, -1, 3))
     if batch.normals is None:
         return Batch(points, batch.labels)
@@ -111,8 +110,9 @@ def translate(xyz: Tensor, present: Tensor) -> Tensor:
     return xyz + (extents * torch.empty_like(extents).uniform_(-SHIFT, SHIFT))[..., None]
 
 
-def jitter(coordinates: Tensor) -> Tensor:
-    return _clipped_normal(torch.empty_like(coordinates), *JITTER).add_(coordinates)
+def jitter(coordinates: Tensor, deviation: float = USUAL.jitter) -> Tensor:
+    noise = _clipped_normal(torch.empty_like(coordinates), deviation, JITTER_LIMIT * deviation)
+    return noise.add_(coordinates)
 
 
 def sample(present: Tensor, count: int) -> Tensor:
@@ -124,10 +124,10 @@ def sample(present: Tensor, count: int) -> Tensor:
     return keys.topk(count, sorted=False).indices.gather(1, orders[starts])
 
 
-def drop_out(picked: Tensor, present: Tensor) -> Tensor:
+def drop_out(picked: Tensor, present: Tensor, most: float = USUAL.dropped) -> Tensor:
     """Replace a random share of the picked indices with that of the first point present."""
     first = present.byte().argmax(1, keepdim=True)
-    share = MOST_DROPPED * torch.rand(first.shape, device=first.device)
+    share = most * torch.rand(first.shape, device=first.device)
     return first.where(torch.rand(picked.shape, device=picked.device) < share, picked)
 
 

@@ -14,6 +14,8 @@ from pointtransfer.study.resources import Resources
 
 HATCHES = {"svm": "....", "probe": "", "finetune": "////"}
 INCHES_A_BAR = 0.16
+INCHES_A_LETTER = 0.05
+MOST_INCHES = 200
 
 
 def run(cell: Figure, resources: Resources) -> None:
@@ -28,8 +30,9 @@ def draw(summary: Summary) -> Canvas:
     panel_inches = INCHES_A_BAR * len(summary.values) / len(targets) + 0.6
     across = len(targets) if panel_inches * len(targets) <= PAGE_INCHES else 1
     down = len(targets) // across
-    inches = max(PAGE_INCHES, panel_inches)
-    canvas = new_canvas(inches, 1.8 * down + 0.9, summary.notes)
+    inches = min(max(PAGE_INCHES, panel_inches), MOST_INCHES)
+    below = INCHES_A_LETTER * max(len(summary.swept_title(*bar)) for bar in summary.values)
+    canvas = new_canvas(inches, (1.8 + below) * down + 0.9, summary.notes)
     panels = canvas.subplots(down, across, sharey=True, squeeze=False)
     for target, panel in zip(targets, panels.flat, strict=True):
         _draw_panel(panel, summary, target)
@@ -43,12 +46,16 @@ def draw(summary: Summary) -> Canvas:
 def _draw_panel(panel: Axes, summary: Summary, target: str) -> None:
     backbones = list(dict.fromkeys(row.backbone for row in summary.rows))
     columns = [column for column in summary.columns if column.target == target]
-    place, centres = 0.0, []
+    place, centres, swept = 0.0, [], {}
     for backbone in backbones:
         places = []
         # Strategies stand side by side within a protocol, since that is the comparison.
         for column in columns:
-            for row in (row for row in summary.rows if row.backbone == backbone):
+            rows = [
+                r for r in summary.rows if r.backbone == backbone and (r, column) in summary.values
+            ]
+            for row in rows:
+                swept[place] = summary.swept_title(row, column)
                 mean = summary.mean(row, column)
                 bar = panel.bar(
                     place,
@@ -64,14 +71,18 @@ def _draw_panel(panel: Axes, summary: Summary, target: str) -> None:
                 panel.bar_label(bar, [f"{mean:.1f}"], padding=2, fontsize=6.5, rotation=90)
                 places.append(place)
                 place += 1
-            place += 0.4
+            place += 0.4 * bool(rows)
         centres.append((places[0] + places[-1]) / 2)
         place += 1
     panel.set_xticks(centres, map(title, backbones))
+    if any(swept.values()):
+        panel.xaxis.remove_overlapping_locs = False
+        panel.set_xticks(list(swept), swept.values(), minor=True, rotation=90, fontsize=6)
+        panel.tick_params("x", which="major", labeltop=True, labelbottom=False)
     panel.set(xlim=(-1.2, place - 1.2), ylim=(0, 115), yticks=range(0, 101, 20))
     panel.set_title(summary.target_title(target), pad=0)
     panel.spines["left"].set_bounds(0, 100)
-    panel.tick_params("x", length=0)
+    panel.tick_params("x", which="both", length=0)
     panel.grid(axis="y", color="0.9", linewidth=0.6)
 
 
@@ -83,7 +94,8 @@ def _add_legend(canvas: Canvas, summary: Summary) -> None:
         Patch(facecolor="0.25", edgecolor="white", hatch=HATCHES[name], label=title(name))
         for name in protocols
     ]
-    across = len(handles) if len(handles) <= 5 else 3
+    letters = sum(len(title(name)) for name in [*strategies, *protocols])
+    across = len(handles) if len(handles) <= 5 and letters <= 60 else 3
     canvas.legend(
         handles=handles, loc="outside upper center", ncols=across, columnspacing=1, handlelength=1.5
     )

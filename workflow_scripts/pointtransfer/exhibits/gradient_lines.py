@@ -6,7 +6,7 @@ is free of that scale.
 
 from collections import defaultdict
 from collections.abc import Sequence
-from itertools import product
+from itertools import cycle, product
 
 import numpy as np
 from matplotlib.figure import Figure as Canvas
@@ -58,7 +58,7 @@ def draw(cells: Sequence[Analysis]) -> Canvas:
         column[1].set_xticks((starts + ends + 1) / 2, numbers, fontsize=7)
         for panel, (start, end) in product(column, zip(starts[1::2], ends[1::2], strict=True)):
             panel.axvspan(start + 0.5, end + 0.5, color="0.93", linewidth=0)
-        for (strategy, runs), marker in zip(strategies.items(), "os^D", strict=False):
+        for (strategy, runs), marker in zip(strategies.items(), cycle("os^D")):
             for panel, values in zip(column, np.stack(runs, 1), strict=True):
                 places, colour = np.arange(values.shape[1]) + 1, COLOURS[strategy]
                 line = {"color": colour, "marker": marker, "markersize": 2.5, "linewidth": 1}

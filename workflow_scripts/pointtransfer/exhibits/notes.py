@@ -13,6 +13,9 @@ GENERATED = "Generated data, not the real datasets."
 
 
 def notes(cells: Sequence[Transfer | Analysis], measured: str) -> list[str]:
+    # The exhibit gives a swept setting's values beside each score.
+    parts = [part for cell in cells if isinstance(cell, Transfer) for part in cell.values]
+    swept = {key.rpartition(".")[2] for part in parts for key, _ in part}
     widths = {cell.encoder.family: cell.encoder.width for cell in cells}
     sources = {_source(cell.encoder) for cell in cells if cell.encoder.source_name}
     lines = [GENERATED, measured] if any(cell.generated for cell in cells) else [measured]
@@ -32,10 +35,13 @@ def notes(cells: Sequence[Transfer | Analysis], measured: str) -> list[str]:
         for cell in cells
         if isinstance(cell, Transfer) and isinstance(cell.schedule, Schedule)
     ]
-    if any(schedule.precision == "bfloat16" for schedule in schedules):
+    if "precision" not in swept and any(schedule.precision == "bfloat16" for schedule in schedules):
         lines.append("Trained in mixed precision.")
-    if voxels := {cell.encoder.voxel for cell in cells} - {None, PUBLISHED_VOXEL}:
+    voxels = {cell.encoder.voxel for cell in cells} - {None, PUBLISHED_VOXEL}
+    if voxels and not any("voxel" in dict(part) for part in parts):
         lines.append(f"Voxels of {voxels.pop():g} on shapes.")
+    if "width" in swept:
+        return lines
     if len(set(widths.values())) > 1:
         each = ", ".join(f"{title(name)} {width:g}" for name, width in widths.items())
         lines.append(f"Share of the published width: {each}.")

@@ -1,7 +1,11 @@
 """How names read, and which colour a strategy has, in every exhibit."""
 
+from collections.abc import Iterable
+from itertools import cycle
+
 from pointtransfer.study.catalogue import CATALOGUE
 from pointtransfer.study.components import WITH_NORMALS
+from pointtransfer.study.own_models import Look
 
 _TITLES = {
     "pointnet": "PointNet",
@@ -43,6 +47,18 @@ CLASS_COLOURS = [
     *("#332288", "#88CCEE", "#44AA99", "#117733", "#999933"),
     *("#DDCC77", "#CC6677", "#882255", "#AA4499"),
 ]
+_FOR_PLUGINS = ("#EE3377", "#8C510A", "#004D40", "#AA44FF")
+
+
+def adopt(looks: Iterable[Look]) -> None:
+    """Gives the config's plugins their titles and colours, in this process."""
+    spare = cycle(_FOR_PLUGINS)
+    for look in looks:
+        _TITLES[look.name] = look.label
+        if look.is_strategy:
+            colour = COLOURS[look.name] = look.colour or next(spare)
+            lighter = bytes((value + 255) // 2 for value in bytes.fromhex(colour[1:]))
+            COLOURS[look.name + WITH_NORMALS] = f"#{lighter.hex()}"
 
 
 def title(name: str) -> str:

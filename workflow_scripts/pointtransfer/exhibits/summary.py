@@ -25,6 +25,7 @@ class Column(NamedTuple):
     layer: str | None
     metric: str
     corruption: str | None
+    variant: str = ""  # the swept values of the protocol
 
 
 class Summary:
@@ -39,13 +40,18 @@ class Summary:
             variant = [f"from {dataset_title(source)}"] * bool(source and len(sources) > 1)
             variant += [f"batch {marks.get('batch_size')}"] * bool(source and len(sizes) > 1)
             variant += [f"Area {marks.get('train_area')}"] * ("train_area" in marks)
+            swept = dict([*cell.values.network, *cell.values.pretraining]).items()
+            variant += [f"{key}={value}" for key, value in swept if key != "regularised_layer"]
+            of_protocol = ", ".join(map("=".join, cell.values.protocol))
             scores = {score.metric: score for score in read_scores([cell])}
             for score in (scores[metric] for metric in cell.metrics):
                 self.scores.append(score)
                 layer = cell.encoder.regularised_layer
                 row = Row(score.backbone, score.strategy, layer, ", ".join(variant))
                 corruption = marks.get("corruption")
-                column = Column(score.target, score.protocol, cell.layer, score.metric, corruption)
+                column = Column(
+                    score.target, score.protocol, cell.layer, score.metric, corruption, of_protocol
+                )
                 self.values.setdefault((row, column), []).append(score.value)
         self.rows = list(dict.fromkeys(row for row, _ in self.values))
         self.columns = list(dict.fromkeys(column for _, column in self.values))
@@ -68,7 +74,14 @@ class Summary:
         compares_layers = len({other.layer for other in self.columns if other.layer}) > 1
         layer = f", {column.layer} layer" if column.layer and compares_layers else ""
         corruption = f", {column.corruption}" if column.corruption else ""
-        return title(column.protocol) + layer + corruption + ", mIoU" * (column.metric == "miou")
+        named = title(column.protocol) + layer + corruption + ", mIoU" * (column.metric == "miou")
+        return ", ".join(filter(None, [named, column.variant]))
+
+    def swept_title(self, row: Row, column: Column) -> str:
+        """What a bar's colour and fill do not say."""
+        beyond_strategy = self.row_titles(row)[1].removeprefix(title(row.strategy)).strip(", ")
+        parts = f"{beyond_strategy}, {column.variant}".split(", ")
+        return ", ".join(dict.fromkeys(filter(None, parts)))
 
     def row_titles(self, row: Row) -> list[str]:
         layers = {other.regularised_layer for other in self.rows} - {None}

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from pointtransfer import engines
 from pointtransfer.errors import UserError
+from pointtransfer.exhibits import style
 from pointtransfer.files import remove_drafts
 from pointtransfer.running import locks, stopping
 from pointtransfer.running.attempts import Attempt
@@ -43,6 +44,7 @@ def main() -> int:
 def _start(run_file: Path, target: Path, threads: int, log_file: Path) -> int:
     run = Run.load(run_file)
     cell, config = run.cell_at(target), run.plan.config
+    style.adopt(run.plan.looks)
     processes = processes_of(cell, config)
     device = config.device if uses_gpu(cell) else "cpu"
     if run.on_cluster and device == "auto":

@@ -20,6 +20,8 @@ def run(cell: Preflight, resources: Resources) -> None:
             components.load(name)
         except ImportError as error:
             raise UserError(f"the environment does not work on a compute node: {error}") from None
+    for plugin in cell.plugins:
+        plugin.load()
 
     from pointtransfer.training.devices import claim_device, dismiss_helpers
 

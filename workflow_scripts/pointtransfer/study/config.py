@@ -47,6 +47,7 @@ def load_config(written: Mapping[str, Any]) -> Config:
     except ValidationError as error:
         faults = [f for f in error.errors() if _is_the_users(f, written)] or error.errors()
         raise UserError("\n".join(map(_describe, faults))) from None
+    config._written = dict(written) if config.grid.sweep else {}
     pretrain = written.get("pretrain") or {}
     config._written_for_pretrain = frozenset(key for key in pretrain if pretrain[key] is not None)
     return config

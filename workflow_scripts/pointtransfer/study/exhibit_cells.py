@@ -6,6 +6,7 @@ from typing import ClassVar
 
 from pointtransfer.study.analysis_cells import Analysis
 from pointtransfer.study.cell import INCIDENTAL, Cell
+from pointtransfer.study.own_models import Look
 from pointtransfer.study.training_cells import Transfer
 
 
@@ -18,6 +19,7 @@ class Exhibit(Cell):
     name: str
     caption: str
     shows: tuple[Transfer | Analysis, ...]
+    looks: tuple[Look, ...] = field(default=(), kw_only=True)  # so that a new label redraws it
 
     @property
     def transfers(self) -> list[Transfer]:

@@ -9,6 +9,7 @@ from pointtransfer.study.analysis_cells import Analysis
 from pointtransfer.study.components import BACKBONES
 from pointtransfer.study.config import bad_setting
 from pointtransfer.study.exhibit_cells import Bars, Exhibit, GradientLines, Overview, Scatter, Table
+from pointtransfer.study.grid import ANALYSES, grid_analyses, grid_transfers
 from pointtransfer.study.study import Study
 from pointtransfer.study.training_cells import Transfer
 
@@ -189,12 +190,12 @@ def all_exhibits(study: Study) -> dict[str, list[Exhibit]]:
     """Each name that the config's backbones allow, with the figures and tables that it makes."""
     made: dict[str, list[Exhibit]] = {}
     for name, entry in PUBLISHED.items():
-        if backbones := [net for net in entry.backbones if net in study.config.backbones]:
+        own = study.config.own_backbones if entry.backbones == tuple(BACKBONES) else ()
+        if backbones := [net for net in (*entry.backbones, *own) if net in study.config.backbones]:
             cells = entry.cells(study, backbones)
             made[name] = [entry.kind(study.results, name, entry.caption, cells)]
-    axes = study.config.grid
-    nets = axes.backbones or study.config.backbones
-    cells = study.transfers(nets, axes.strategies, axes.targets, axes.protocols, axes.source)
+    made |= grid_analyses(study)
+    cells = grid_transfers(study)
     caption = "Accuracy of each backbone and strategy of the grid, by target and protocol."
     made["grid"] = [kind(study.results, "grid", caption, cells) for kind in (Bars, Table)]
     others = [name for name in expand(study.config.exhibits, ["fig1", *made]) if name != "fig1"]
@@ -229,6 +230,9 @@ def expand(names: Iterable[str], possible: Iterable[str]) -> tuple[str, ...]:
         elif name in PUBLISHED:
             needed = " or ".join(PUBLISHED[name].backbones)
             raise bad_setting("exhibits", f"'{name}' needs {needed} among 'backbones'.")
+        elif name in ANALYSES:
+            raise bad_setting("exhibits", f"'{name}' needs shapes among the grid's targets.")
         else:
-            raise bad_setting("exhibits", unknown("exhibit", name, [*GROUPS["all"], *GROUPS]))
+            known = [*GROUPS["all"], *GROUPS, *ANALYSES]
+            raise bad_setting("exhibits", unknown("exhibit", name, known))
     return tuple(dict.fromkeys(chosen))

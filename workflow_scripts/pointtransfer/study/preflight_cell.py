@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from pointtransfer.study.cell import INCIDENTAL, Cell
+from pointtransfer.study.plugins import Plugin
 
 
 @dataclass(frozen=True)
@@ -14,6 +15,7 @@ class Preflight(Cell):
     data_dir: Path = field(metadata=INCIDENTAL)
     datasets: tuple[Path, ...] = field(metadata=INCIDENTAL)
     imports: tuple[str, ...]
+    plugins: tuple[Plugin, ...] = ()
 
     @property
     def target(self) -> Path:

@@ -18,7 +18,7 @@ CALIBRATION_BATCHES = 32
 def average_evenly(network: nn.Module, step: int, at_least: float = 0.0) -> None:
     """Weigh the coming batch as one of `step + 1`, so that the start counts for nothing."""
     for module in network.modules():
-        if isinstance(module, BatchNorm):
+        if isinstance(module, BatchNorm | nn.modules.batchnorm._BatchNorm):
             module.momentum = max(at_least, 1 / (step + 1))
 
 

@@ -13,7 +13,7 @@ from pointtransfer.training.statistics import calibrate
 
 def open_encoder(cell: Encoder, training: Shapes, device: torch.device) -> Backbone:
     """In evaluation mode. An untrained one takes its batch statistics from `training`."""
-    encoder = load_encoder(cell.weights, cell.digest).to(device)
+    encoder = load_encoder(cell.weights, cell.digest, cell.plugin).to(device)
     if not cell.pretraining:
         seed_for(cell.seed, "calibration")
         calibrate(

@@ -63,7 +63,7 @@ class Segmenter(nn.Module):
 def run(cell: Segmentation, resources: Resources) -> None:
     checkpoint, device = Checkpoint(cell, resources), claim_device(resources)
     rooms = Rooms.open(cell.fitted_on.prepared.folder)
-    encoder = load_encoder(cell.encoder.weights, cell.encoder.digest)
+    encoder = load_encoder(cell.encoder.weights, cell.encoder.digest, cell.encoder.plugin)
     seed_for(cell.encoder.seed, "head")
     assert isinstance(cell.schedule, Schedule)
     frozen, smoothing = cell.protocol == "probe", cell.schedule.label_smoothing
