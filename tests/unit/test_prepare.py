@@ -5,7 +5,7 @@ import h5py
 import numpy as np
 import pytest
 
-from pointtransfer.data.prepare import prepare
+from pointtransfer.data.prepare import prepare, prepare_files
 from pointtransfer.data.prepared import Prepared
 from pointtransfer.errors import UserError
 
@@ -47,6 +47,17 @@ def test_names_and_workers_change_nothing(raw, tmp_path):
         path.rename(path.with_stem(f"new{99 - number}"))
     assert first.points.shape == (13, 64, 3)
     assert by_checksum(prepared(raw, tmp_path / "second", workers=2)) == by_checksum(first)
+
+
+@pytest.mark.parametrize("points", [25, 64])
+def test_a_loose_file_gets_the_points_that_it_has_in_a_dataset(raw, tmp_path, points):
+    (raw / "a/mesh.off").write_text(TRIANGLE.format("0 1 0"))
+    dataset = prepared(raw, tmp_path / "out", points, up="y")
+    loose = [shutil.copy(raw / name, tmp_path) for name in dataset.ids]
+    found = prepare_files(list(map(tmp_path.joinpath, loose)), points, "y")
+    np.testing.assert_array_equal(found, dataset.points, strict=True)
+    with pytest.raises(UserError, match=r"(?s)absent\.ply.*gone\.xyz"):
+        prepare_files([raw / "gone.xyz", raw / "a/mesh.off", raw / "absent.ply"], points)
 
 
 def test_up_and_points_leave_checksums_alone(raw, tmp_path):

@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from functools import partial
@@ -16,7 +16,7 @@ import numpy as np
 from pointtransfer.data import sampling
 from pointtransfer.data.formats import Shape
 from pointtransfer.data.layouts import list_dataset
-from pointtransfer.data.layouts._listing import Block, Listing
+from pointtransfer.data.layouts._listing import Block, Listing, ShapeFile
 from pointtransfer.data.prepared import MANIFEST_FILE, POINTS_FILE, write_manifest
 from pointtransfer.data.progress import with_progress
 from pointtransfer.data.splits import assign_splits
@@ -54,10 +54,7 @@ def prepare(
     workers: int = 1,
 ) -> None:
     """Samples, turns upright, normalises and splits every shape under `root`, into `out`."""
-    if points < 2:
-        raise UserError(f"points is {points}, but a cloud needs at least 2.")
-    if up is not None and up not in sampling.TO_Z_UP:
-        raise UserError(unknown("up axis", up, sampling.TO_Z_UP))
+    _check_settings(points, up or "z")
     found, listing = list_dataset(root, prefer)
     up = up or found.up
     logger.info("Reading %s as %s, %s up", root, found.layout, up)
@@ -73,7 +70,8 @@ def prepare(
         TemporaryFile(dir=scratch) as spool,
     ):
         readings = _read_all(blocks, partial(_sample_block, points=points, up=up), workers, spool)
-        _refuse_damage(root, damage + [reading.damage for reading in readings if reading.damage])
+        damage += [reading.damage for reading in readings if reading.damage]
+        _refuse_damage(f"{root} has damaged files", damage)
         columns = _describe(root, listing.classes, blocks, readings)
         draft = Path(scratch) / "prepared"
         draft.mkdir()
@@ -84,6 +82,29 @@ def prepare(
             )
         _move_into_place(draft, out)
     logger.info("Prepared %d shapes: %s", len(readings), dict(Counter(columns["splits"])))
+
+
+def prepare_files(
+    paths: Sequence[Path], points: int, up: str = "z", workers: int = 1
+) -> np.ndarray:
+    """(files, points, 3) float32: each file as a dataset of `points` points a shape holds it.
+
+    A UserError lists every file that cannot be read.
+    """
+    _check_settings(points, up)
+    blocks = [block for path in paths for block in ShapeFile(path, str(path), "").blocks()]
+    with TemporaryFile() as spool:
+        readings = _read_all(blocks, partial(_sample_block, points=points, up=up), workers, spool)
+        _refuse_damage("Some files are unreadable", [r.damage for r in readings if r.damage])
+        clouds = _filled(spool, [reading.size for reading in readings], points)
+        return np.fromiter(clouds, (np.float32, (points, 3)), len(readings))
+
+
+def _check_settings(points: int, up: str) -> None:
+    if points < 2:
+        raise UserError(f"points is {points}, but a cloud needs at least 2.")
+    if up not in sampling.TO_Z_UP:
+        raise UserError(unknown("up axis", up, sampling.TO_Z_UP))
 
 
 def _list_blocks(listing: Listing) -> tuple[list[Block], list[str]]:
@@ -137,10 +158,10 @@ def _sample_shape(raw: Shape, points: int, up: str) -> Sampled:
     return Reading(checksum, len(cloud), len(raw.vertices) - len(shape.vertices)), cloud.tobytes()
 
 
-def _refuse_damage(root: Path, damage: Sequence[str]) -> None:
+def _refuse_damage(problem: str, damage: Sequence[str]) -> None:
     if damage:
         listed = "\n  ".join(sorted(set(damage)))
-        raise UserError(f"{root} has damaged files. Mend or remove them:\n  {listed}")
+        raise UserError(f"{problem}. Mend or remove them:\n  {listed}")
 
 
 def _describe(
@@ -163,11 +184,15 @@ def _describe(
     return {"labels": labels, "ids": ids, "checksums": checksums, "splits": splits.tolist()}
 
 
-def _write_points(path: Path, spool: IO[bytes], sizes: Sequence[int]) -> None:
-    width = max(sizes)
+def _filled(spool: IO[bytes], sizes: Sequence[int], width: int) -> Iterator[np.ndarray]:
     spool.seek(0)
     clouds = (np.frombuffer(spool.read(size * 3 * 4), np.float32) for size in sizes)
-    rows = (sampling.fill(cloud.reshape(-1, 3), width) for cloud in clouds)
+    return (sampling.fill(cloud.reshape(-1, 3), width) for cloud in clouds)
+
+
+def _write_points(path: Path, spool: IO[bytes], sizes: Sequence[int]) -> None:
+    width = max(sizes)
+    rows = _filled(spool, sizes, width)
     write_rows(path, (len(sizes), width, 3), with_progress(rows, len(sizes), "Writing shapes"))
 
 

@@ -39,6 +39,7 @@ class Survey:
     classes: tuple[str, ...]
     up: Literal["x", "y", "z"]
     files: tuple[Path, ...]  # sorted; every file whose content the prepared dataset depends on
+    holds: Literal["labelled shapes", "unlabelled shapes", "scenes"] = "labelled shapes"
 
 
 def survey(root: Path, prefer: str | None = None) -> Survey:
