@@ -1,3 +1,6 @@
+import struct
+
+import h5py
 import numpy as np
 import pytest
 import trimesh
@@ -5,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
+from cloud_writers import WRITERS, write_cloud
 from pointtransfer.data.formats import read_points, read_shape
 from pointtransfer.data.text_clouds import parse_text_cloud
 from pointtransfer.errors import UserError
@@ -91,6 +95,14 @@ def test_a_mesh_file_without_faces_is_a_cloud(tmp_path, name, text):
         "//X Y Z R\n1.5 2 3 9\n4 5 6 9\n",
         "0,1,2\n1.5,2,3\n4,5,6\n",
         "2\n1.5 2 3\n4 5 6\n",
+        "1\n1.5 2 3\n1\n4 5 6\n",
+        "1,5;2;3\n4;5;6\n",
+        "1,5 2 3\n4,0 5,0 6,0\n",
+        "\t7\t8\t9\n1.5\t2\t3\t9\n4\t5\t6\t9\n",
+        "1.5|2|3\n4|5|6\n",
+        "Scan 7 of 12\nid,pos_z,pos_y,pos_x\n8,3,2,1.5\n9,6,5,4\n",
+        "name\tx\ty\tz\nfirst one\t1.5\t2\t3\n\t4\t5\t6\n",
+        "1.5\t\t2\t\t3\n4 5 6\n",
         "1.5 2 3\nnan 0 0\n4 5 6\n0 inf 0\n",
     ],
 )
@@ -103,7 +115,7 @@ def test_ways_to_write_a_text_cloud(tmp_path, text):
 )
 def test_text_loses_no_digit(xyz, delimiter):
     text = "\n".join(delimiter.join(map(repr, row)) for row in xyz.tolist())
-    np.testing.assert_array_equal(parse_text_cloud(text), xyz)
+    np.testing.assert_array_equal(parse_text_cloud(text).vertices, xyz)
 
 
 @pytest.mark.parametrize(
@@ -114,9 +126,11 @@ def test_text_loses_no_digit(xyz, delimiter):
         ("a.txt", "1 2 3\n4 5\n", "line 2"),
         ("a.txt", "1 2 3 0 0 1\n4 5 6", "truncated"),
         ("a.pts", "3\n1 2 3\n", "truncated"),
-        ("a.csv", "1,5;2,5;3,5\n", "decimal mark"),
+        ("a.csv", "1,500;2,500;3,500\n", "decimal mark"),
+        ("a.csv", "1,5;2.5;3\n", "decimal mark"),
+        ("a.csv", "1,2,3".encode("utf-16"), "UTF-16"),
         ("a.csv", "x,y,z\n1,5,2,5,3,5\n", "header has 3 columns"),
-        ("a.csv", "1,2,3\n#N/A,5,6\n", "line 2"),
+        ("a.csv", "1,2,3\nfour,5,6\n", "line 2"),
         ("a.csv", "".join(f"{row},.1,.2,.3\n" for row in range(9)), "row number"),
         ("a.off", f"OFF\n4 1 0\n{SQUARE}3 0 1 4\n", "out of range"),
         ("a.off", f"OFF\n4 1 0\n{SQUARE}4 0 1 {10**30} 2\n", "out of range"),
@@ -133,7 +147,13 @@ def test_text_loses_no_digit(xyz, delimiter):
         ("a.ply", f"{PLY_HEADER.format(2)}{SQUARE}3 0 1 2\n3 0 2", "truncated"),
         ("a.ply", PLY_HEADER.format(0) + SQUARE[:-3], "a.ply"),
         ("a.npy", "text", "a.npy"),
-        ("a.las", "text", "extension"),
+        ("a.las", "text", "not LAS"),
+        ("a.pcd", "text", "not PCD"),
+        ("a.h5", "text", "not HDF5"),
+        ("a.bin", "text", "truncated"),
+        ("a.bin", np.linspace(-1, 1, 24, dtype="<f4").tobytes(), "negative reflectances"),
+        ("a.xyz", "one 2 3\n4 5 6\n", "line 1"),
+        ("a.e57", "text", "extension"),
     ],
 )
 def test_damage_is_named(tmp_path, name, text, cause):
@@ -159,6 +179,90 @@ def test_an_obj_file_reads_the_same_however_it_is_spelt(tmp_path, seed):
         lines.append(rng.choice(["", "vn 0 0 1", "vt 0 1", "g façade", "l 1 2", "f", "f "]))
     shape = read_shape(write(tmp_path / "a.obj", rng.choice(["\n", "\r\n", "\r"]).join(lines)))
     assert (shape.vertices.tolist(), shape.triangles.tolist()) == (vertices, triangles)
+
+
+@pytest.mark.parametrize(
+    "gap", [",,", "NA,NA,NA", "#N/A,5,6", "1,,3", "-nan(ind),1.#QNAN,0", "NaN,0,0"]
+)
+def test_rows_with_missing_values_are_dropped_and_counted(tmp_path, caplog, gap):
+    path = write(tmp_path / "a.csv", f"x,y,z\n{gap}\n1.5,2,3\n{gap}\n4,5,6\n,,\n")
+    assert read_points(path).tolist() == [[1.5, 2, 3], [4, 5, 6]]
+    assert "Dropped 2 non-finite rows" in caplog.text
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_map_coordinates_keep_their_millimetres(tmp_path, name):
+    xyz = (np.random.default_rng(0).random((9, 3)) * 9 + [512_000, 5_403_000, 300]).round(3)
+    path = write_cloud(tmp_path / f"relevé 1 {name.upper()}", xyz, np.arange(9))
+    np.testing.assert_allclose(read_points(path), xyz, rtol=0, atol=1e-6)
+    assert [list(range(9))] == [
+        v.tolist() for v in read_shape(path).columns().values() if v[8] == 8
+    ]
+
+
+@pytest.mark.parametrize("name", [n for n in WRITERS if not n.endswith((".csv", ".xyz"))])
+def test_a_cloud_that_was_cut_short_is_refused(tmp_path, name):
+    path = write_cloud(tmp_path / name, np.random.default_rng(0).random((40, 3)), np.zeros(40))
+    whole = path.read_bytes()
+    for end in (20, len(whole) // 2, len(whole) - 90):
+        with pytest.raises(UserError, match=name):
+            read_points(write(path, whole[:end]))
+
+
+@pytest.mark.parametrize("order", "<>")
+def test_a_binary_ply_may_mix_triangles_and_quads(tmp_path, order):
+    kind = {"<": "binary_little_endian", ">": "binary_big_endian"}[order]
+    header = PLY_HEADER.format(2).replace("ascii", kind).replace("end_", "property uchar red\nend_")
+    body = struct.pack(f"{order}12f", *map(float, SQUARE.split()))
+    body += struct.pack(f"{order}B3iBB4iB", 3, 0, 1, 2, 9, 4, 0, 1, 2, 3, 9)
+    path = write(tmp_path / "a.ply", header.replace("\n", "\r\n").encode() + body + b"\n")
+    assert read_shape(path).triangles.tolist() == [[0, 1, 2], [0, 1, 2], [0, 2, 3]]
+
+
+@pytest.mark.parametrize("kind", ["ascii", "binary"])
+def test_a_depth_cameras_pcd_has_padding_packed_colours_and_holes(tmp_path, kind):
+    header = "FIELDS x y z _ rgb\nSIZE 4 4 4 1 4\nTYPE F F F U F\nCOUNT 1 1 1 2 1\n"
+    header = f"# .PCD v.6\nVERSION .6\n{header}WIDTH 1\nHEIGHT 2\nPOINTS 2\nDATA {kind}\n"
+    (packed,) = struct.unpack("<f", bytes([30, 20, 10, 0]))
+    rows = [(np.nan, 0, 0, 0, 0, packed), (1, 2, 3, 0, 0, packed)]
+    text = "".join(" ".join(map(str, row)) + " \r\n" for row in rows).encode()
+    body = text if kind == "ascii" else b"".join(struct.pack("<3f2Bf", *row) for row in rows)
+    shape = read_shape(write(tmp_path / "a.pcd", header.encode() + body)).without_non_finite()
+    assert shape.vertices.tolist() == [[1, 2, 3]]
+    assert [shape.columns()[name].item() for name in ("red", "green", "blue")] == [10, 20, 30]
+
+
+@pytest.mark.parametrize(("name", "width"), [("000001.bin", 4), ("sweep.pcd.bin", 5)])
+def test_a_sweep_is_rows_of_float32(tmp_path, name, width):
+    content = struct.pack(f"<{2 * width}f", *[-1, 2, 3, 0.5, 7][:width], *[4, 5, -6, 0, 8][:width])
+    assert read_points(write(tmp_path / name, content)).tolist() == [[-1, 2, 3], [4, 5, -6]]
+
+
+def test_hdf5_names_its_cloud_in_several_ways(tmp_path):
+    xyz, path = np.arange(12.0).reshape(4, 3), tmp_path / "a.h5"
+    for named in ({"scan/cloud": xyz}, {"data": xyz[None]}, dict(zip("XYZ", xyz.T, strict=True))):
+        with h5py.File(path, "w") as file:
+            file.update(named)
+        np.testing.assert_array_equal(read_points(path), xyz)
+    for named, cause in (({"a": xyz, "b": xyz}, "holds: a, b"), ({"data": [xyz] * 2}, "2 shapes")):
+        with h5py.File(path, "w") as file:
+            file.update(named)
+        with pytest.raises(UserError, match=cause):
+            read_points(path)
+
+
+def test_a_file_past_the_limit_is_refused_unread(tmp_path):
+    with (tmp_path / "a.xyz").open("wb") as sparse:
+        sparse.truncate(5 * 10**9)
+    with pytest.raises(UserError, match="larger than 4 GB"):
+        read_points(tmp_path / "a.xyz")
+
+
+def test_real_sweeps_and_a_real_scan(real_data):
+    for path in real_data.glob("kitti/**/*.bin"):
+        assert 3 < np.median(np.linalg.norm(read_points(path), axis=1)) < 20
+    scan = read_shape(next(real_data.rglob("*.ply")))
+    assert (len(scan.columns()["label"]), len(scan.triangles)) == (67465, 127003)
 
 
 def test_arrays_give_their_first_three_columns(tmp_path):

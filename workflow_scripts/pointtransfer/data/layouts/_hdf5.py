@@ -1,8 +1,7 @@
 """HDF5 files that hold `data` (N, P, 3), `label` (N,) or (N, 1), and perhaps `id` (N,)."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -10,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from pointtransfer.data.formats import Shape, cloud_from_array
+from pointtransfer.data.cloud_files import open_hdf5
+from pointtransfer.data.geometry import Shape, cloud_from_array
 from pointtransfer.data.layouts._folder import Folder
 from pointtransfer.data.layouts._listing import SPLIT_NAMES, Block, some
 
@@ -42,8 +42,19 @@ class LabelledFile:
         return row_blocks(self.path, self.split, ids, names)
 
 
+@dataclass(frozen=True)
+class UnlabelledFile:
+    path: Path
+
+    def blocks(self) -> list[Block]:
+        with open_hdf5(self.path) as file:
+            rows = range(len(_dataset(file, "data")))
+        ids = _read_ids(self.path) or [f"{self.path.name}:{row}" for row in rows]
+        return row_blocks(self.path, "train", ids, [""] * len(rows))
+
+
 def row_blocks(path: Path, split: str, ids: Sequence[str], names: Sequence[str]) -> list[Block]:
-    with _opened(path) as file:
+    with open_hdf5(path) as file:
         shape = _dataset(file, "data").shape
     if len(shape) != 3 or not shape[0]:
         raise ValueError(f"'data' has shape {shape}, not (shapes, points, 3)")
@@ -54,7 +65,7 @@ def row_blocks(path: Path, split: str, ids: Sequence[str], names: Sequence[str])
 
 
 def read_labels(path: Path) -> list[int]:
-    with _opened(path) as file:
+    with open_hdf5(path) as file:
         labels = np.ravel(_dataset(file, "label"))
     if labels.dtype.kind not in "fiu" or (labels % 1 != 0).any():
         raise ValueError("'label' does not hold whole numbers")
@@ -62,13 +73,13 @@ def read_labels(path: Path) -> list[int]:
 
 
 def _read_ids(path: Path) -> list[str]:
-    with _opened(path) as file:
+    with open_hdf5(path) as file:
         ids = np.ravel(file.get("id", [])).tolist()
     return [i.decode(errors="replace") if isinstance(i, bytes) else str(i) for i in ids]
 
 
 def _read_rows(path: Path, rows: slice) -> list[Shape]:
-    with _opened(path) as file:
+    with open_hdf5(path) as file:
         return [cloud_from_array(cloud) for cloud in file["data"][rows]]
 
 
@@ -76,16 +87,3 @@ def _dataset(file: Any, key: str) -> Any:
     if not hasattr(file.get(key), "shape"):
         raise ValueError(f"it has no array '{key}', only: {some(file)}")
     return file[key]
-
-
-@contextmanager
-def _opened(path: Path) -> Iterator[Any]:
-    # Imported here because most surveys open no HDF5 file.
-    import h5py
-
-    try:
-        # Shared cluster file systems often refuse locks, and a reader needs none.
-        with h5py.File(path, "r", locking=False) as file:
-            yield file
-    except (OSError, KeyError, RuntimeError) as error:
-        raise ValueError(f"it is truncated, or is not HDF5 ({error})") from error
