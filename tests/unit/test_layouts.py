@@ -28,7 +28,7 @@ def pole(name, up):
 
 
 def put_shape(path, up="y", delimiter=" "):
-    xyz = pole(path.name + path.parent.name, up)
+    xyz = pole(str(path.parts[-4:]), up)
     rows = [delimiter.join(map(str, point)) for point in xyz]
     if path.suffix == ".obj":
         rows = [f"v {row}" for row in rows] + [f"f {i} {i + 1} {i + 2}" for i in range(1, 18)]
@@ -168,14 +168,14 @@ def test_kinds_of_class_folder(tmp_path, files, classes):
         (["a/train/1.off", "a/1.off"], "mixes"),
         (["a/1.off", "b/1.off", "b/more/2.off"], "b/more/2.off"),
         (["a/1.off", "loose.off"], "loose.off"),
-        (["train/1.off", "test/1.off"], "no known layout"),
+        (["train/1.off", "2.off"], "files outside them"),
+        (["notes.txt"], "no known layout"),
         (["a.zip"], "no known layout"),
         ([".DS_Store"], "is empty"),
         ([], "(?s)does not exist.*shapenet_meshes"),
         (["one/a/1.off", "two/a/1.off"], "several datasets"),
         (["a/1.off", "b/1.off", "packed/train.h5"], "several datasets"),
         ([f"main_split/training_{SCANS}"], f"test_{SCANS}"),
-        ([f"main_split_nobg/training_{SCANS}"], "no known layout"),
         (["ply_data_train0.h5"], "shape_names.txt"),
         (["train.h5"], "not HDF5"),
     ],

@@ -56,7 +56,8 @@ def test_a_source_drops_a_test_shape_that_is_filed_under_another_class(boxes):
     shutil.copy(boxes / "c/test/c_test_0.npy", boxes / "a/train/twin.npy")
     datasets = {"own": {"path": boxes}, "source": {"path": boxes, "exclude": ["c"]}}
     cell = one_cell(source="source", target="own", datasets=datasets)
-    assert set(opened(cell.encoder.source).ids) - set(source_of(cell).ids) == {"a/train/twin.npy"}
+    for shapes in (source_of(cell), opened(cell.fitted_on)):
+        assert "a/train/twin.npy" in set(shapes.dataset.ids) - set(shapes.ids)
 
 
 def test_a_subset_keeps_out_what_its_parent_does(boxes):
@@ -71,8 +72,8 @@ def test_a_subset_keeps_out_what_its_parent_does(boxes):
 def test_a_source_drops_another_datasets_test_shapes_by_content_and_by_name(boxes, in_tmp):
     other = shutil.copytree(boxes, in_tmp / "other")
     for file in other.rglob("*.npy"):
-        np.save(file, np.load(file) + 1)
-    shutil.copy(boxes / "c/test/c_test_0.npy", other / "a/train/twin.npy")
+        np.save(file, np.load(file) ** 3)
+    np.save(other / "a/train/twin.npy", 2 * np.load(boxes / "c/test/c_test_0.npy")[::-1] + 1)
     (boxes / "a/test/a_test_0.npy").rename(boxes / "a/test/night_stand_0042.npy")
     (other / "a/train/a_train_0.npy").rename(other / "a/train/night_stand_0042.NPY")
     datasets = {"own": {"path": boxes}, "other": {"path": other}}

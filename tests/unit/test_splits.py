@@ -30,10 +30,25 @@ def test_given_splits_are_kept():
 
 @given(SHAPES, st.randoms())
 def test_order_copies_and_other_classes_change_nothing(shapes, random):
+    shapes = [(label, f"{checksum}{label}") for label, checksum in shapes]
     split_of = dict(zip(shapes, split(shapes), strict=True))
     one_class = [shape for shape in shapes if shape[0] == shapes[0][0]] + shapes[:1]
     random.shuffle(one_class)
     assert split(one_class) == [split_of[shape] for shape in one_class]
+
+
+@given(SHAPES)
+def test_copies_stay_together_whatever_their_classes(shapes):
+    sides = set(zip((checksum for _, checksum in shapes), split(shapes), strict=True))
+    assert len(sides) == len(dict(sides))
+
+
+def test_new_shapes_move_no_old_one_and_restore_the_shares():
+    checksums = list(map(str, range(100)))
+    first = split([(0, checksum) for checksum in checksums[50:]])
+    splits = assign_splits([0] * 100, checksums, ["train"] * 100, [""] * 50 + first).tolist()
+    assert splits[50:] == first
+    assert Counter(splits) == {"train": 72, "validation": 8, "test": 20}
 
 
 @given(SHAPES)

@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from functools import partial
@@ -13,19 +13,27 @@ from typing import IO
 
 import numpy as np
 
-from pointtransfer.data import sampling
-from pointtransfer.data.formats import Shape
+from pointtransfer.data import copies, sampling
+from pointtransfer.data.geometry import Shape
 from pointtransfer.data.layouts import list_dataset
-from pointtransfer.data.layouts._listing import Block, Listing, ShapeFile
-from pointtransfer.data.prepared import MANIFEST_FILE, POINTS_FILE, write_manifest
+from pointtransfer.data.layouts._listing import Block, Listing, ShapeFile, some
+from pointtransfer.data.prepared import (
+    FINGERPRINTS_FILE,
+    MANIFEST_FILE,
+    POINTS_FILE,
+    write_manifest,
+)
 from pointtransfer.data.progress import with_progress
-from pointtransfer.data.splits import assign_splits
+from pointtransfer.data.split_record import SplitRecord, recorded_splits
+from pointtransfer.data.splits import is_copy_of_held_out
 from pointtransfer.data.streams import map_in_order, write_rows
 from pointtransfer.errors import UserError, unknown
 from pointtransfer.files import naming
+from pointtransfer.study.plugins import Plugin
 
 # Small files are read in less time than it takes to hand one to a process.
 BLOCKS_A_TASK = 4
+UNLABELLED = "unlabelled"  # the one class of shapes that have none
 
 logger = logging.getLogger(__name__)
 
@@ -37,6 +45,7 @@ class Reading:
     checksum: str = ""
     size: int = 0
     dropped_rows: int = 0
+    fingerprint: tuple[float, ...] = ()
     damage: str = ""
 
 
@@ -51,11 +60,14 @@ def prepare(
     points: int,
     up: str | None = None,
     prefer: str | None = None,
+    labels: str | None = None,
+    reader: Plugin | None = None,
+    record: SplitRecord | None = None,
     workers: int = 1,
 ) -> None:
     """Samples, turns upright, normalises and splits every shape under `root`, into `out`."""
     _check_settings(points, up or "z")
-    found, listing = list_dataset(root, prefer)
+    found, listing = list_dataset(root, prefer, labels, reader)
     up = up or found.up
     logger.info("Reading %s as %s, %s up", root, found.layout, up)
     for note in listing.notes:
@@ -71,14 +83,16 @@ def prepare(
     ):
         readings = _read_all(blocks, partial(_sample_block, points=points, up=up), workers, spool)
         damage += [reading.damage for reading in readings if reading.damage]
-        _refuse_damage(f"{root} has damaged files", damage)
-        columns = _describe(root, listing.classes, blocks, readings)
+        refuse_damage(f"{root} has damaged files", damage)
+        columns = _describe(root, listing.classes, blocks, readings, record)
         draft = Path(scratch) / "prepared"
         draft.mkdir()
         _write_points(draft / POINTS_FILE, spool, [reading.size for reading in readings])
         with naming(out / MANIFEST_FILE):
+            np.save(draft / FINGERPRINTS_FILE, [reading.fingerprint for reading in readings])
+            dropped = _dropped_rows(blocks, readings)
             write_manifest(
-                draft, layout=found.layout, source_up=up, classes=found.classes, **columns
+                draft, layout=found.layout, source_up=up, dropped_rows=dropped, **columns
             )
         _move_into_place(draft, out)
     logger.info("Prepared %d shapes: %s", len(readings), dict(Counter(columns["splits"])))
@@ -95,7 +109,8 @@ def prepare_files(
     blocks = [block for path in paths for block in ShapeFile(path, str(path), "").blocks()]
     with TemporaryFile() as spool:
         readings = _read_all(blocks, partial(_sample_block, points=points, up=up), workers, spool)
-        _refuse_damage("Some files are unreadable", [r.damage for r in readings if r.damage])
+        refuse_damage("Some files are unreadable", [r.damage for r in readings if r.damage])
+        _dropped_rows(blocks, readings)
         clouds = _filled(spool, [reading.size for reading in readings], points)
         return np.fromiter(clouds, (np.float32, (points, 3)), len(readings))
 
@@ -127,9 +142,20 @@ def _read_all(
     for reading, cloud in with_progress(chain.from_iterable(done), total, "Reading shapes"):
         spool.write(cloud)
         readings.append(reading)
-    if dropped := [reading.dropped_rows for reading in readings if reading.dropped_rows]:
-        logger.warning("Dropped %d non-finite rows from %d shapes", sum(dropped), len(dropped))
     return readings
+
+
+def _dropped_rows(blocks: Sequence[Block], readings: Sequence[Reading]) -> dict[str, int]:
+    ids = (shape_id for block in blocks for shape_id in block.ids)
+    return tell_of_dropped_rows({i: r.dropped_rows for i, r in zip(ids, readings, strict=True)})
+
+
+def tell_of_dropped_rows(counts: Mapping[str, int]) -> dict[str, int]:
+    """Returns the counts that are not zero."""
+    if dropped := {name: count for name, count in counts.items() if count}:
+        each = some(f"{name} ({count})" for name, count in dropped.items())
+        logger.warning("Dropped %d non-finite rows from %s", sum(dropped.values()), each)
+    return dropped
 
 
 def _run_task(work: Callable[[Block], list[Sampled]], blocks: Sequence[Block]) -> list[Sampled]:
@@ -155,33 +181,55 @@ def _sample_shape(raw: Shape, points: int, up: str) -> Sampled:
     checksum = sampling.checksum(shape)
     xyz = sampling.sample(shape, points, np.random.default_rng(int(checksum, 16)))
     cloud = sampling.turn_upright(sampling.normalise(xyz), up).astype(np.float32)
-    return Reading(checksum, len(cloud), len(raw.vertices) - len(shape.vertices)), cloud.tobytes()
+    dropped = len(raw.vertices) - len(shape.vertices)
+    fingerprint = tuple(copies.fingerprint(shape.vertices).tolist())
+    return Reading(checksum, len(cloud), dropped, fingerprint), cloud.tobytes()
 
 
-def _refuse_damage(problem: str, damage: Sequence[str]) -> None:
+def refuse_damage(problem: str, damage: Sequence[str]) -> None:
     if damage:
         listed = "\n  ".join(sorted(set(damage)))
         raise UserError(f"{problem}. Mend or remove them:\n  {listed}")
 
 
 def _describe(
-    root: Path, classes: Sequence[str], blocks: Sequence[Block], readings: Sequence[Reading]
-) -> dict[str, list]:
-    """The manifest's columns."""
-    names = [name for block in blocks for name in block.class_names]
+    root: Path,
+    classes: Sequence[str],
+    blocks: Sequence[Block],
+    readings: Sequence[Reading],
+    record: SplitRecord | None,
+) -> dict[str, Sequence]:
+    """The manifest's classes and columns."""
+    ids = [shape_id for block in blocks for shape_id in block.ids]
+    names = [name or UNLABELLED for block in blocks for name in block.class_names]
     given = [block.split for block in blocks for _ in block.ids]
-    trained = {name for name, split in zip(names, given, strict=True) if split == "train"}
-    if untrained := sorted(set(names) - trained):
-        raise UserError(f"{root} has no training shapes of: {', '.join(untrained)}.")
-    label_of = {name: label for label, name in enumerate(classes)}
+    label_of = {name: label for label, name in enumerate(classes or [UNLABELLED])}
     labels = [label_of[name] for name in names]
     checksums = [reading.checksum for reading in readings]
-    splits = assign_splits(labels, checksums, given)
-    tested = splits == "test"
-    if shared := np.intersect1d(np.array(checksums)[tested], np.array(checksums)[~tested]).size:
-        logger.warning("%d test shapes have an exact copy outside the test split", shared)
-    ids = [shape_id for block in blocks for shape_id in block.ids]
-    return {"labels": labels, "ids": ids, "checksums": checksums, "splits": splits.tolist()}
+    originals = copies.originals(np.array(checksums), np.array([r.fingerprint for r in readings]))
+    if classes:
+        splits = recorded_splits(record, labels, ids, checksums, originals.tolist(), given)
+    else:
+        splits = np.array(given)  # nothing is scored on them, so nothing need be held out
+    is_trained_on = (splits == "train") & ~leave_out_copies(ids, originals, splits)
+    if untrained := sorted(set(names) - set(np.array(names)[is_trained_on])):
+        raise UserError(
+            f"{root} has no training shapes of: {', '.join(untrained)}. "
+            "Copies of held-out shapes do not count."
+        )
+    columns = {"labels": labels, "ids": ids, "checksums": checksums, "splits": splits.tolist()}
+    return {"classes": list(label_of), **columns}
+
+
+def leave_out_copies(ids: Sequence[str], originals: np.ndarray, splits: np.ndarray) -> np.ndarray:
+    """Marks the copies of held-out shapes, and names each with what it copies."""
+    is_copy = is_copy_of_held_out(originals, splits)
+    if is_copy.any():
+        names = np.array(ids)
+        kept = dict(zip(originals[~is_copy], names[~is_copy], strict=True))
+        pairs = some(f"{names[row]} = {kept[originals[row]]}" for row in np.flatnonzero(is_copy))
+        logger.warning("Not training on %d copies of held-out data: %s", is_copy.sum(), pairs)
+    return is_copy
 
 
 def _filled(spool: IO[bytes], sizes: Sequence[int], width: int) -> Iterator[np.ndarray]:
@@ -201,5 +249,5 @@ def _move_into_place(draft: Path, out: Path) -> None:
         draft.replace(out)
     except OSError:
         # Another run filled `out` first. Swapping single files is safe for anyone reading it.
-        for name in (POINTS_FILE, MANIFEST_FILE):
+        for name in (POINTS_FILE, FINGERPRINTS_FILE, MANIFEST_FILE):
             (draft / name).replace(out / name)

@@ -1,17 +1,20 @@
-"""A prepared dataset on disk: points.npy and manifest.json."""
+"""A prepared dataset on disk: points.npy, fingerprints.npy and manifest.json."""
 
 import json
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from tokenize import TokenError
 
 import numpy as np
 
+from pointtransfer.data import copies
 from pointtransfer.data.manifests import damaged, read_manifest
 from pointtransfer.data.splits import SPLITS
 
 FORMAT = 1
 POINTS_FILE = "points.npy"
+FINGERPRINTS_FILE = "fingerprints.npy"
 MANIFEST_FILE = "manifest.json"
 COLUMNS: dict[str, type] = {"labels": np.int64, "ids": str, "checksums": str, "splits": str}
 
@@ -26,12 +29,19 @@ class Prepared:
     ids: np.ndarray
     checksums: np.ndarray  # of the coordinates as read, so equal across datasets
     splits: np.ndarray  # "train", "validation" or "test"
+    fingerprints: np.ndarray  # (N, copies.WIDTH), near for copies; NaN if an older version made it
 
     @classmethod
     def open(cls, folder: str | Path) -> "Prepared":
         classes, columns = _read_fields(Path(folder) / MANIFEST_FILE)
         points = _map_points(Path(folder) / POINTS_FILE, len(columns["labels"]))
-        return cls(points=points, classes=classes, **columns)
+        fingerprints = _read_fingerprints(Path(folder) / FINGERPRINTS_FILE, len(points))
+        return cls(points=points, classes=classes, fingerprints=fingerprints, **columns)
+
+    @cached_property
+    def originals(self) -> np.ndarray:
+        """Equal for the copies of one shape."""
+        return copies.originals(self.checksums, self.fingerprints)
 
 
 def write_manifest(folder: Path, **entries: object) -> None:
@@ -55,6 +65,15 @@ def _read_fields(path: Path) -> tuple[tuple[str, ...], dict[str, np.ndarray]]:
     if not np.isin(columns["splits"], SPLITS).all():
         raise damaged(path, "a split is unknown")
     return classes, columns
+
+
+def _read_fingerprints(path: Path, count: int) -> np.ndarray:
+    if not path.exists():
+        return np.full((count, copies.WIDTH), np.nan)
+    try:
+        return np.load(path).reshape(count, copies.WIDTH)
+    except (OSError, ValueError, EOFError, TokenError) as error:
+        raise damaged(path, error) from error
 
 
 def _map_points(path: Path, count: int) -> np.ndarray:

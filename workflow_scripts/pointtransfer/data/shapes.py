@@ -4,7 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pointtransfer.data import copies
 from pointtransfer.data.prepared import Prepared
+from pointtransfer.data.splits import is_copy_of_held_out
 from pointtransfer.errors import UserError
 from pointtransfer.study.data_cells import Selection
 
@@ -32,13 +34,25 @@ class Shapes:
     def checksums(self) -> np.ndarray:
         return self.dataset.checksums[self.rows]
 
+    def occur_in(self, others: "Shapes") -> np.ndarray:
+        """Marks those of these shapes that have a copy among the others."""
+        originals = copies.originals(
+            np.concatenate([self.checksums, others.checksums]),
+            np.concatenate([shapes.dataset.fingerprints[shapes.rows] for shapes in (self, others)]),
+        )
+        return np.isin(originals[: len(self)], originals[len(self) :])
+
 
 def open_shapes(selection: Selection) -> Shapes:
+    """Without any shape that has a copy in a split that is held out from these."""
     dataset = Prepared.open(selection.prepared.folder)
     names = np.array(dataset.classes)[dataset.labels]
     kept = ~np.isin(names, selection.excluded)
     classes = np.unique(names[kept])
-    (rows,) = np.nonzero(kept & np.isin(dataset.splits, selection.splits))
+    chosen = np.isin(dataset.splits, selection.splits)
+    # In every class, kept or not: ModelNet files some shapes twice.
+    sides = np.where(chosen, selection.splits[0], dataset.splits)
+    (rows,) = np.nonzero(kept & chosen & ~is_copy_of_held_out(dataset.originals, sides))
     if not len(rows):
         raise UserError(f"'{selection.name}' has no {' or '.join(selection.splits)} shapes.")
     return Shapes(dataset, rows, tuple(classes.tolist()), np.searchsorted(classes, names[rows]))

@@ -17,19 +17,18 @@ log = logging.getLogger(__name__)
 _PUBLIC_NAME = re.compile(r"(?:^|[/-])([a-z_]+_\d{4}|[0-9a-f]{24,32})(?:\.\w+|/.*)?$")
 
 
-def open_source(plan: Pretraining) -> Shapes:
+def open_source(plan: Pretraining, level: int = logging.WARNING) -> Shapes:
     shapes = open_shapes(plan.source)
-    dataset = shapes.dataset
-    # In every class, kept or not: ModelNet files some shapes twice.
-    own_held_out = dataset.checksums[~np.isin(dataset.splits, plan.source.splits)]
-    barred = np.isin(shapes.checksums, own_held_out)
+    barred = np.zeros(len(shapes), bool)
     for selection in plan.avoids:
         held_out = open_shapes(selection)
-        barred |= np.isin(shapes.checksums, held_out.checksums)
+        barred |= shapes.occur_in(held_out)
         barred |= np.isin(_public_names(shapes), list(filter(None, _public_names(held_out))))
     if barred.all():
         raise UserError(f"every shape of '{plan.source.name}' is held out for scoring.")
-    log.debug("Leaving out %d source shapes that are held out for scoring", barred.sum())
+    if barred.any():
+        message = "Leaving out %d shapes of '%s' that a target is scored on, such as %s"
+        log.log(level, message, barred.sum(), plan.source.name, ", ".join(shapes.ids[barred][:5]))
     return replace(shapes, rows=shapes.rows[~barred], labels=shapes.labels[~barred])
 
 
@@ -47,7 +46,7 @@ def refuse_overlap(plan: Pretraining, scored: Shapes) -> None:
     """The last defence, for datasets that the plan took to be unrelated."""
     if plan.is_temporal:
         return
-    seen = scored.ids[np.isin(scored.checksums, open_source(plan).checksums)]
+    seen = scored.ids[scored.occur_in(open_source(plan, logging.DEBUG))]
     if len(seen):
         raise UserError(
             f"the source '{plan.source.name}' holds {len(seen)} of the shapes to be scored, "

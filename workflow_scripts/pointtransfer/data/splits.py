@@ -9,21 +9,45 @@ HELD_OUT_SHARES = {"test": 0.2, "validation": 0.1}
 
 
 def assign_splits(
-    labels: Sequence[int], checksums: Sequence[str], given: Sequence[str]
+    labels: Sequence[int],
+    checksums: Sequence[str],
+    given: Sequence[str],
+    earlier: Sequence[str] = (),
 ) -> np.ndarray:
-    """Each shape's split. Whichever held-out split `given` lacks is taken from its "train"."""
+    """Each shape's split. Whichever held-out split `given` lacks is taken from its "train".
+
+    Shapes with equal checksums stay together. `earlier` has the split that each was put in before,
+    or "". Those stay put, and the new ones bring each class as near to its shares as they can.
+    """
     label_of, checksum_of = np.array(labels), np.array(checksums)
     splits = np.array(given, dtype=f"U{max(map(len, SPLITS))}")
+    before = np.array(earlier if len(earlier) else [""] * len(splits))
+    # A shape with two labels cannot be scored, so it is never held out.
+    labels_of: dict[str, set[int]] = {}
+    for label, checksum in zip(labels, checksums, strict=True):
+        labels_of.setdefault(checksum, set()).add(label)
+    is_free = np.array([len(labels_of[checksum]) == 1 for checksum in checksums])
+    is_free &= ~np.isin(checksum_of, checksum_of[before != ""])
+    is_usable = ~is_copy_of_held_out(checksum_of, splits)
+
     for split, share in HELD_OUT_SHARES.items():
         if split in given:
             continue
+        kept = np.isin(checksum_of, checksum_of[before == split])
         for label in np.unique(label_of):
-            (rows,) = np.nonzero((label_of == label) & (splits == "train"))
-            splits[rows[_lowest(checksum_of[rows], share)]] = split
+            (rows,) = np.nonzero((label_of == label) & (splits == "train") & is_usable)
+            own = checksum_of[rows]
+            count = len(np.unique(own))
+            wanted = min(max(1, round(share * count)), count - 1)  # at least one, but never all
+            lacking = max(0, wanted - len(np.unique(own[kept[rows]])))
+            lowest = np.unique(own[is_free[rows]])[:lacking]
+            splits[rows[kept[rows] | np.isin(own, lowest)]] = split
     return splits
 
 
-def _lowest(checksums: np.ndarray, share: float) -> np.ndarray:
-    """Marks that share of the distinct checksums: at least one, but never all."""
-    distinct, rank = np.unique(checksums, return_inverse=True)
-    return rank < min(max(1, round(share * len(distinct))), len(distinct) - 1)
+def is_copy_of_held_out(originals: np.ndarray, splits: np.ndarray) -> np.ndarray:
+    """Marks each shape that has a copy in a later split, and so must not be used in its own."""
+    marked = np.zeros(len(splits), bool)
+    for index, split in enumerate(SPLITS[1:], 1):
+        marked |= np.isin(splits, SPLITS[:index]) & np.isin(originals, originals[splits == split])
+    return marked

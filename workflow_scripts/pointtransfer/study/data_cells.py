@@ -2,28 +2,46 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
+from pointtransfer.data.split_record import SplitRecord
 from pointtransfer.study.catalogue import CATALOGUE, Archive
 from pointtransfer.study.cell import INCIDENTAL, Cell
 from pointtransfer.study.digests import digest_of
+from pointtransfer.study.plugins import Plugin
 
 # The layouts that hold something other than shapes, each with the module of its data jobs.
 ROOMS, IMAGES, SCANS = "s3dis", "oxford_pets", "scannet"
+SCENES = "scenes"  # a user's own
+SEGMENTED = (ROOMS, SCENES)
 _OWN_JOBS = {
+    SCENES: "pointtransfer.data.jobs.scenes",
     SCANS: "pointtransfer.data.jobs.scans",
     ROOMS: "pointtransfer.data.jobs.rooms",
     IMAGES: "pointtransfer.data.jobs.images",
 }
 
 
+class SceneSettings(NamedTuple):
+    """Scenes' classes are known only once they are read, so it is there that some are chosen."""
+
+    block: float
+    classes: tuple[str, ...]
+    exclude: tuple[str, ...]
+
+
 @dataclass(frozen=True)
 class Local:
-    """A folder of the user's."""
+    """A folder of the user's, or the file that lists or holds the shapes."""
 
     folder: Path = field(metadata=INCIDENTAL)
     checksum: str
     layout: str
     generated: bool
+    labels: str | None = None
+    reader: Plugin | None = None
+    scenes: SceneSettings | None = None
+    splits: SplitRecord | None = None
 
 
 @dataclass(frozen=True)

@@ -2,10 +2,12 @@
 
 import difflib
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pointtransfer.data.layouts import survey
+from pointtransfer.data.split_record import SplitRecord
 from pointtransfer.errors import UserError, unknown
 from pointtransfer.study.catalogue import CATALOGUE
 from pointtransfer.study.components import load
@@ -14,17 +16,21 @@ from pointtransfer.study.data_cells import (
     IMAGES,
     ROOMS,
     SCANS,
+    SCENES,
     Download,
     Generate,
     Local,
     Origin,
     Prepare,
+    SceneSettings,
     Selection,
 )
-from pointtransfer.study.digests import files_digest
+from pointtransfer.study.digests import digest_of, files_digest
+from pointtransfer.study.plugins import Plugin
 from pointtransfer.study.schema import Config, Dataset
 
 GENERATED_MARK = "GENERATED.txt"
+SPLIT_RECORDS = Path("splits")  # beside results/, since data_dir may be deleted at any time
 _SURVEYS = {
     ROOMS: "pointtransfer.data.rooms.s3dis:survey",
     IMAGES: "pointtransfer.images.pets:survey",
@@ -60,6 +66,7 @@ def resolve_datasets(config: Config) -> dict[str, Resolved]:
         for name, dataset in written.items()
         if not dataset.subset_of
     }
+    resolved |= _with_split_records(resolved)
     for name, dataset in written.items():
         if parent := dataset.subset_of:
             if parent not in resolved:
@@ -129,16 +136,56 @@ def _whole(name: str, dataset: Dataset, config: Config) -> Resolved:
 
 def _local(name: str, dataset: Dataset, config: Config) -> tuple[Local, tuple[str, ...]]:
     assert dataset.path
+    key = f"datasets.{name}"
     try:
-        found = (
-            load(_SURVEYS[name])(dataset.path) if name in _SURVEYS else survey(dataset.path, name)
-        )
+        reader = Plugin.at(dataset.reader) if dataset.reader else None
     except UserError as error:
-        raise bad_setting(f"datasets.{name}.path", str(error)) from None
-    checksum = files_digest(dataset.path, found.files, config.data_dir / "checksums")
-    above = found.files[0].absolute().parents
+        raise bad_setting(f"{key}.reader", str(error)) from None
+    if name in _SURVEYS and (reader or dataset.labels):
+        raise bad_setting(key, "'reader' and 'labels' are for your own data; use another name.")
+    try:
+        if name in _SURVEYS:
+            found = load(_SURVEYS[name])(dataset.path)
+        else:
+            found = survey(dataset.path, name, dataset.labels, reader)
+    except UserError as error:
+        raise bad_setting(f"{key}.path", str(error)) from None
+    scenes = None
+    if found.layout == SCENES:
+        chosen = (tuple(sorted(names)) for names in (dataset.classes or (), dataset.exclude))
+        scenes = SceneSettings(dataset.block or 1.0, *chosen)
+    elif dataset.block:
+        raise bad_setting(f"{key}.block", f"it is for your own scenes, and this is {found.layout}.")
+    checksum = _checksum(dataset.path, found.files, config.data_dir / "checksums")
+    above = (*found.files, dataset.path)[0].absolute().parents
     generated = any((folder / GENERATED_MARK).exists() for folder in above)
-    return Local(dataset.path, checksum, found.layout, generated), found.classes
+    local = Local(dataset.path, checksum, found.layout, generated, dataset.labels, reader, scenes)
+    return local, found.classes
+
+
+def _checksum(root: Path, files: Sequence[Path], cache: Path) -> str:
+    """A file that cannot be opened is left for preparation to list, with all the damaged ones."""
+    closed = {file for file in files if not os.access(file, os.R_OK)}
+    checksum = files_digest(root, [file for file in files if file not in closed], cache)
+    return digest_of([checksum, sorted(map(str, closed))]) if closed else checksum
+
+
+def _with_split_records(datasets: dict[str, Resolved]) -> dict[str, Resolved]:
+    """Names for the same files share one record, or one's test shapes could train another."""
+    by_version: dict[str, dict[str, Local]] = {}
+    for name, dataset in datasets.items():
+        own = dataset.origin
+        is_split = own.layout == SCENES or (dataset.classes and own.layout not in _SURVEYS)
+        if isinstance(own, Local) and is_split:
+            version = digest_of([own.checksum, own.labels, own.reader and own.reader.digest])
+            by_version.setdefault(version, {})[name] = own
+    recorded = {}
+    for version, origins in by_version.items():
+        paths = [SPLIT_RECORDS / f"{name}.csv" for name in sorted(origins)]
+        record = SplitRecord.at(next(filter(Path.exists, paths), paths[0]), version)
+        for name, origin in origins.items():
+            recorded[name] = replace(datasets[name], origin=replace(origin, splits=record))
+    return recorded
 
 
 def _download(name: str, dataset: Dataset, config: Config) -> Download:
@@ -165,12 +212,17 @@ def _download(name: str, dataset: Dataset, config: Config) -> Download:
 
 
 def _keep_classes(name: str, dataset: Dataset, whole: Resolved) -> Resolved:
-    narrowed = dataset.classes or dataset.exclude or dataset.up or dataset.subset_of
-    if whole.origin.layout in _SURVEYS and narrowed:
+    layout = whole.origin.layout
+    if layout == SCENES and not dataset.subset_of:
+        return whole
+    narrowed = dataset.classes or dataset.exclude or dataset.subset_of
+    if layout in (*_SURVEYS, SCENES) and (narrowed or (dataset.up and layout != ROOMS)):
         raise bad_setting(
             f"datasets.{name}", "only shapes take 'classes', 'exclude', 'up' or 'subset_of'."
         )
-    if whole.origin.layout == SCANS:
+    if not whole.classes:
+        if narrowed:
+            raise bad_setting(f"datasets.{name}", "its shapes have no labels to choose by.")
         return whole
     for key, named in (("classes", dataset.classes or ()), ("exclude", dataset.exclude)):
         for one in named:

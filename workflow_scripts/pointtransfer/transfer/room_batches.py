@@ -8,9 +8,8 @@ import torch
 from torch import Tensor
 
 from pointtransfer.data.batches import Batch
-from pointtransfer.data.rooms.prepared import Rooms
+from pointtransfer.data.rooms.prepared import FEWEST_BLOCK_POINTS, UNLABELLED, Rooms
 
-FEWEST_BLOCK_POINTS = 100
 CLIP_METRES = 4.0
 IGNORED = -100  # the label that cross-entropy skips
 
@@ -29,14 +28,18 @@ class Blocks:
 
     def examples(self) -> np.ndarray:
         bounds = self._bounds()
-        return bounds[bounds[:, 1] - bounds[:, 0] >= FEWEST_BLOCK_POINTS]
+        bounds = bounds[bounds[:, 1] - bounds[:, 0] >= FEWEST_BLOCK_POINTS]
+        return bounds[[self.rooms.labels[start:end].min() != UNLABELLED for start, end in bounds]]
 
     def load(self, examples: np.ndarray, positions: Tensor, device: torch.device) -> Batch:
         clouds, labels = [], []
         for start, end in examples[positions.numpy()]:
             drawn = np.resize(torch.randperm(end - start)[: self.points].numpy(), self.points)
+            own = self.rooms.labels[start:end]
+            if own[drawn].min() == UNLABELLED:  # a batch without a label would have no loss
+                drawn[0] = own.argmin()
             clouds.append(self._block(start, end)[drawn])
-            labels.append(self.rooms.labels[start:end][drawn])
+            labels.append(own[drawn])
         return _batch(clouds, labels, device)
 
     def pieces(self) -> Iterator[Piece]:
@@ -78,13 +81,23 @@ class Voxels:
             reach = np.abs(xy - (xy.min(0) + xy.max(0)) / 2).max(1)
             # The centre of an L-shaped corridor can be far from all of it.
             near = reach <= CLIP_METRES + (reach.min() if reach.min() > CLIP_METRES else 0)
-            cloud, standing, _ = self._voxelise(start + np.flatnonzero(near))
+            rows = start + np.flatnonzero(near)
+            cloud, standing, places = self._voxelise(rows)
             clouds.append(cloud)
-            labels.append(self.rooms.labels[standing].astype(np.int64))
+            labels.append(self._label_voxels(rows, standing, places))
         # Repeated points fall into the same voxels, so they change nothing.
         size = max(map(len, clouds))
         labels = [np.pad(own, (0, size - len(own)), constant_values=IGNORED) for own in labels]
         return _batch([np.resize(cloud, (size, 6)) for cloud in clouds], labels, device)
+
+    def _label_voxels(
+        self, rows: np.ndarray, standing: np.ndarray, places: np.ndarray
+    ) -> np.ndarray:
+        """Where the point that stands for a voxel has no label, another of its points may."""
+        labels, of_points = self.rooms.labels[standing].astype(np.int64), self.rooms.labels[rows]
+        fills = (labels[places] == UNLABELLED) & (of_points != UNLABELLED)
+        labels[places[fills]] = of_points[fills]
+        return labels
 
     def pieces(self) -> Iterator[Piece]:
         for start, end in self.examples():
@@ -105,4 +118,4 @@ class Voxels:
 def _batch(clouds: list[np.ndarray], labels: list[np.ndarray], device: torch.device) -> Batch:
     stacked = (torch.from_numpy(np.stack(arrays)) for arrays in (clouds, labels))
     points, truth = (tensor.to(device, non_blocking=True) for tensor in stacked)
-    return Batch(points, truth.long())
+    return Batch(points, truth.long().masked_fill(truth == UNLABELLED, IGNORED))

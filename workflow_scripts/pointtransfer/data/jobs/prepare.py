@@ -1,14 +1,18 @@
 from pointtransfer.data.prepare import prepare
-from pointtransfer.study.data_cells import Prepare
+from pointtransfer.study.data_cells import Local, Prepare
 from pointtransfer.study.resources import Resources
 
 
 def run(cell: Prepare, resources: Resources) -> None:
+    own = cell.origin if isinstance(cell.origin, Local) else None
     prepare(
         cell.origin.folder,
         cell.folder,
         points=cell.points,
         up=cell.up,
         prefer=cell.prefer,
+        labels=own.labels if own else None,
+        reader=own.reader if own else None,
+        record=own.splits if own else None,
         workers=resources.threads,
     )

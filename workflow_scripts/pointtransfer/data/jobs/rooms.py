@@ -9,4 +9,4 @@ def generate(cell: Generate, resources: Resources) -> None:
 
 
 def prepare(cell: Prepare, resources: Resources) -> None:
-    prepare_rooms(cell.origin.folder, cell.folder, workers=resources.threads)
+    prepare_rooms(cell.origin.folder, cell.folder, up=cell.up or "z", workers=resources.threads)

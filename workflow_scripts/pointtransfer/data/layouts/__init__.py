@@ -1,22 +1,27 @@
-"""Recognises how a folder of labelled shapes is laid out.
+"""Recognises how a dataset is laid out.
 
-Each layout is the module of that name in this package. It has `UP`, its native up axis;
+Each of LAYOUTS is the module of that name in this package. It has `UP`, its native up axis;
 `fits(folder)`, a quick and lenient test; and `list_shapes(folder, prefer)`, which is strict.
+What fits none of them is a user's own: a table of labels, loose files or scenes.
 """
 
 import importlib
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
+from pointtransfer.data.layouts import hdf5_folder, label_table, loose_files, scenes
 from pointtransfer.data.layouts._folder import Folder
-from pointtransfer.data.layouts._listing import Listing
+from pointtransfer.data.layouts._listing import NOTES, SHAPE_FILE, Listing
 from pointtransfer.errors import UserError
+
+if TYPE_CHECKING:
+    from pointtransfer.study.plugins import Plugin
 
 # Each layout, and the files by which it is known.
 LAYOUTS = {
-    "class_folders": "<class>/[train|test/]<file> in OFF, OBJ, PLY, STL, NPY, TXT, XYZ, PTS or CSV",
+    "class_folders": "<class>/[train|test/]<file>, of meshes or points",
     "hdf5_folder": "train*.h5 and test*.h5",
     "modelnet_hdf5": "ply_data_train*.h5",
     "modelnet_resampled": "modelnet40_train.txt or modelnet10_train.txt",
@@ -26,6 +31,12 @@ LAYOUTS = {
     "shapenet_meshes": "<synset>/<model>/models/model_normalized.obj",
     "shapenet_parts": "<synset>/<model>.txt with synsetoffset2category.txt",
 }
+OWN_LAYOUTS = {
+    "label_table": "a CSV file of file and label, given as the path or called labels.csv",
+    "loose_files": "[train|test/]<file>, of shapes with no labels",
+    "scenes": "[train|test/]<file>, of points that each have a label",
+}
+NO_LABELS = "none"
 # Many a published pack also looks like class folders, so those are tried last.
 GENERIC = "class_folders"
 MOST_TOP_FOLDERS = 3
@@ -33,48 +44,102 @@ MOST_TOP_FOLDERS = 3
 
 @dataclass(frozen=True)
 class Survey:
-    """What a folder holds, as far as is known without reading any geometry."""
+    """What a folder holds, as far as is known from names and at most a glance at one file."""
 
     layout: str
-    classes: tuple[str, ...]
+    classes: tuple[str, ...]  # none for unlabelled shapes, nor for a user's scenes
     up: Literal["x", "y", "z"]
     files: tuple[Path, ...]  # sorted; every file whose content the prepared dataset depends on
-    holds: Literal["labelled shapes", "unlabelled shapes", "scenes"] = "labelled shapes"
+
+    @property
+    def holds(self) -> Literal["labelled shapes", "unlabelled shapes", "scenes"]:
+        if self.layout in ("scenes", "s3dis"):
+            return "scenes"
+        return "labelled shapes" if self.classes else "unlabelled shapes"
 
 
-def survey(root: Path, prefer: str | None = None) -> Survey:
-    """Finds the one dataset under `root`. `prefer` chooses where one pack holds two."""
-    return list_dataset(root, prefer)[0]
+def survey(
+    root: Path, prefer: str | None = None, labels: str | None = None, reader: "Plugin | None" = None
+) -> Survey:
+    """Finds the one dataset at `root`. `prefer` chooses where one pack holds two.
+
+    `labels` and `reader` are the dataset's settings of those names.
+    """
+    return list_dataset(root, prefer, labels, reader)[0]
 
 
-def list_dataset(root: Path, prefer: str | None = None) -> tuple[Survey, Listing]:
+def list_dataset(
+    root: Path, prefer: str | None = None, labels: str | None = None, reader: "Plugin | None" = None
+) -> tuple[Survey, Listing]:
     """The survey, and where each of the shapes is."""
+    if not root.exists():
+        raise _no_dataset(root, "does not exist")
     try:
-        name, folder = _locate(root)
-        listing = _layout(name).list_shapes(folder, prefer)
+        if reader:
+            name, listing = "reader", _layout("reader").list_with(reader, root)
+        elif root.is_dir():
+            name, listing = _list_folder(Folder(root), prefer, labels)
+        else:
+            name, listing = _list_file(root, labels)
     except OSError as error:
         raise UserError(f"cannot read the dataset in {root}: {error}") from error
     if not listing.sources:
-        raise UserError(f"{folder.path} is laid out as {name}, but holds no shapes.")
-    files = sorted([*listing.lists, *(source.path for source in listing.sources)])
-    return Survey(name, listing.classes, _layout(name).UP, tuple(files)), listing
+        raise UserError(f"{root} is laid out as {name}, but holds no shapes.")
+    files = {*listing.lists, *(source.path for source in listing.sources)}
+    files -= {root} if root.is_dir() else set()
+    up = _layout(name).UP if name in LAYOUTS else "z"
+    return Survey(name, listing.classes, up, tuple(sorted(files))), listing  # type: ignore[arg-type]
 
 
 def _layout(name: str) -> ModuleType:
     return importlib.import_module(f"{__name__}.{name}")
 
 
-def _locate(root: Path) -> tuple[str, Folder]:
-    if not root.is_dir():
-        raise _no_dataset(root, "is a file, not a folder" if root.exists() else "does not exist")
-    top = Folder(root)
+def _list_file(path: Path, labels: str | None) -> tuple[str, Listing]:
+    if path.suffix.lower() in (".h5", ".hdf5"):
+        return "hdf5_folder", hdf5_folder.list_file(path, labelled=labels != NO_LABELS)
+    if path.suffix.lower() in label_table.EXTENSIONS:
+        return "label_table", label_table.list_table(path, labels)
+    raise _no_dataset(path, "is a file, but neither a CSV of labels nor HDF5")
+
+
+def _list_folder(top: Folder, prefer: str | None, labels: str | None) -> tuple[str, Listing]:
+    if labels == NO_LABELS:
+        return "loose_files", loose_files.list_files(top)
+    for table in (top.path / name for name in top.matching(label_table.USUAL_NAME)):
+        if label_table.names_files(table):
+            return "label_table", label_table.list_table(table, labels)
+    if labels:
+        return "scenes", scenes.list_scenes(top, labels)
     found = _search(top, MOST_TOP_FOLDERS)
-    if not found:
-        raise _no_dataset(root, "fits no known layout" if top.files or top.folders else "is empty")
+    if any(name != GENERIC for name, _ in found):
+        found = [(name, folder) for name, folder in found if not _is_variant(name, folder)]
     if len(found) > 1:
         listed = "".join(f"\n  {folder.path} ({name})" for name, folder in found)
-        raise UserError(f"{root} holds several datasets. Give the path of one:{listed}")
-    return found[0]
+        raise UserError(f"{top.path} holds several datasets. Give the path of one:{listed}")
+    name, listing = "loose_files", None
+    if found:
+        ((name, folder),) = found
+        listing = _layout(name).list_shapes(folder, prefer)
+        # A lone class may be no more than the folder that an archive unpacked into.
+        if name != GENERIC or len(listing.classes) > 1:
+            return name, listing
+    listing = listing or loose_files.list_files(top)
+    paths = [source.path for source in listing.sources]
+    if scenes.are_scenes(paths):
+        return "scenes", scenes.list_scenes(top, None)
+    may_be_notes = not found and all(path.suffix.lower() in NOTES for path in paths)
+    if may_be_notes and not any(scenes.readable(paths)):
+        raise _no_dataset(
+            top.path, "fits no known layout" if top.files or top.folders else "is empty"
+        )
+    return name, listing
+
+
+def _is_variant(name: str, folder: Folder) -> bool:
+    """ScanObjectNN's other variants lie beside the one that is read, and look like classes."""
+    files = (file for _, place in folder.walk() for file in place.matching(SHAPE_FILE))
+    return name == GENERIC and all(file.endswith((".h5", ".bin")) for file in files)
 
 
 def _search(folder: Folder, depth: int) -> list[tuple[str, Folder]]:
@@ -93,5 +158,5 @@ def _search(folder: Folder, depth: int) -> list[tuple[str, Folder]]:
 
 
 def _no_dataset(root: Path, problem: str) -> UserError:
-    listed = "".join(f"\n  {name}: {files}" for name, files in LAYOUTS.items())
+    listed = "".join(f"\n  {name}: {files}" for name, files in (LAYOUTS | OWN_LAYOUTS).items())
     return UserError(f"{root} {problem}. These layouts are understood, unpacked:{listed}")

@@ -2,13 +2,22 @@
 
 import os
 import re
-from collections.abc import Iterable
+import unicodedata
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 
 CLUTTER = re.compile(
-    r"\..*|~\$.*|__MACOSX|@eaDir|Icon\r?|(?i:(readme|licen[cs]e)(\.(txt|md))?)", re.DOTALL
+    r"\..*|~\$.*|__MACOSX|__pycache__|@eaDir|Icon\r?|lost\+found|System Volume Information"
+    r"|(?i:\$recycle\.bin|(readme|licen[cs]e)(\.(txt|md))?)",
+    re.DOTALL,
 )
+DEEPEST_WALK = 8
+
+
+def composed(name: str) -> str:
+    """macOS may store an accent apart from its letter, which a keyboard does not."""
+    return unicodedata.normalize("NFC", name)
 
 
 class Folder:
@@ -33,6 +42,12 @@ class Folder:
         narrowed = Folder(self.path)
         narrowed.folders = {name: self.folders[name] for name in names}
         return narrowed
+
+    def walk(self, parts: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], "Folder"]]:
+        """This folder and those below it, each with the names that lead to it."""
+        yield parts, self
+        for name, child in self.folders.items() if len(parts) < DEEPEST_WALK else ():
+            yield from child.walk((*parts, name))
 
     def matching(self, pattern: str) -> list[str]:
         """The files whose whole name matches the regular expression."""

@@ -1,14 +1,19 @@
 """What a layout reports: where each shape is, with its class and split."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Protocol
 
-from pointtransfer.data.formats import Shape, read_shape
+from pointtransfer.data.formats import READERS, read_shape
+from pointtransfer.data.geometry import Shape
 from pointtransfer.errors import UserError
 
+SHAPE_FILE = f"(?is).*({'|'.join(map(re.escape, READERS))})"
+# Beside folders of shapes, these are more likely notes, tables or weights than shapes.
+NOTES = (".txt", ".csv", ".bin", ".h5", ".hdf5")
 # The ways in which datasets spell each split.
 SPLIT_NAMES = {
     "train": "train",
@@ -46,7 +51,7 @@ class Source(Protocol):
 class ShapeFile:
     path: Path
     id: str
-    class_name: str
+    class_name: str  # "" for none
     split: str = "train"
 
     def blocks(self) -> list[Block]:

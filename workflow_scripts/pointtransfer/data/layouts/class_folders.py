@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterator
 
-from pointtransfer.data.formats import READERS
-from pointtransfer.data.layouts._folder import Folder
+from pointtransfer.data.layouts._folder import Folder, composed
 from pointtransfer.data.layouts._listing import (
+    NOTES,
+    SHAPE_FILE,
     SPLIT_NAMES,
     Listing,
     ShapeFile,
@@ -16,9 +17,6 @@ from pointtransfer.data.layouts._listing import (
 from pointtransfer.errors import UserError
 
 UP = "z"
-SHAPE_FILE = f"(?i).*({'|'.join(map(re.escape, READERS))})"
-# At the top, these are more likely notes or tables than shapes.
-NOTES = (".txt", ".csv")
 DEEPEST = 4
 
 Parts = tuple[str, ...]
@@ -45,12 +43,13 @@ def list_shapes(folder: Folder, prefer: str | None) -> Listing:
             if meaning is None:
                 misplaced += ids.values()
                 continue
-            class_name, given = meaning
+            class_name, given = composed(meaning[0]), meaning[1]
             (split if given else unsplit).add(class_name)
             shapes += [ShapeFile(place.path / n, ids[n], class_name, given or "train") for n in ids]
     if misplaced:
         raise UserError(
-            f"{folder.path} has shapes outside <class>/[train|test/]: {some(misplaced)}."
+            f"{folder.path} has shapes outside <class>/[train|test/]: {some(misplaced)}. "
+            "If its folders are not classes, set 'labels' to none, or to the points' label column."
         )
     if split and unsplit:
         raise UserError(

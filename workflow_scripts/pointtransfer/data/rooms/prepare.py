@@ -1,6 +1,5 @@
 """Turns S3DIS in its native layout into a prepared folder."""
 
-import json
 import logging
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -13,16 +12,14 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from pointtransfer.data.generated import NOTICE_FILE
-from pointtransfer.data.prepared import MANIFEST_FILE
 from pointtransfer.data.progress import with_progress
-from pointtransfer.data.rooms import s3dis
+from pointtransfer.data.rooms import s3dis, storing
 from pointtransfer.data.rooms.annotations import read_annotation
-from pointtransfer.data.rooms.prepared import ARRAYS, FORMAT
+from pointtransfer.data.rooms.prepared import ARRAYS
 from pointtransfer.data.rooms.s3dis import Room
 from pointtransfer.data.rooms.splits import name_hash, split_rooms
+from pointtransfer.data.sampling import turn_upright
 from pointtransfer.errors import UserError
-
-BLOCK_METRES = 1.0
 
 logger = logging.getLogger(__name__)
 
@@ -37,7 +34,7 @@ class Reading:
     damage: str = ""
 
 
-def prepare_rooms(root: Path, out: Path, *, workers: int = 1) -> None:
+def prepare_rooms(root: Path, out: Path, *, up: str = "z", workers: int = 1) -> None:
     """Reads, shifts, cuts into columns and splits every room under `root`, into `out`."""
     top, rooms = s3dis.list_rooms(root)
     splits = split_rooms(rooms)
@@ -52,14 +49,14 @@ def prepare_rooms(root: Path, out: Path, *, workers: int = 1) -> None:
     out.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(prefix=f".{out.name}.", dir=out.parent) as temporary:
         scratch = Path(temporary)
-        read = _in_processes(partial(_read_room, scratch=scratch), rooms, workers)
+        read = _in_processes(partial(_read_room, scratch=scratch, up=up), rooms, workers)
         readings = list(with_progress(read, len(rooms), "Reading rooms"))
         _report(top, readings)
         total = sum(sum(reading.block_sizes) for reading in readings)
         for name in ARRAYS:
-            _join(name, rooms, total, scratch)
+            parts = (storing.take(_part(scratch, room, name)) for room in rooms)
+            storing.join(scratch, name, with_progress(parts, len(rooms), f"Writing {name}"), total)
         manifest = {
-            "format": FORMAT,
             "layout": s3dis.LAYOUT,
             "classes": s3dis.CLASSES,
             "names": [room.name for room in rooms],
@@ -72,8 +69,7 @@ def prepare_rooms(root: Path, out: Path, *, workers: int = 1) -> None:
             },
             "skipped_files": [path.relative_to(top).as_posix() for path in duplicates],
         }
-        (scratch / MANIFEST_FILE).write_text(json.dumps(manifest))
-        _move_into_place(scratch, out)
+        storing.move_into_place(scratch, out, manifest)
     logger.info("Prepared %d points in %d rooms: %s", total, len(rooms), dict(Counter(splits)))
 
 
@@ -111,7 +107,7 @@ def _part(scratch: Path, room: Room, name: str) -> Path:
     return scratch / f"{room.area}.{room.path.name}.{name}"
 
 
-def _read_room(room: Room, scratch: Path) -> Reading:
+def _read_room(room: Room, scratch: Path, up: str) -> Reading:
     reading = Reading()
     positions, colours = [], []
     for path in room.files:
@@ -123,7 +119,7 @@ def _read_room(room: Room, scratch: Path) -> Reading:
             reading.dropped_rows[path] = dropped
         if not len(rows):
             reading.empty_files.append(path)
-        positions.append(rows[:, :3].copy())
+        positions.append(turn_upright(rows[:, :3], up))
         colours.append(rows[:, 3:].round().clip(0, 255).astype(np.uint8))
     labels = np.array(room.labels, np.uint8).repeat(list(map(len, positions)))
     if not len(labels):
@@ -132,20 +128,13 @@ def _read_room(room: Room, scratch: Path) -> Reading:
     xyz -= xyz.min(0)
     points = xyz.astype(np.float32)
     del positions, xyz  # the largest rooms have millions of points
-    order, reading.block_sizes = _into_columns(points, np.random.default_rng(name_hash(room)))
+    order, reading.block_sizes = storing.into_columns(
+        points, np.random.default_rng(name_hash(room))
+    )
     points[order].tofile(_part(scratch, room, "points"))
     np.concatenate(colours)[order].tofile(_part(scratch, room, "colours"))
     labels[order].tofile(_part(scratch, room, "labels"))
     return reading
-
-
-def _into_columns(points: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, list[int]]:
-    """The order that groups the points by column, shuffled within each, and the columns' sizes."""
-    shuffled = rng.permutation(len(points))
-    cells = np.floor(points[shuffled, :2] / BLOCK_METRES)
-    by_cell = np.lexsort((cells[:, 1], cells[:, 0]))
-    starts = np.flatnonzero(np.diff(cells[by_cell], axis=0).any(1)) + 1
-    return shuffled[by_cell], np.diff([0, *starts, len(points)]).tolist()
 
 
 def _report(top: Path, readings: Sequence[Reading]) -> None:
@@ -157,23 +146,3 @@ def _report(top: Path, readings: Sequence[Reading]) -> None:
             logger.warning("Dropped %d rows that lack six numbers from %s", count, path)
         for path in reading.empty_files:
             logger.warning("%s has no readable point", path)
-
-
-def _join(name: str, rooms: Sequence[Room], total: int, scratch: Path) -> None:
-    """Appends room after room, so that neither memory nor disk holds the dataset twice."""
-    dtype, entry = ARRAYS[name]
-    header = {"descr": np.dtype(dtype).str, "fortran_order": False, "shape": (total, *entry)}
-    with (scratch / f"{name}.npy").open("wb") as joined:
-        np.lib.format.write_array_header_1_0(joined, header)
-        for room in with_progress(rooms, len(rooms), f"Writing {name}"):
-            part = _part(scratch, room, name)
-            joined.write(part.read_bytes())
-            part.unlink()
-
-
-def _move_into_place(scratch: Path, out: Path) -> None:
-    out.mkdir(exist_ok=True)
-    # The manifest goes first and comes last, so a killed job leaves no mixture that opens.
-    (out / MANIFEST_FILE).unlink(missing_ok=True)
-    for file in (*(f"{name}.npy" for name in ARRAYS), MANIFEST_FILE):
-        (scratch / file).replace(out / file)

@@ -11,7 +11,9 @@ from pointtransfer.data.manifests import damaged, read_manifest
 from pointtransfer.data.prepared import MANIFEST_FILE
 from pointtransfer.data.splits import SPLITS
 
-FORMAT = 1
+FORMAT = 2  # 1 had no unlabelled points, and no tiles
+UNLABELLED = 255
+FEWEST_BLOCK_POINTS = 100  # that training takes
 # Each array's type, and the shape of one point's entry.
 ARRAYS: dict[str, tuple[type, tuple[int, ...]]] = {
     "points": (np.float32, (3,)),
@@ -26,9 +28,10 @@ class Rooms:
 
     points: np.ndarray  # (total, 3) float32, metres from the room's minimum; a read-only map
     colours: np.ndarray  # (total, 3) uint8, a read-only map
-    labels: np.ndarray  # (total,) uint8, indices into `classes`; a read-only map
+    labels: np.ndarray  # (total,) uint8, indices into `classes`, or UNLABELLED; a read-only map
     classes: tuple[str, ...]
     names: np.ndarray  # one a room, such as "Area_5/office_1"
+    scenes: np.ndarray  # one a room: its own name, or that of the scene that it is a tile of
     splits: np.ndarray  # one a room: "train", "validation" or "test"
     bounds: np.ndarray  # (rooms, 2) int64, the first row and the row after the last
     block_bounds: np.ndarray  # (blocks, 2) int64, likewise
@@ -55,6 +58,7 @@ def _read_fields(path: Path) -> dict[str, Any]:
         return {
             "classes": tuple(manifest["classes"]),
             "names": np.array(names, str),
+            "scenes": np.array(manifest.get("scenes", names), str),
             "splits": np.array(splits, str),
             "bounds": _ranges([sum(sizes) for sizes in blocks]),
             "block_bounds": _ranges([size for sizes in blocks for size in sizes]),

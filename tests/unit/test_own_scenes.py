@@ -1,0 +1,197 @@
+import re
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+import yaml
+
+from cloud_writers import WRITERS, write_cloud
+from pointtransfer.data.layouts import survey
+from pointtransfer.data.rooms.prepared import UNLABELLED, Rooms
+from pointtransfer.errors import UserError
+from pointtransfer.study.components import BACKBONES
+from pointtransfer.study.records import read_record
+from pointtransfer.transfer.room_batches import IGNORED, Blocks, Voxels
+from studies import make, one_cell, smoke
+
+pytestmark = pytest.mark.usefixtures("in_tmp")
+
+MANUAL = (Path(__file__).parents[2] / "docs/scenes.md").read_text()
+ON_A_MAP = np.array([512_000, 5_403_000, 300])
+
+
+def scene(seed, length=2):
+    """A strip whose label is 2 up to a height of 1, and 11 above."""
+    xyz = np.random.default_rng(seed).random((150 * length, 3)) * [length - 0.01, 0.99, 2]
+    xyz[0] = 0
+    xyz = xyz.round(3)
+    return xyz, np.where(xyz[:, 2] < 0.9995, 2, 11)
+
+
+def put_scenes(kind="binary.ply", count=3, change=lambda xyz: xyz + ON_A_MAP, root="site"):
+    for seed in range(count):
+        xyz, labels = scene(seed)
+        write_cloud(Path(root, f"{seed}{kind}"), change(xyz), labels)
+
+
+def put_tables(write, suffix=".txt"):
+    Path("site").mkdir(exist_ok=True)
+    for seed in range(2):
+        xyz, labels = scene(seed)
+        write(Path(f"site/{seed}{suffix}"), xyz, labels)
+
+
+def site_cell(**dataset):
+    return one_cell("scratch", "finetune", "site", datasets={"site": {"path": "site", **dataset}})
+
+
+def prepared(**dataset):
+    return Rooms.open(make(site_cell(**dataset).fitted_on.prepared).folder)
+
+
+def assert_labels_follow_height(rooms):
+    np.testing.assert_array_equal(rooms.labels, rooms.points[:, 2] > 0.9995)
+
+
+@pytest.mark.parametrize("kind", WRITERS)
+def test_every_format_gives_the_same_scenes(kind):
+    put_scenes(kind)
+    assert survey(Path("site")).holds == "scenes"
+    rooms = prepared()
+    assert (rooms.classes, sorted(rooms.splits)) == (("2", "11"), ["test", "train", "validation"])
+    assert_labels_follow_height(rooms)
+    first = rooms.points[slice(*rooms.bounds[0])]
+    np.testing.assert_allclose(np.sort(first, 0), np.sort(scene(0)[0], 0), atol=1e-6)
+
+
+def test_up_and_block_give_upright_metres():
+    put_scenes(change=lambda xyz: xyz[:, [0, 2, 1]] * [1000, 1000, -1000])
+    with pytest.raises(UserError, match=r"too sparse.*'block'"):
+        prepared(up="y")
+    assert_labels_follow_height(prepared(up="y", block=1000))
+
+
+@pytest.mark.parametrize("most", [1, 255, 65535])
+def test_colours_of_any_range_and_labels_that_are_words(most, caplog):
+    def write(path, xyz, labels):
+        words = np.where(labels == 2, "low wall", "roof")
+        rows = [
+            f"{w},{x},{y},{z},{most},0,{most / 5}" for w, (x, y, z) in zip(words, xyz, strict=True)
+        ]
+        path.write_text("\n".join(["Kind,X,Y,Z,R,G,B", *rows, "tree,nan,0,0,0,0,0"]))
+
+    put_tables(write, ".csv")
+    rooms = prepared(labels="kind")
+    assert (rooms.classes, rooms.dropped_rows) == (("low wall", "roof"), 2)
+    assert np.unique(rooms.colours, axis=0).tolist() == [[255, 0, 51]]
+    assert "Dropped 2 non-finite rows from 0.csv (1), 1.csv (1)" in caplog.text
+    assert_labels_follow_height(rooms)
+
+
+def test_labels_may_lie_in_files_of_their_own():
+    def semantic_kitti(path, xyz, labels):
+        np.c_[xyz, np.zeros(len(xyz))].astype("<f4").tofile(f"site/velodyne/{path.stem}.bin")
+        (labels + (7 << 16)).astype("<u4").tofile(f"site/labels/{path.stem}.label")
+
+    def semantic3d(path, xyz, labels):
+        np.savetxt(path, np.c_[xyz, np.tile([-900, 1, 2, 3], (len(xyz), 1))])
+        np.savetxt(path.with_suffix(".labels"), labels, "%d")
+
+    for folder in ("velodyne", "labels"):
+        Path("site", folder).mkdir(parents=True)
+    Path("site/calib.txt").write_text("P0: 1 0 0")
+    put_tables(semantic_kitti)
+    assert_labels_follow_height(prepared())
+    shutil.rmtree("site")
+    put_tables(semantic3d)
+    assert prepared().colours[0].tolist() == [1, 2, 3]
+    Path("site/0.labels").write_text("2\n11\n")
+    with pytest.raises(UserError, match="300 points, but 2 labels"):
+        prepared()
+
+
+def test_intensities_and_colours_are_not_taken_for_labels():
+    for extra in (np.arange(300)[:, None] % 200, np.arange(900).reshape(-1, 3) % 9):
+        put_tables(lambda path, xyz, _, extra=extra: np.savetxt(path, np.c_[xyz, extra]))
+        assert survey(Path("site")).holds == "unlabelled shapes"
+    write_cloud(Path("raw/a.las"), scene(0)[0], np.zeros(300))
+    assert survey(Path("raw")).holds == "unlabelled shapes"
+
+
+def test_a_large_scene_is_tiled_and_a_copy_of_a_test_scene_is_left_out(caplog):
+    write_cloud(Path("site/train/long a.npy"), *scene(0, length=18))
+    write_cloud(Path("site/test/a.npy"), *scene(1))
+    write_cloud(Path("site/train/twin a.csv"), *scene(1))
+    rooms = prepared()
+    assert rooms.scenes.tolist() == ["test/a.npy", *["train/long a.npy"] * 3]
+    assert len(rooms.points) == 20 * 150 and rooms.points.max() < 6
+    assert "train/twin a.csv = test/a.npy" in caplog.text
+
+
+def test_adding_scenes_moves_none():
+    put_scenes()
+    first = prepared()
+    put_scenes(count=12)
+    second = prepared()
+    assert set(zip(first.names, first.splits, strict=True)) < set(
+        zip(second.names, second.splits, strict=True)
+    )
+
+
+@pytest.mark.parametrize(
+    ("count", "dataset", "cause"),
+    [
+        (1, {}, "at least two different scenes"),
+        (2, {"labels": "labl"}, "(?s)0binary.ply: unknown column.*1binary.ply"),
+        (2, {"exclude": [3]}, "unknown class '3'"),
+        (2, {"classes": [2]}, "needs 2 to 255 classes"),
+        (2, {"labels": "none", "block": 2}, "block: it is for your own scenes"),
+    ],
+)
+def test_what_is_wrong_with_scenes_is_named(count, dataset, cause):
+    put_scenes(count=count)
+    with pytest.raises(UserError, match=cause):
+        prepared(**dataset)
+
+
+def test_scenes_are_no_source():
+    put_scenes()
+    with pytest.raises(UserError, match="'site' does not hold shapes"):
+        one_cell(source="site", datasets={"site": {"path": "site"}})
+
+
+def test_every_example_has_a_label_however_few_there_are():
+    def write(path, xyz, labels):
+        np.savetxt(path, np.c_[xyz, np.r_[0, 1, np.full(298, -1)]])
+
+    put_tables(write)
+    rooms, both = prepared(), np.arange(2)
+    assert (rooms.labels != UNLABELLED).sum() == 4
+    for feed in (Blocks(rooms, both, 8, 2), Voxels(rooms, both, 1.0, 0.1, 2)):
+        examples = feed.examples()
+        labels = feed.load(examples, torch.arange(len(examples)), torch.device("cpu")).labels
+        assert set(labels.unique().tolist()) == {IGNORED, 0, 1}
+        assert (labels != IGNORED).any(1).all()
+
+
+@pytest.mark.parametrize("backbone", BACKBONES)
+def test_the_manuals_snippets_score_every_labelled_point(backbone):
+    def snippet(language):
+        return re.search(rf"```{language}\n(.*?)```", MANUAL, re.DOTALL)[1]
+
+    config = yaml.safe_load(snippet("yaml"))
+    for seed in range(3):
+        xyz, labels = scene(seed)
+        labels = np.r_[[1] * 50, np.minimum(labels, 6)[50:]]
+        write_cloud(Path(f"site/{seed}a.las"), xyz * config["datasets"]["site"]["block"], labels)
+    Path("site/classes.txt").write_text(snippet("text"))
+    config["grid"] |= {"backbones": backbone, "strategies": "scratch"}
+    cell = make(smoke(**config).report.metrics.shows[-1])
+    record = read_record(cell)
+    assert (record["classes"], np.sum(record["confusion"])) == (["ground", "building"], 250)
+    assert np.isfinite([epoch["segmentation"] for epoch in record["history"]]).all()
+    names = {"folder": cell.fitted_on.prepared.folder}
+    exec(snippet("python"), names)
+    assert len(names["xyz"]) == len(names["labels"]) > 0

@@ -1,0 +1,40 @@
+"""Finds copies of a shape, even where they were moved, scaled, shuffled or saved another way."""
+
+import numpy as np
+
+# Wider than the rounding of float32 or of six decimals, and far too narrow for two real objects.
+TOLERANCE = 1e-5
+_WAVES = np.array([[5, 2, -1], [-2, 6, 1], [1, -3, 7], [8, -5, 3], [-4, -7, -6], [3, 9, -8]]).T
+_WAVES_32, _PHASE = _WAVES.astype(np.float32), np.float32(1)
+WIDTH = 1 + _WAVES.shape[1]
+
+
+def fingerprint(vertices: np.ndarray) -> np.ndarray:
+    """The count of the vertices, then the means of some plane waves over them once normalised."""
+    offsets = np.ascontiguousarray((vertices - vertices[0]).T)
+    offsets -= offsets.mean(axis=1, keepdims=True)
+    offsets /= np.abs(offsets).max()
+    waves = np.cos(_WAVES_32.T @ offsets.astype(np.float32) + _PHASE)
+    return np.array([len(vertices), *waves.mean(axis=1, dtype=np.float64)])
+
+
+def originals(checksums: np.ndarray, fingerprints: np.ndarray) -> np.ndarray:
+    """For each shape, the lowest checksum among its copies. A fingerprint of NaN matches none."""
+    distinct, first, places = np.unique(checksums, return_index=True, return_inverse=True)
+    prints = fingerprints[first]
+    keys = 4 * prints[:, 0] + prints[:, 1]
+    order = np.argsort(keys)
+    pairs, starts = [], np.arange(len(order))
+    for gap in range(1, len(order)):
+        starts = starts[starts + gap < len(order)]
+        starts = starts[keys[order[starts + gap]] - keys[order[starts]] <= TOLERANCE]
+        if not len(starts):
+            break
+        these, those = order[starts], order[starts + gap]
+        alike = np.abs(prints[these] - prints[those]).max(axis=1) <= TOLERANCE
+        pairs.append(np.stack([these[alike], those[alike]]))
+    lowest, linked = np.arange(len(distinct)), np.hstack([np.empty((2, 0), int), *pairs])
+    while (lowest[linked[0]] != lowest[linked[1]]).any():
+        for ends in linked:
+            np.minimum.at(lowest, ends, lowest[linked].min(axis=0))
+    return distinct[lowest[places]]
