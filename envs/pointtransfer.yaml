@@ -25,6 +25,8 @@ dependencies:
       - Jinja2==3.1.6
       - joblib==1.6.0
       - kiwisolver==1.5.1
+      - laspy==2.7.0
+      - lazrs==0.8.2
       - llvmlite==0.50.0
       - MarkupSafe==3.0.4
       - matplotlib==3.11.2
@@ -38,7 +40,9 @@ dependencies:
       - pydantic==2.14.4
       - pydantic_core==2.50.5
       - pyparsing==3.3.4
+      - pypcd4==1.5.1
       - python-dateutil==4.0.0
+      - python-neo-lzf==0.3.5
       - PyYAML==6.0.5
       - requests==2.34.2
       - safetensors==0.8.0

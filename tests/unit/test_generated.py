@@ -61,8 +61,10 @@ def test_the_real_reader_finds_the_classes_and_counts(name, folders, tmp_path):
 
 @pytest.mark.parametrize("name", LAYOUTS)
 def test_shapes_are_upright_once_read(name, tmp_path, monkeypatch):
-    spire = CONE.scaled(np.array([1, 1, 6])).normalised()
-    monkeypatch.setattr(writers, "draw_shape", lambda name, rng: spire)
+    def spire(name, rng):
+        return CONE.scaled(np.array([1, 1, rng.uniform(4, 8)])).normalised()
+
+    monkeypatch.setattr(writers, "draw_shape", spire)
     points = read(write(name, tmp_path / "raw"), tmp_path / "out").points.reshape(-1, 3)
     assert points.std(0).argmax() == 2
     assert (points[:, 2] ** 3).mean() > 0  # the thin end is on top

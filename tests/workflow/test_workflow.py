@@ -264,6 +264,7 @@ def test_a_damaged_file_is_named_in_the_terminal_and_the_log(tmp_path):
     for text in (output, log.read_text()):
         assert "boxes/tall/test/tall_test_1.npy: it is truncated" in text
         assert "Traceback" not in text
+    assert not list(tmp_path.rglob("encoder.*"))  # nothing starts until the user's data is read
 
 
 def test_a_paper_run_downloads_what_is_open_and_lists_what_is_not(tmp_path):

@@ -65,6 +65,7 @@ class Jobs:
                 needs = list(filter(is_done, needs))  # deleted data is no reason to run
             elif not cell.shared:
                 self._workflow.dag.forcefiles.add(str(cell.target))
+                needs += self._unread if cell is not self.plan.preflight else []
             first = self.plan.preflight
             if self._on_cluster and not (is_done(cell) or cell is first or type(cell) is Download):
                 needs.append(first)
@@ -125,6 +126,12 @@ class Jobs:
                     slurm.set_up(workflow.executor_settings, self.plan.results)
             os.environ[FILE_VARIABLE] = str(self._claim.file)
         return Ledger(self._is_forced)  # afresh: an earlier job may have finished data meanwhile
+
+    @cached_property
+    def _unread(self) -> list[Cell]:
+        """The user's data. Training waits for all of it, so that damaged files show at once."""
+        to_make = self._ledger.to_make(self.plan.wanted)
+        return [cell for cell in self.plan.own_data if cell in to_make]
 
     def _is_forced(self, cell: Cell) -> bool:
         dag = self._workflow.dag

@@ -13,6 +13,7 @@ from pointtransfer.study.data_cells import (
     IMAGES,
     ROOMS,
     SCANS,
+    SCENES,
     Download,
     Generate,
     Normals,
@@ -178,6 +179,7 @@ def _of_data(cell: Download | Generate | Prepare | Normals, base: Cost) -> Cost:
     examples, generated = _size(prepared), prepared.origin.generated
     values = {
         ROOMS: 4 * _ROOM_POINTS / (30 if generated else 1),
+        SCENES: 4 * _ROOM_POINTS,
         IMAGES: prepared.points**2,
     }.get(prepared.origin.layout, 3 * prepared.points)
     seconds = examples * max(values / 1e6, 0.002 if generated else 0.03) / base.threads
@@ -202,6 +204,8 @@ def _size(prepared: Prepare) -> int:
         return _listed(prepared.target)
     if isinstance(origin, Download):
         return _DATASETS[origin.name][0]
+    if origin.layout == SCENES:
+        return _DATASETS[ROOMS][0]
     of_layout = (
         name
         for name, entry in CATALOGUE.items()

@@ -19,7 +19,7 @@ from pointtransfer.study.ledger import Ledger
 from pointtransfer.study.own_models import looks_of
 from pointtransfer.study.preflight_cell import Preflight
 from pointtransfer.study.study import Study
-from pointtransfer.study.training_cells import Encoder, Transfer
+from pointtransfer.study.training_cells import Encoder, Segmentation, Transfer
 
 
 class Plan:
@@ -56,6 +56,7 @@ class Plan:
         cells = with_needs(self.wanted)
         # Every result is listed, or Snakemake would not remake a deleted one.
         self.outputs = [path for cell in cells if not cell.shared for path in cell.outputs]
+        self.own_data = [c for c in cells if isinstance(c, Prepare) and isinstance(c.origin, Local)]
         self.preflight = _preflight(self.results, self.config.data_dir, cells)
         # Any exhibit or cell can be asked for by its path, chosen or not.
         others = (exhibit for made in known.values() for exhibit in made)
@@ -90,7 +91,7 @@ def _lacking(to_make: Iterable[Cell]) -> dict[str, str]:
 
 def _check_possible(cells: Iterable[Cell]) -> None:
     for cell in cells:
-        if isinstance(cell, Transfer):
+        if isinstance(cell, Transfer) and not isinstance(cell, Segmentation):
             _require_two_classes(cell.fitted_on)
         elif isinstance(cell, Analysis):
             _require_two_classes(cell.shapes)
@@ -103,6 +104,13 @@ def _check_possible(cells: Iterable[Cell]) -> None:
 
 
 def _require_two_classes(shapes: Selection) -> None:
+    if not shapes.classes:
+        cause = (
+            "its shapes have no labels, so it can be neither a target nor a source for "
+            "'supervised'. It can be the source of the other strategies. For labels, put the files "
+            "in class folders, give a CSV of file and label, or set 'labels' to the points' column."
+        )
+        raise bad_setting(f"datasets.{shapes.name}", cause)
     if len(shapes.classes) < 2:
         cause = f"it has the one class '{shapes.classes[0]}', and a classifier needs two."
         raise bad_setting(f"datasets.{shapes.name}", cause)

@@ -16,7 +16,7 @@ from pointtransfer.study.digests import SOURCES
 
 _PACKAGES = (
     *("h5py", "matplotlib", "numba", "numpy", "pillow", "safetensors", "scikit-learn", "scipy"),
-    *("torch", "trimesh"),
+    *("laspy", "pypcd4", "torch", "trimesh"),
 )
 began = time.monotonic()  # a job sets it once its code is loaded
 devices: dict[str, Any] = {}  # what the job has claimed

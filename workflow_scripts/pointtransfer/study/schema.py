@@ -271,6 +271,9 @@ class OwnMirror(Section, Mirror):
 
 class Dataset(Section):
     path: Folder | None = None
+    reader: Folder | None = None
+    labels: str | None = None
+    block: Positive | None = None
     subset_of: str | None = None
     up: Literal["x", "y", "z"] | None = None
     classes: Names | None = None
@@ -285,6 +288,10 @@ class Dataset(Section):
             raise ValueError(
                 "'pack' and 'mirrors' choose a download, so they cannot go with 'path'."
             )
+        if not self.path and (self.reader or self.labels or self.block):
+            raise ValueError("'reader', 'labels' and 'block' need a 'path'.")
+        if self.reader and self.labels:
+            raise ValueError("a 'reader' gives the labels, so it cannot go with 'labels'.")
         if self.subset_of and (self.path or self.up or self.pack or self.mirrors):
             raise ValueError("'subset_of' goes with 'classes' and 'exclude' only.")
         return self

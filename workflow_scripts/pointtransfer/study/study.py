@@ -20,7 +20,15 @@ from pointtransfer.study.components import (
     family_of,
 )
 from pointtransfer.study.config import bad_setting
-from pointtransfer.study.data_cells import IMAGES, ROOMS, SCANS, Normals, Origin, Selection
+from pointtransfer.study.data_cells import (
+    IMAGES,
+    SCANS,
+    SCENES,
+    SEGMENTED,
+    Normals,
+    Origin,
+    Selection,
+)
 from pointtransfer.study.datasets import resolve_datasets
 from pointtransfer.study.image_cells import (
     IMAGE_BACKBONE,
@@ -78,7 +86,7 @@ class Study:
         """Every combination, for every seed, with the scratch control whether named or not."""
         cells = []
         for backbone, target in product(backbones, targets):
-            is_rooms = self.datasets[target].origin.layout == ROOMS
+            is_rooms = self.datasets[target].origin.layout in SEGMENTED
             network = FOR_SEGMENTATION.get(backbone, backbone) if is_rooms else backbone
             encoders = self._encoders([network], strategies, source, regularised)
             for encoder, protocol, layer in product(encoders, protocols, layers):
@@ -241,7 +249,7 @@ class Study:
         own, grid = self.datasets[source].origin, self.config.grid
 
         def may_overlap(target: Origin) -> bool:
-            if target.layout == ROOMS or own.layout == SCANS:
+            if target.layout in SEGMENTED or own.layout == SCANS:
                 return False
             if source == MAIN_SOURCE and own.layout.startswith("shapenet"):
                 return target.layout.startswith("shapenet")
@@ -262,9 +270,10 @@ class Study:
                     raise bad_setting(
                         "grid.strategies", f"only 'strl' and 'simclr' learn from '{name}'."
                     )
-            elif layout in (IMAGES, SCANS) or (layout == ROOMS and key == "source"):
-                raise bad_setting(f"grid.{key}", f"'{name}' does not hold shapes.")
-            if layout == ROOMS and grid.protocols == ("svm",):
+            elif layout in (IMAGES, SCANS) or (layout in SEGMENTED and key == "source"):
+                hint = " If its files are shapes, set its 'labels' to none." * (layout == SCENES)
+                raise bad_setting(f"grid.{key}", f"'{name}' does not hold shapes.{hint}")
+            if layout in SEGMENTED and grid.protocols == ("svm",):
                 raise bad_setting("grid.protocols", f"'{name}' needs 'probe' or 'finetune'.")
 
 

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from pointtransfer.data.batches import Batch
 from pointtransfer.data.progress import with_progress
-from pointtransfer.data.rooms.prepared import Rooms
+from pointtransfer.data.rooms.prepared import UNLABELLED, Rooms
 from pointtransfer.data.rooms.splits import split_by_area
 from pointtransfer.errors import UserError
 from pointtransfer.models.backbone import Backbone
@@ -90,8 +90,8 @@ def run(cell: Segmentation, resources: Resources) -> None:
             "miou": mean_iou(confusion),
             "accuracy": 100 * confusion.trace() / confusion.sum(),
         },
-        fitted_shapes=len(training.chosen),
-        scored_shapes=len(scored.chosen),
+        fitted_shapes=len(set(rooms.scenes[training.chosen])),
+        scored_shapes=len(set(rooms.scenes[scored.chosen])),
         points=cell.schedule.points or None,
         dropped_rows=rooms.dropped_rows,
         pretrained_decoder=has_decoder,
@@ -105,7 +105,7 @@ def run(cell: Segmentation, resources: Resources) -> None:
 
 @torch.no_grad()
 def confusion_matrix(task: Segmenter, feed: Blocks | Voxels, device: torch.device) -> np.ndarray:
-    """One matrix over every point of the rooms: a row for each true class."""
+    """One matrix over every labelled point: a row for each true class."""
     classes = len(feed.rooms.classes)
     counts = np.zeros(classes * classes, np.int64)
     for room in with_progress(feed.chosen, len(feed.chosen), "Scoring rooms"):
@@ -114,7 +114,8 @@ def confusion_matrix(task: Segmenter, feed: Blocks | Voxels, device: torch.devic
             if not logits.isfinite().all():
                 raise UserError("the network's output is not finite. Try a lower 'lr'.")
             predicted = logits.argmax(1).cpu().numpy()[places]
-            pairs = feed.rooms.labels[rows].astype(np.int64) * classes + predicted
+            truth = feed.rooms.labels[rows].astype(np.int64)
+            pairs = (truth * classes + predicted)[truth != UNLABELLED]
             counts += np.bincount(pairs, minlength=len(counts))
     return counts.reshape(classes, classes)
 
