@@ -187,6 +187,16 @@ def test_a_joined_unit_is_the_unit_on_the_joined_input(engine):
     torch.testing.assert_close(unit.joined(per_cloud, per_point).whole(), PlainUnit(unit)(joined))
 
 
+def test_pooled_layers_of_a_split_batch_are_those_of_the_whole():
+    net, clouds, sizes = twins("pct")[0].eval(), torch.randn(5, 64, 3).double(), []
+    whole, layers = net.encode(clouds, [1, net.depth]).pooled, net.layers
+    net.points_at_once = 16  # at this width, two clouds
+    net.layers = lambda points: sizes.append(len(points)) or layers(points)
+    split = net.pooled_layers(clouds, [1, net.depth])
+    torch.testing.assert_close(split, torch.cat([whole[1], whole[net.depth]], 1))
+    assert sizes == [2, 2, 1]
+
+
 def test_wrong_requests_are_named():
     net = pt.build_backbone("pointnet", width=0.125)
     with pytest.raises(ValueError, match=r"\(batch, points, 3\)"):

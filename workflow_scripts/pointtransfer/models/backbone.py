@@ -103,6 +103,10 @@ class Backbone(nn.Module, ABC):
         return max(128, self.scaled(channels))
 
     def forward(self, points: Tensor) -> Tensor:
+        return self.pooled_layers(points, [self.depth])
+
+    def pooled_layers(self, points: Tensor, numbers: Collection[int]) -> Tensor:
+        """Those layers, pooled, side by side in their order in the network."""
         parts: Sequence[Tensor] = [points]
         if (
             self.points_at_once
@@ -112,7 +116,8 @@ class Backbone(nn.Module, ABC):
         ):
             clouds = self.points_at_once / max(1, points.shape[1]) / self.width
             parts = points.split(max(1, int(clouds)))
-        return torch.cat([self.encode(part, [self.depth]).pooled[self.depth] for part in parts])
+        layers = (self.encode(part, numbers).pooled.values() for part in parts)
+        return torch.cat([torch.cat([*pooled], 1) for pooled in layers])
 
     def encode(
         self,

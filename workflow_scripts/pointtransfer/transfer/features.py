@@ -35,7 +35,7 @@ def extract(
     change: Callable[[Tensor], Tensor] = lambda points: points,
 ) -> Part:
     def both_layers(points: Tensor) -> Tensor:
-        return torch.cat([*encoder.encode(change(points), [1, encoder.depth]).pooled.values()], 1)
+        return encoder.pooled_layers(change(points), [1, encoder.depth])
 
     first, last = np.split(infer(both_layers, shapes, device), [encoder.widths[0]], 1)
     return Part(first, last, shapes.labels, shapes.ids)
