@@ -3,9 +3,7 @@ from snakemake.utils import min_version
 min_version("9.0")
 
 
-configfile: "config.yaml"
-
-
+# common.smk reads config.yaml. `configfile:` would not say where a mistake in it is.
 include: "rules/common.smk"
 include: "rules/data.smk"
 include: "rules/pretrain.smk"

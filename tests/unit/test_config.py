@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from pointtransfer.errors import UserError
-from pointtransfer.study.config import load_config, refuse_repeated_keys
+from pointtransfer.study.config import load_config, read_config
 from pointtransfer.study.plan import Plan
 from pointtransfer.study.schema import (
     Config,
@@ -91,7 +91,7 @@ def test_values_typed_on_a_command_line_mean_the_same():
 def test_a_key_that_is_set_twice_is_refused(in_tmp):
     (in_tmp / "config.yaml").write_text("probe: {lr: 1}\npretrain:\n  lr: 1\n  lr: 2\n")
     with pytest.raises(UserError, match="line 4: 'lr' is set twice"):
-        refuse_repeated_keys(in_tmp / "config.yaml")
+        read_config(in_tmp / "config.yaml")
 
 
 def test_empty_keys_keep_their_defaults():

@@ -1,93 +1,133 @@
-"""Run a study, and see where it stands. Each command reads config.yaml in this folder."""
+"""Find which pre-training helps which backbone on your shapes, and use the best on new ones."""
+
+# Each command imports what it needs when it is called, so that --help answers at once.
 
 import argparse
+import logging
 import os
 import sys
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
-from snakemake.cli import parse_config
-from snakemake.common.configfile import load_configfile
-from snakemake.exceptions import WorkflowError
-from snakemake.utils import update_config
-
+from pointtransfer import __version__
 from pointtransfer.errors import UserError
-from pointtransfer.running import forecast, status
-from pointtransfer.study.axes import AXES, select
-from pointtransfer.study.cell import with_needs
-from pointtransfer.study.config import refuse_repeated_keys
-from pointtransfer.study.digests import SOURCES
-from pointtransfer.study.plan import Plan
 
-_COMMANDS = {
-    "plan": "list the jobs that a run would start, with estimated hours and disk",
-    "run": "make whatever is missing or stale; other options go to Snakemake",
-    "status": "show the grid as done, running, failed or waiting",
-    "rerun": "remake the chosen cells and what depends on them; other options go to Snakemake",
-}
+_MANY: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
+_UP_AXES = ("x", "y", "z")
 
 
-def main() -> None:
-    parser = _parser()
-    options, others = parser.parse_known_args()
-    if others and options.command in ("plan", "status"):
+def main(arguments: list[str] | None = None) -> None:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    parser = _parser(arguments[:1] == ["rerun"])
+    options, others = parser.parse_known_args(arguments)
+    if others and options.command not in ("run", "rerun"):
         parser.error(f"unrecognized arguments: {' '.join(others)}")
+    options.others = others
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("pointtransfer").setLevel(logging.INFO)
     try:
-        if options.command == "plan":
-            forecast.show(_plan(options))
-        elif options.command == "status":
-            status.show(_plan(options))
-        else:
-            _snakemake(options, others + (_forced(options) if options.command == "rerun" else []))
+        options.act(options)
     except UserError as error:
         sys.exit(f"Error: {error}")
     except BrokenPipeError:
         os._exit(0)  # piped into `head`
+    except OSError as error:
+        sys.exit(f"Error: {error.filename or 'the output'}: {error.strerror}.")
+    except KeyboardInterrupt:
+        sys.exit(130)
 
 
-def _parser() -> argparse.ArgumentParser:
+def _parser(with_axes: bool) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("pointtransfer", description=__doc__, allow_abbrev=False)
-    commands = parser.add_subparsers(dest="command", required=True)
-    many: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
-    for name, purpose in _COMMANDS.items():
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def add(name: str, act: Any, purpose: str) -> argparse.ArgumentParser:
         command = commands.add_parser(name, help=purpose, description=purpose, allow_abbrev=False)
-        command.add_argument("--configfile", "--configfiles", metavar="FILE", **many)
-        command.add_argument("--config", "-C", metavar="KEY=VALUE", **many)
-        for axis in AXES if name == "rerun" else ():
-            command.add_argument(f"--{axis}", metavar="NAME", **many)
+        command.set_defaults(act=act)
+        return command
+
+    _init_options(add("init", _init, "make a study's folder, with a config.yaml to edit"))
+    passed_on = "; other options go to Snakemake"
+    for name, act, purpose in (
+        ("plan", _plan, "list the jobs that a run would start, with estimated hours and disk"),
+        ("run", _run, f"make whatever this folder's config.yaml asks for and lacks{passed_on}"),
+        ("status", _status, "show the grid as done, running, failed or waiting"),
+        ("rerun", _rerun, f"remake the chosen cells and what depends on them{passed_on}"),
+    ):
+        _study_options(add(name, act, purpose), with_axes and name == "rerun")
+    embed = add("embed", _apply, "write each shape's features")
+    _file_options(embed, "ENCODER", "an encoder.safetensors or model.safetensors", ".csv or .npz")
+    predict = add("predict", _apply, "write each shape's class, or each point's for a scene")
+    _file_options(predict, "MODEL", "a model.safetensors", ".csv")
     return parser
 
 
-def _plan(options: argparse.Namespace) -> Plan:
-    """From the settings as Snakemake would read them."""
-    written: dict[str, Any] = {}
-    usual = [] if options.configfile and not Path("config.yaml").exists() else ["config.yaml"]
-    try:
-        for file in [*usual, *options.configfile]:
-            update_config(written, load_configfile(file))
-            refuse_repeated_keys(Path(file))
-        update_config(written, parse_config(options.config))
-    except OSError as error:
-        raise UserError(f"{Path(error.filename).absolute()}: {error.strerror}.") from None
-    except (WorkflowError, ValueError) as error:
-        raise UserError(str(error)) from None
-    return Plan(written)
+def _init_options(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument
+    add("folder", type=Path, metavar="DIR")
+    add("--data", type=Path, metavar="PATH", help="your class folders, or a CSV of file and label")
+    add("--up", choices=_UP_AXES, help="the axis that points up in --data")
+    add("--source", type=Path, metavar="PATH", help="other shapes to pre-train on, labelled or not")
+    add("--source-up", choices=_UP_AXES, help="the same for --source; default: --up")
 
 
-def _forced(options: argparse.Namespace) -> list[str]:
-    wanted = {axis: ",".join(names).split(",") for axis in AXES if (names := vars(options)[axis])}
-    if not wanted:
-        raise UserError(f"choose cells with one or more of --{', --'.join(AXES)}.")
-    cells = select(with_needs(_plan(options).wanted), wanted)
-    return ["--forcerun", *(str(cell.target) for cell in cells)]
+def _study_options(command: argparse.ArgumentParser, with_axes: bool) -> None:
+    add = command.add_argument
+    add("--configfile", "--configfiles", type=Path, metavar="FILE", help="more settings", **_MANY)
+    add("--config", "-C", metavar="KEY=VALUE", help="such as finetune.epochs=3", **_MANY)
+    if with_axes:
+        from pointtransfer.study.axes import AXES
+
+        for axis in AXES:
+            add(f"--{axis}", metavar="NAME", **_MANY)
 
 
-def _snakemake(options: argparse.Namespace, others: list[str]) -> NoReturn:
-    command = [sys.executable, "-m", "snakemake", "--snakefile", str(SOURCES.parent / "Snakefile")]
-    # On a cluster, a count of cores would cap each job's threads.
-    if not any(word.startswith(("--profile", "--executor", "--cores", "-c")) for word in others):
-        command += ["--cores", "all"]
-    command += others
-    for flag in ("configfile", "config"):
-        command += [f"--{flag}", *values] if (values := vars(options)[flag]) else []
-    os.execv(sys.executable, command)
+def _file_options(command: argparse.ArgumentParser, name: str, what: str, kinds: str) -> None:
+    add = command.add_argument
+    add("weights", type=Path, metavar=name, help=f"{what}, or the folder that holds it")
+    add("files", type=Path, nargs="+", metavar="FILES", help="files, or folders to search")
+    add("--output", "-o", type=Path, metavar="FILE", help=f"{kinds}; default: CSV, printed")
+    add("--up", choices=_UP_AXES, help="the axis that points up in FILES; default: as in training")
+    add("--points", type=int, metavar="N", help="points a shape; default: as in training")
+    add("--plugin", type=Path, metavar="FILE", help="the Python file of a backbone of your own")
+    add("--device", choices=("auto", "cpu", "cuda"), default="auto")
+    add("--cores", type=int, metavar="N", help="default: all")
+
+
+def _init(options: argparse.Namespace) -> None:
+    from pointtransfer.running.starter import init
+
+    init(options.folder, options.data, options.up, options.source, options.source_up)
+
+
+def _plan(options: argparse.Namespace) -> None:
+    from pointtransfer.running import forecast, launch
+
+    forecast.show(launch.plan_of(options.configfile, options.config))
+
+
+def _status(options: argparse.Namespace) -> None:
+    from pointtransfer.running import launch, status
+
+    status.show(launch.plan_of(options.configfile, options.config))
+
+
+def _run(options: argparse.Namespace) -> None:
+    from pointtransfer.running import launch
+
+    launch.snakemake(options.configfile, options.config, options.others)
+
+
+def _rerun(options: argparse.Namespace) -> None:
+    from pointtransfer.running import launch
+
+    forced = launch.forcing(launch.plan_of(options.configfile, options.config), vars(options))
+    launch.snakemake(options.configfile, options.config, options.others + forced)
+
+
+def _apply(options: argparse.Namespace) -> None:
+    from pointtransfer.applying.commands import Request
+
+    request = Request(**{name: vars(options)[name] for name in Request.__dataclass_fields__})
+    request.embed() if options.command == "embed" else request.predict()

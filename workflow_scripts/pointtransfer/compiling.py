@@ -9,6 +9,8 @@ from typing import Any
 import numba
 from filelock import FileLock
 
+from pointtransfer.errors import UserError
+
 _serial: list[Any] = []
 
 
@@ -20,7 +22,12 @@ def compiled(function: Callable[..., Any], uses: str = __file__, **options: Any)
     twin.__qualname__ = f"{function.__qualname__}_{zlib.crc32(settings):x}"
     if options.pop("reorders_sums", False):  # so that they vectorise; NaN keeps its meaning
         options["fastmath"] = {"contract", "reassoc"}
-    dispatcher = numba.njit(twin, cache=True, error_model="numpy", **options)
+    try:  # beside the code, or in the user's cache folder if the install is read-only
+        dispatcher = numba.njit(twin, cache=True, error_model="numpy", **options)
+    except RuntimeError as error:
+        raise UserError(
+            f"compiled code cannot be stored ({error}). Set NUMBA_CACHE_DIR to a writable folder."
+        ) from None
     compile_now = dispatcher.compile
 
     def compile_alone(signature: Any) -> Any:

@@ -79,8 +79,11 @@ def _alone(cell: Cell, attempt: Attempt, run_file: Path, log_file: Path) -> Iter
         # A restarted run deletes the file and then waits for this lock, so no job slips between.
         Run.require(run_file)
         attempt.begin(log_file)
-        for path in (*cell.outputs, cell.target.parent if cell.shared else cell.checkpoint):
+        beside = cell.target.parent if cell.shared else cell.checkpoint
+        for path in (*cell.outputs, *cell.extras, beside):
             remove_drafts(path)
+        for path in cell.extras:
+            path.unlink(missing_ok=True)  # as Snakemake has done with the outputs
         yield
 
 

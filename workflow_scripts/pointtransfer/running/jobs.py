@@ -5,7 +5,7 @@ import os
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,14 +13,13 @@ from snakemake.io import ancient
 from snakemake.settings.types import DeploymentMethod
 
 from pointtransfer.errors import UserError
-from pointtransfer.running import slurm, status, warm
+from pointtransfer.running import shipped, slurm, status, warm
 from pointtransfer.running.attempts import Attempt
 from pointtransfer.running.runs import FILE_VARIABLE, Claim, Run
 from pointtransfer.study.cell import Cell
-from pointtransfer.study.config import refuse_repeated_keys
+from pointtransfer.study.config import read_settings
 from pointtransfer.study.costs import cost_of, threads_of
 from pointtransfer.study.data_cells import Download
-from pointtransfer.study.digests import SOURCES
 from pointtransfer.study.ledger import Ledger
 from pointtransfer.study.plan import Plan
 from pointtransfer.study.resources import Resources, visible_gpus
@@ -44,9 +43,8 @@ class Jobs:
             if not workflow.is_main_process:  # Snakemake reads the workflow again on each node
                 self.plan = Run.load(Path(os.environ[FILE_VARIABLE])).plan
                 return
-            for file in workflow.configfiles:
-                refuse_repeated_keys(Path(file))
-            self.plan = Plan(workflow.config)
+            given = workflow.config_settings
+            self.plan = Plan(read_settings(given.configfiles, given.config))
         for notice in self.plan.notices.values():
             print(f"{notice}\n", file=sys.stderr)
         if "gpu_jobs" not in workflow.global_resources:
@@ -78,13 +76,17 @@ class Jobs:
         return lambda wildcards: threads_of(self._cell(target, wildcards), self.plan.config)
 
     def resources(self, target: Path) -> dict[str, Callable[..., int | str | None]]:
-        def ask(name: str, wildcards: Wildcards, attempt: int) -> int | str | None:
-            cell, config = self._cell(target, wildcards), self.plan.config
+        @cache
+        def request(path: str, attempt: int) -> dict[str, int | str | None]:
+            cell, config = self._cell_at(path), self.plan.config
             on_gpu = config.device != "cpu" if self._on_cluster else self._on_local_gpu
             cost = cost_of(cell, config, on_gpu)
             # SLURM hands out a cluster's GPUs. On a workstation, jobs take turns on them.
             gpus = {"gpu" if self._on_cluster else "gpu_jobs": cost.gpus or None}
-            return (slurm.request(cost, config.slurm, attempt) | gpus).get(name)
+            return slurm.request(cost, config.slurm, attempt) | gpus
+
+        def ask(name: str, wildcards: Wildcards, attempt: int) -> int | str | None:
+            return request(_filled(target, wildcards), attempt).get(name)
 
         return {name: partial(ask, name) for name in ("gpu", "gpu_jobs", *slurm.RESOURCES)}
 
@@ -154,10 +156,10 @@ class Jobs:
     def _on_local_gpu(self) -> bool:
         return Resources(device=self.plan.config.device).needs_gpu
 
-    @property
+    @cached_property
     def _python(self) -> list[str]:
         if DeploymentMethod.CONDA in self._workflow.deployment_settings.deployment_method:
-            return [f"PYTHONPATH={SOURCES}", "python"]  # the package comes from the checkout
+            return [f"PYTHONPATH={shipped.package_alone()}", "python"]  # that environment lacks it
         return [sys.executable]
 
     def _sum_up(self) -> None:
@@ -176,8 +178,11 @@ class Jobs:
         return [cell for cell in self.plan.cells if cell.target in made]
 
     def _cell(self, target: Path, wildcards: Wildcards) -> Cell:
+        return self._cell_at(_filled(target, wildcards))
+
+    def _cell_at(self, path: str) -> Cell:
         with _without_traceback():
-            return self.plan.cell_at(Path(_filled(target, wildcards)))
+            return self.plan.cell_at(Path(path))
 
 
 def _filled(target: Path, wildcards: Wildcards) -> str:

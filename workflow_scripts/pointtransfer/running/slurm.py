@@ -2,6 +2,7 @@
 
 import getpass
 import math
+import re
 import shutil
 import subprocess
 import sys
@@ -38,6 +39,11 @@ def set_up(executor: Any, results: Path) -> None:
     """Names the run's jobs, and notes the name before any is submitted."""
     if not shutil.which("sbatch"):
         raise UserError("there is no sbatch here. Start the run on the cluster's login node.")
+    if not re.fullmatch(r"[\w@%+=:,./-]+", sys.executable):  # the executor leaves it unquoted
+        raise UserError(
+            f"SLURM jobs cannot start {sys.executable}. "
+            "Install pointtransfer under a path with no spaces, quotes or brackets."
+        )
     write_text(_note(results), _prefix(results))
     executor.jobname_prefix = _prefix(results)
     # Where there is no accounting database, the executor would wait on sacct for ever.

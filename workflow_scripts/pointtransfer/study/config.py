@@ -1,6 +1,7 @@
 """Lays what the user wrote over a scale's defaults, and checks the whole."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from pydantic_core import ErrorDetails
 from pointtransfer.errors import UserError, unknown
 from pointtransfer.study.schema import Config
 
+USUAL_FILE = Path("config.yaml")
 SCALES: dict[str, dict] = yaml.safe_load(Path(__file__).with_name("scales.yaml").read_bytes())
 _SAMPLED = ("pretrain", "finetune", "probe", "svm", "analysis")
 _STRL_ON_SHAPES = ("strl_pointnet", "strl_dgcnn", "strl_finetune")
@@ -53,17 +55,69 @@ def load_config(written: Mapping[str, Any]) -> Config:
     return config
 
 
-def refuse_repeated_keys(file: Path) -> None:
-    """YAML readers keep the last of two equal keys, and drop the first in silence."""
-    waiting = [yaml.compose(file.read_bytes())]
+def read_settings(files: Sequence[Path], typed: Mapping[str, Any]) -> dict[str, Any]:
+    """This folder's config.yaml, then the other files, then what was typed after --config."""
+    if not files and not USUAL_FILE.exists():
+        raise UserError(
+            f"there is no {USUAL_FILE} in {Path.cwd()}. Go to a study's folder, "
+            "or make one with `pointtransfer init DIR`."
+        )
+    written: dict[str, Any] = {}
+    for file in [*filter(Path.exists, [USUAL_FILE]), *files]:
+        written = _merge(written, read_config(file), keeps_empty=True)
+    return _merge(written, typed, keeps_empty=True)
+
+
+def read_config(file: Path) -> dict[str, Any]:
+    try:
+        content = file.read_bytes()
+        _refuse_misreadings(file, yaml.compose(content))
+        written = yaml.safe_load(content)
+    except OSError as error:
+        raise UserError(f"{file.absolute()}: {error.strerror}.") from None
+    except yaml.reader.ReaderError as error:
+        raise UserError(
+            f"{file}: {error.reason} at byte {error.position}. Save it as UTF-8."
+        ) from None
+    except yaml.MarkedYAMLError as error:
+        raise UserError(_describe_syntax(file, error)) from None
+    except ValueError as error:  # of something that looks like a date
+        raise UserError(f"{file}: {error}. Put that value in quotes.") from None
+    if not isinstance(written, dict | None):
+        raise UserError(f"{file}: expected lines of `key: value`, with a space after the colon.")
+    return written or {}
+
+
+def _describe_syntax(file: Path, error: yaml.MarkedYAMLError) -> str:
+    marks = (mark for mark in (error.context_mark, error.problem_mark) if mark)
+    lines = " to ".join(dict.fromkeys(str(mark.line + 1) for mark in marks))
+    cause = ", ".join(filter(None, (error.context, error.problem)))
+    hint = " Use spaces, not tabs." if "'\\t'" in cause else ""
+    return f"{file}, line {lines}: {cause}.{hint}"
+
+
+def _refuse_misreadings(file: Path, top: yaml.Node | None) -> None:
+    """YAML readers drop the first of two equal keys in silence, and take 010 for eight."""
+    waiting, visited = [top], set()
     while waiting:
-        node, seen = waiting.pop(), set()
-        for key, value in node.value if isinstance(node, yaml.MappingNode) else ():
-            if str(key.value) in seen:
-                line = key.start_mark.line + 1
-                raise UserError(f"{file}, line {line}: '{key.value}' is set twice. Merge the two.")
-            seen.add(str(key.value))
-            waiting.append(value)
+        if not (node := waiting.pop()) or node in visited:
+            continue
+        visited.add(node)
+        if isinstance(node, yaml.SequenceNode):
+            waiting += node.value
+        elif isinstance(node, yaml.MappingNode):
+            seen = set()
+            for key, value in node.value:
+                if str(key.value) in seen:
+                    raise _bad_node(file, key, "is set twice. Merge the two.")
+                seen.add(str(key.value))
+                waiting.append(value)
+        elif node.tag.endswith(":int") and re.fullmatch(r"0+[1-7]\d+|.*:.*", node.value):
+            raise _bad_node(file, node, "would be read as another number. Put it in quotes.")
+
+
+def _bad_node(file: Path, node: yaml.Node, cause: str) -> UserError:
+    return UserError(f"{file}, line {node.start_mark.line + 1}: '{node.value}' {cause}")
 
 
 def bad_setting(key: str, cause: str) -> UserError:
@@ -74,13 +128,15 @@ def _line(key: str, cause: str) -> str:
     return f"config: {key}: {cause}" if key else f"config: {cause}"
 
 
-def _merge(defaults: Mapping[str, Any], written: Mapping[str, Any]) -> dict[str, Any]:
+def _merge(
+    defaults: Mapping[str, Any], written: Mapping[str, Any], keeps_empty: bool = False
+) -> dict[str, Any]:
     merged = dict(defaults)
     for key, value in written.items():
         if isinstance(value, Mapping):
             below = merged.get(key)
-            merged[key] = _merge(below if isinstance(below, Mapping) else {}, value)
-        elif value is not None:  # a key with nothing after it keeps its default
+            merged[key] = _merge(below if isinstance(below, Mapping) else {}, value, keeps_empty)
+        elif value is not None or keeps_empty:  # a key with nothing after it keeps its default
             merged[key] = value
     return merged
 

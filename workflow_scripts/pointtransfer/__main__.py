@@ -1,0 +1,3 @@
+from pointtransfer.cli import main
+
+main()
