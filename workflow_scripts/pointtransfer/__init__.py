@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from pointtransfer.applying.shapes import embed, predict
     from pointtransfer.data.formats import read_points
     from pointtransfer.data.normals import estimate_normals
     from pointtransfer.errors import UserError
@@ -11,14 +12,24 @@ if TYPE_CHECKING:
     from pointtransfer.models.weights import load_encoder
 
 __version__ = "0.1.0"
-__all__ = ["UserError", "build_backbone", "estimate_normals", "load_encoder", "read_points"]
+__all__ = [
+    "UserError",
+    "build_backbone",
+    "embed",
+    "estimate_normals",
+    "load_encoder",
+    "predict",
+    "read_points",
+]
 
 # Imported on first use: reading the workflow and drawing exhibits must not wait for torch.
 _HOMES = {
     "UserError": "errors",
     "build_backbone": "models.build",
+    "embed": "applying.shapes",
     "estimate_normals": "data.normals",
     "load_encoder": "models.weights",
+    "predict": "applying.shapes",
     "read_points": "data.formats",
 }
 

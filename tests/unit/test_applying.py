@@ -1,0 +1,162 @@
+"""`embed` and `predict` on loose files, held to what the run itself recorded."""
+
+import csv
+import json
+import shutil
+from contextlib import chdir
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from safetensors import safe_open
+from safetensors.numpy import load_file, save_file
+from scipy.special import expit
+from sklearn.svm import SVC
+
+import pointtransfer as pt
+from pointtransfer import cli
+from pointtransfer.data.prepare import prepare_files
+from pointtransfer.study.ledger import Ledger
+from pointtransfer.study.records import read_record
+from pointtransfer.transfer.feature_files import load_features
+from studies import make, one_cell
+
+FORMAT_1 = Path(__file__).parents[1] / "stored/format1"
+CLASSES = ("büro, tall", "flat", "long")
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    """Classes that overlap and differ only in which axis is long, in map coordinates."""
+    folder, rng = tmp_path_factory.mktemp("study"), np.random.default_rng(0)
+    for axis, name in enumerate(CLASSES):
+        for split in ("train", "test"):
+            (folder / "own" / name / split).mkdir(parents=True)
+            for number in range(10):
+                sides = rng.uniform(1, 2, 3) + np.eye(3)[axis]
+                cloud = rng.uniform(0, sides, (rng.integers(40, 200), 3)) + 5e6
+                np.save(folder / "own" / name / split / f"{number}.npy", cloud)
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def in_study(study):
+    with chdir(study):
+        yield
+
+
+def made(strategy, protocol, **more):
+    schedule = {"epochs": 6, "points": 48}
+    datasets = {"own": {"path": "own", "up": "y"}}
+    settings = {"datasets": datasets, "finetune": schedule, "probe": schedule}
+    return make(one_cell(strategy, protocol, "own", "own", **settings, **more))
+
+
+def scored_files(cell):
+    return [Path("own", name) for name in read_record(cell)["ids"]]
+
+
+def refusal(*words):
+    with pytest.raises(SystemExit) as caught:
+        cli.main(list(map(str, words)))
+    return str(caught.value)
+
+
+@pytest.mark.parametrize("strategy", ["scratch", "point_contrast"])
+@pytest.mark.parametrize("protocol", ["svm", "probe", "finetune"])
+def test_predict_gives_the_cells_own_predictions(strategy, protocol, tmp_path):
+    cell = made(strategy, protocol)
+    record, alone = read_record(cell), shutil.copy(cell.model, tmp_path)
+    expected = [record["classes"][label] for label in record["predicted"]]
+    assert len(set(expected)) > 1
+    found = pt.predict(alone, scored_files(cell))
+    assert found.classes == expected
+    assert ((found.confidence > 0) & (found.confidence <= 1)).all()
+    assert pt.predict(alone, found.files[7]).classes == [expected[7]]
+    assert pt.predict(alone, found.files, up="z").classes != expected
+
+
+@pytest.mark.parametrize("strategy", ["scratch", "point_contrast"])
+def test_embed_gives_the_cells_own_features(strategy):
+    cell = made(strategy, "svm")
+    expected = load_features(cell.features)[1].last
+    for weights in [cell.model, cell.encoder.weights][: 1 + (strategy != "scratch")]:
+        found = pt.embed(weights, scored_files(cell)).features
+        np.testing.assert_allclose(found, expected, atol=1e-5)
+
+
+def test_an_svms_confidence_is_that_of_its_closest_contest():
+    cell = made("scratch", "svm")
+    fitted, scored, _ = load_features(cell.features)
+    theirs = SVC(kernel="linear", decision_function_shape="ovo").fit(fitted.last, fitted.labels)
+    found = pt.predict(cell.model, scored_files(cell))
+    for (ab, ac, bc), name, confidence in zip(
+        theirs.decision_function(scored.last), found.classes, found.confidence, strict=True
+    ):
+        closest = [min(ab, ac), min(-ab, bc), min(-ac, -bc)][CLASSES.index(name)]
+        assert confidence == pytest.approx(expit(closest), abs=0.01)
+
+
+def test_the_commands_write_a_row_for_each_file_below_a_folder(tmp_path, capsys):
+    folder = made("scratch", "finetune").model.parent.absolute()
+    new = shutil.copytree("own/flat", tmp_path / "=new scans")
+    (new / "Thumbs.db").touch(), (new / "._0.npy").touch(), (new / "loop").symlink_to(new)
+    with chdir(tmp_path):
+        for _ in range(2):  # the second finds the first's output in the folder
+            cli.main(["predict", str(folder), new.name, "-o", f"{new}/out.csv", "--cores", "1"])
+    rows = list(csv.DictReader((new / "out.csv").read_text("utf-8").splitlines()))
+    (new / "out.csv").unlink()
+    expected = pt.predict(folder, new)
+    assert [tmp_path / row["file"] for row in rows] == expected.files == sorted(new.glob("t*/*"))
+    assert all(row["file"].startswith("./=") for row in rows)
+    assert [row["class"] for row in rows] == expected.classes
+    assert [float(row["confidence"]) for row in rows] == pytest.approx(
+        expected.confidence, abs=1e-4
+    )
+
+    cli.main(["embed", str(folder), str(new), "--cores", "1"])
+    printed = np.array([row[1:] for row in csv.reader(capsys.readouterr().out.splitlines()[1:])])
+    cli.main(["embed", str(folder), str(new), "-o", str(tmp_path / "f.npz"), "--cores", "1"])
+    stored = np.load(tmp_path / "f.npz")
+    np.testing.assert_array_equal(printed.astype(np.float32), stored["features"], strict=True)
+    assert list(map(Path, stored["files"])) == expected.files
+
+
+def test_what_cannot_be_done_says_what_to_do(tmp_path):
+    cell, out = made("scratch", "svm"), tmp_path / "out.csv"
+    assert "knows no classes" in refusal("predict", cell.encoder.weights, "own")
+    assert "svm/model.safetensors" in refusal("embed", cell.encoder.weights, "own")
+    assert "expected a .csv file" in refusal("predict", cell.model, "own", "-o", "out.xlsx")
+    assert "holds no file" in refusal("predict", cell.model, tmp_path)
+    assert "points is 0" in refusal("predict", cell.model, "own", "--points", 0, "--cores", 1)
+    shutil.copy(cell.target, tmp_path)
+    assert "0.1.0 stored none" in refusal("predict", tmp_path, "own")
+    out.write_text("kept")
+    (tmp_path / "empty.ply").touch()
+    listed = refusal("predict", cell.model, "gone.off", "own", tmp_path, "-o", out, "--cores", 1)
+    assert "gone.off" in listed and "empty.ply" in listed and out.read_text() == "kept"
+    assert "cannot be the output" in refusal("predict", cell.model, out, "-o", out)
+
+
+def test_a_newer_model_is_refused(tmp_path):
+    model = made("scratch", "svm").model
+    about = safe_open(model, "numpy").metadata()
+    assert json.loads(about["classes"]) == list(CLASSES)
+    save_file(load_file(model), tmp_path / model.name, about | {"model_format": "2"})
+    with pytest.raises(pt.UserError, match="newer"):
+        pt.predict(tmp_path, "own")
+
+
+def test_a_cell_that_lost_its_model_is_made_again():
+    cell = made("scratch", "probe")
+    cell.model.unlink()
+    assert not Ledger().is_done(cell)
+
+
+@pytest.mark.parametrize("name", ["pointnet", "dgcnn"])
+def test_a_format_1_encoder_embeds(name, caplog):
+    weights, files = FORMAT_1 / f"{name}.safetensors", sorted(Path("own/flat/test").iterdir())[:2]
+    expected = pt.load_encoder(weights)(torch.from_numpy(prepare_files(files, 1024, "z")))
+    np.testing.assert_allclose(pt.embed(weights, files).features, expected.detach(), atol=1e-5)
+    assert "check --points and --up" in caplog.text

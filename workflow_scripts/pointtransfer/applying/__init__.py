@@ -1,0 +1,1 @@
+"""Using a run's encoders and models on new files."""
