@@ -117,7 +117,7 @@ def test_a_dotted_key_reaches_snakemake_as_it_reaches_the_plan(in_tmp, monkeypat
     ],
 )
 def test_a_mistyped_setting_is_named(entry, cause, in_tmp):
-    (in_tmp / "config.yaml").touch()
+    (in_tmp / "config.yaml").write_text("# nothing is set")
     assert cause in refusal("plan", "--config", entry)
 
 
@@ -131,12 +131,22 @@ def test_a_config_saved_on_windows_reads_the_same(encoding, in_tmp):
     assert read_settings([], {}) == {"name": "größe", "seeds": [1, 2]}
 
 
+def test_accents_from_macos_are_joined_except_in_a_path(in_tmp):
+    apart = "sce\u0301ne"
+    (in_tmp / apart).mkdir()
+    written = f"name: {apart}s\ndatasets: {{{apart}s: {{path: {apart}}}}}"
+    (in_tmp / "config.yaml").write_text(written, "utf-8")
+    assert read_settings([], {}) == {"name": "scénes", "datasets": {"scénes": {"path": apart}}}
+
+
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
         (b"name: a\ngrid:\n\tsource: b\n", "line 3: .* Use spaces, not tabs"),
         (b"name: a\nseeds: [0, 1\nscale: demo\n", "line 2 to 3: .*expected ',' or ']'"),
         ("name: größe".encode("cp1252"), "Save it as UTF-8"),
+        ("name:\xa0a\nscale: demo".encode(), "no-break space"),
+        (b"\n", "is empty"),
         (b"scale:demo", "a space after the colon"),
         (b"points: 0512", "line 1: '0512' would be read as another number"),
         (b"slurm: {most_hours: 24:00:00}", "would be read as another number"),

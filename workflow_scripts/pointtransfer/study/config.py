@@ -1,6 +1,8 @@
 """Lays what the user wrote over a scale's defaults, and checks the whole."""
 
+import os
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -65,7 +67,7 @@ def read_settings(files: Sequence[Path], typed: Mapping[str, Any]) -> dict[str, 
     written: dict[str, Any] = {}
     for file in [*filter(Path.exists, [USUAL_FILE]), *files]:
         written = _merge(written, read_config(file), keeps_empty=True)
-    return _merge(written, typed, keeps_empty=True)
+    return _composed(_merge(written, typed, keeps_empty=True))
 
 
 def read_config(file: Path) -> dict[str, Any]:
@@ -83,6 +85,8 @@ def read_config(file: Path) -> dict[str, Any]:
         raise UserError(_describe_syntax(file, error)) from None
     except ValueError as error:  # of something that looks like a date
         raise UserError(f"{file}: {error}. Put that value in quotes.") from None
+    if not content.strip():
+        raise UserError(f"{file} is empty. For the demo, it needs `scale: demo`.")
     if not isinstance(written, dict | None):
         raise UserError(f"{file}: expected lines of `key: value`, with a space after the colon.")
     return written or {}
@@ -93,7 +97,20 @@ def _describe_syntax(file: Path, error: yaml.MarkedYAMLError) -> str:
     lines = " to ".join(dict.fromkeys(str(mark.line + 1) for mark in marks))
     cause = ", ".join(filter(None, (error.context, error.problem)))
     hint = " Use spaces, not tabs." if "'\\t'" in cause else ""
+    if error.problem_mark and "\xa0" in (error.problem_mark.buffer or ""):
+        hint += " The file has a no-break space, which YAML takes for a letter."
     return f"{file}, line {lines}: {cause}.{hint}"
+
+
+def _composed(value: Any) -> Any:
+    """macOS gives an accent as a character of its own. A path that exists keeps its spelling."""
+    if isinstance(value, Mapping):
+        return {_composed(key): _composed(entry) for key, entry in value.items()}
+    if isinstance(value, list):
+        return list(map(_composed, value))
+    if isinstance(value, str) and not os.path.lexists(os.path.expanduser(value)):  # noqa: PTH111
+        return unicodedata.normalize("NFC", value)
+    return value
 
 
 def _refuse_misreadings(file: Path, top: yaml.Node | None) -> None:
