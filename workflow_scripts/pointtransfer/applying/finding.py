@@ -8,6 +8,8 @@ from pointtransfer.data.formats import READERS
 from pointtransfer.data.layouts._folder import Folder
 from pointtransfer.errors import UserError
 
+_LISTS = ("classes.txt", "labels.csv")
+
 Paths = str | os.PathLike | Iterable[str | os.PathLike]
 
 
@@ -38,6 +40,7 @@ def _is(file: Path, other: Path | None) -> bool:
 def _below(folder: Folder, above: Collection[Path]) -> Iterator[Path]:
     if (here := folder.path.resolve()) in above:  # a link back up
         return
-    yield from (folder.path / n for n in folder.files if Path(n).suffix.lower() in READERS)
+    names = (name for name in folder.files if Path(name).suffix.lower() in READERS)
+    yield from (folder.path / name for name in names if name.lower() not in _LISTS)
     for child in folder.folders.values():
         yield from _below(child, {*above, here})

@@ -12,7 +12,7 @@ from safetensors import safe_open
 from scipy.special import expit
 from torch import Tensor, nn
 
-from pointtransfer.data.preprocessing import METRES, UNIT_SPHERE
+from pointtransfer.data.preprocessing import BLOCKS, UNIT_SPHERE
 from pointtransfer.errors import UserError
 from pointtransfer.models.backbone import Backbone
 from pointtransfer.models.weights import load_decoder, load_encoder
@@ -41,14 +41,14 @@ class Stored:
         encoder = load_encoder(path, plugin=plugin)
         with safe_open(path, "pt") as file:
             about = file.metadata()
-        is_known = about.get("normalisation", UNIT_SPHERE) in (UNIT_SPHERE, METRES)
+        is_known = about.get("normalisation", UNIT_SPHERE) in (UNIT_SPHERE, BLOCKS)
         if not is_known or about.get("model_format") not in (None, str(MODEL_FORMAT)):
             raise UserError(f"cannot load {path}: a newer pointtransfer wrote it.")
         return cls(path, encoder, about)
 
     @property
     def is_for_scenes(self) -> bool:
-        return self.about.get("normalisation") == METRES
+        return self.about.get("normalisation") == BLOCKS
 
     @property
     def classes(self) -> list[str]:

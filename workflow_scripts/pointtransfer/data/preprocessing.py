@@ -2,14 +2,30 @@
 
 import json
 
+import numpy as np
+
 from pointtransfer.data.prepared import MANIFEST_FILE
 from pointtransfer.study.data_cells import Selection
 
 UNIT_SPHERE = "unit_sphere"  # centred on the mean, with a largest radius of 1
-METRES = "metres"  # a scene: moved to the origin, and not scaled
+BLOCKS = "blocks"  # a scene: moved to the origin, with a block's side as its unit
 
 
-def preprocessing_of(data: Selection, points: int, normalisation: str = UNIT_SPHERE) -> dict:
-    manifest = json.loads((data.prepared.folder / MANIFEST_FILE).read_bytes())
-    up = manifest.get("source_up", "z")
-    return {"points": str(points), "up": up, "normalisation": normalisation}
+def preprocessing_of(data: Selection, points: int) -> dict[str, str]:
+    up = _manifest(data).get("source_up", "z")
+    return {"points": str(points), "up": up, "normalisation": UNIT_SPHERE}
+
+
+def preprocessing_of_scenes(data: Selection, points: int, voxel: float | None) -> dict[str, str]:
+    """Only a network on voxels reads colours. Scenes without any are stored as white."""
+    colours = np.load(data.prepared.folder / "colours.npy", mmap_mode="r")
+    notes = {
+        "normalisation": BLOCKS,
+        "block": str(_manifest(data).get("block", 1.0)),
+        "colours": "yes" if voxel and colours.min() < 255 else "no",
+    }
+    return preprocessing_of(data, points) | notes | ({"scene_voxel": str(voxel)} if voxel else {})
+
+
+def _manifest(data: Selection) -> dict:
+    return json.loads((data.prepared.folder / MANIFEST_FILE).read_bytes())

@@ -82,7 +82,7 @@ def _comparison(
             f"{data} has no labels. Give --data a folder for each class, or a CSV of file and "
             "label. Unlabelled shapes can be the --source."
         )
-    if len(own.classes) < 2:
+    if len(own.classes) == 1:
         raise UserError(f"{data} has the one class '{own.classes[0]}', and a classifier needs two.")
     on_scenes, lines, learnt_from = own.holds == _SCENES, [line], own
     strategies = ["scratch", *_SELF_SUPERVISED]
@@ -121,7 +121,7 @@ def _dataset(folder: Path, name: str, path: Path, up: str | None) -> tuple[Surve
         )
     found = survey(path, name)
     up = up or found.up
-    classes = f" in {len(found.classes)} classes" if found.holds in (_LABELLED, _SCENES) else ""
+    classes = f" in {len(found.classes)} classes" if found.classes else ""
     print(f"{path}: {len(found.files):,} files of {found.holds}{classes}, read as {up} up.")
     return found, f"  {name}: {{path: {json.dumps(str(path), ensure_ascii=False)}, up: {up}}}"
 

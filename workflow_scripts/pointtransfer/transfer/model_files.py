@@ -11,7 +11,7 @@ import numpy as np
 from safetensors import safe_open
 from safetensors.numpy import save
 
-from pointtransfer.data.preprocessing import METRES, preprocessing_of
+from pointtransfer.data.preprocessing import preprocessing_of, preprocessing_of_scenes
 from pointtransfer.files import replacing
 from pointtransfer.study.training_cells import Segmentation, Svm, Transfer
 
@@ -30,8 +30,7 @@ def save_network(cell: Transfer, task: "nn.Module", classes: Sequence[str], poin
         for key, value in task.state_dict().items()
     }
     if isinstance(cell, Segmentation):
-        notes = preprocessing_of(cell.fitted_on, points, METRES)
-        notes |= {"scene_voxel": str(cell.voxel)} if cell.voxel else {}
+        notes = preprocessing_of_scenes(cell.fitted_on, points, cell.voxel)
     else:
         notes = preprocessing_of(cell.fitted_on, points)
     _save(cell, {key: value.cpu().numpy() for key, value in state.items()}, classes, notes)

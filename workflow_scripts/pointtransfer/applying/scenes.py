@@ -1,0 +1,113 @@
+"""A class for every point of scenes in files."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from pointtransfer.applying.stored import Stored, most_likely
+from pointtransfer.data import sampling
+from pointtransfer.data.formats import read_shape
+from pointtransfer.data.geometry import Shape
+from pointtransfer.data.prepare import refuse_damage
+from pointtransfer.data.progress import with_progress
+from pointtransfer.data.rooms import point_labels, storing
+from pointtransfer.data.rooms.prepared import Rooms
+from pointtransfer.data.rooms.scenes import _tiles
+from pointtransfer.transfer.room_batches import Blocks, Voxels
+from pointtransfer.transfer.segmentation import Segmenter
+
+log = logging.getLogger(__name__)
+
+BLOCKS_A_BATCH = 8
+WHITE = 255
+
+
+class Labelled(NamedTuple):
+    """A row for each finite point, in the file's order and coordinates."""
+
+    file: Path
+    xyz: np.ndarray
+    classes: np.ndarray
+    confidence: np.ndarray
+
+
+def label_points(
+    stored: Stored, files: Sequence[Path], up: str | None, device: torch.device
+) -> Iterator[Labelled]:
+    """After an unreadable file the rest are only read, so that one error lists them all."""
+    task, up = stored.segmenter().to(device), up or stored.about["up"]
+    names, damage = np.array(stored.classes, object), []
+    log.info("Reading %d scenes as %s up, in blocks of %s", len(files), up, stored.about["block"])
+    for file in with_progress(files, len(files), "Labelling scenes"):
+        try:
+            shape, colours = _read(file, stored.about["colours"] == "yes")
+        except (OSError, ValueError) as error:
+            damage.append(f"{file}: {error}")
+        if not damage:
+            labels, confidence = _label(task, stored.about, shape, colours, up, device)
+            yield Labelled(file, shape.vertices, names[labels], confidence)
+    refuse_damage("Some files are unreadable", damage)
+
+
+def _read(file: Path, with_colours: bool) -> tuple[Shape, np.ndarray]:
+    raw = read_shape(file)
+    shape, finite = raw.without_non_finite(), np.isfinite(raw.vertices).all(axis=1)
+    if not finite.all():
+        log.warning("Dropped %d non-finite rows from %s", (~finite).sum(), file)
+    if with_colours:
+        columns = raw.columns()
+        if sum(map(str.isdecimal, columns)) > 3:
+            raise ValueError("it is unclear which columns are r, g and b; name them in a header")
+        if (colours := point_labels.colours_in(columns)) is not None:
+            return shape, colours[finite]
+        log.warning("The model was trained with colours, and %s has none.", file)
+    return shape, np.full((len(shape.vertices), 3), WHITE, np.uint8)
+
+
+@torch.no_grad()
+def _label(
+    task: Segmenter,
+    about: dict[str, str],
+    shape: Shape,
+    colours: np.ndarray,
+    up: str,
+    device: torch.device,
+) -> tuple[np.ndarray, np.ndarray]:
+    xyz = sampling.turn_upright(shape.vertices - shape.vertices[0], up) / float(about["block"])
+    rng = np.random.default_rng(int(sampling.checksum(shape), 16))
+    labels, confidence = np.zeros(len(xyz), np.int64), np.zeros(len(xyz), np.float32)
+    for tile in _tiles(xyz):
+        points = (xyz[tile] - xyz[tile].min(0)).astype(np.float32)
+        order, sizes = storing.into_columns(points, rng)
+        room, only = _as_room(points[order], colours[tile[order]], sizes), np.array([0])
+        feed: Blocks | Voxels = Blocks(room, only, int(about["points"]), BLOCKS_A_BATCH)
+        if task.encoder.voxel and "scene_voxel" in about:
+            feed = Voxels(room, only, float(about["scene_voxel"]), task.encoder.voxel, 1)
+        for clouds, rows, places in feed.pieces():
+            found, sure = most_likely(
+                task.logits(torch.from_numpy(clouds).to(device)).flatten(0, 1)
+            )
+            in_file = tile[order[rows]]
+            labels[in_file], confidence[in_file] = found[places], sure[places]
+    return labels, confidence
+
+
+def _as_room(points: np.ndarray, colours: np.ndarray, block_sizes: list[int]) -> Rooms:
+    ends, unnamed = np.cumsum(block_sizes), np.array([""])
+    return Rooms(
+        points=points,
+        colours=colours,
+        labels=np.zeros(len(points), np.uint8),
+        classes=(),
+        names=unnamed,
+        scenes=unnamed,
+        splits=unnamed,
+        bounds=np.array([[0, len(points)]]),
+        block_bounds=np.stack([ends - block_sizes, ends], 1),
+        block_rooms=np.zeros(len(ends), np.int64),
+        dropped_rows=0,
+    )
