@@ -2,7 +2,7 @@
 
 import pytest
 
-from snippets import ROOT, Reader, StandIns, snippets_in
+from manual_reader import ROOT, Reader, StandIns, snippets_in
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
