@@ -72,8 +72,24 @@ class StandIns:
         """A generated dataset's cell of preparation."""
         return Study(smoke(data_dir=self.folder / "data").config).datasets[name].select(64).prepared
 
-    def shapes(self, path, classes=()):
-        """A cloud, a table of labels, or a folder of classes or of scenes, by the path's name."""
+    def dataset(self, folder, settings):
+        """For an entry of `datasets`, of the kind that its keys suggest."""
+        path = folder / Path(settings["path"]).name
+        classes = ["flat", "tall", *settings.get("classes", ()), *settings.get("exclude", ())]
+        if not settings.keys() & {"reader", "block", "labels"}:
+            return self.shapes(path, classes)
+        path.mkdir(parents=True, exist_ok=True)
+        for number, name in enumerate(classes):
+            if "reader" in settings:
+                np.savez(path / f"{name}-{number}.npz", xyz=np.random.rand(200, 3))
+            else:
+                header = f"x,y,z,{settings.get('labels', 'label')}"
+                rows = np.random.randint(0, 2, (200, 4))
+                np.savetxt(path / f"{number}.csv", rows, "%d", ",", header=header, comments="")
+        return path
+
+    def shapes(self, path, classes=("flat", "tall")):
+        """A cloud, a table of labels or a folder of classes, by the path's name."""
         if path.exists():
             return path
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -84,7 +100,7 @@ class StandIns:
         elif path.suffix in READERS:
             write_cloud(path)
         else:
-            write_boxes(path, sorted({"flat", "tall", *map(str, classes)}))
+            write_boxes(path, sorted(set(map(str, classes))))
         return path
 
 
@@ -98,12 +114,18 @@ def write_cloud(path):
 
 
 class Reader:
-    """Follows one page from top to bottom, in the present folder, which is also the home folder."""
+    """Follows one page from top to bottom, in the present folder, which is also the home folder.
+
+    A snippet that opens with a comment such as `# NAME.py` is saved under that name.
+    """
 
     def __init__(self, text, stand_ins):
         self.text, self.stand_ins, self.names = text, stand_ins, {}
         for name in ("Snakefile", "config.yaml", "rules", "profiles", "envs", "examples"):
             (shutil.copytree if (ROOT / name).is_dir() else shutil.copy)(ROOT / name, name)
+        for snippet in snippets_in(text):
+            if named := re.match(r"# (\w+\.(?:py|yaml))\b", snippet.code):
+                Path(named[1]).write_text(snippet.code)
 
     def follow(self, snippet):
         if snippet.language not in NOT_CODE:
@@ -112,29 +134,37 @@ class Reader:
             )
 
     def python(self, code):
-        """A snippet that opens with `# NAME.py` is also saved under that name."""
-        if named := re.match(r"# (\S+\.py)\b", code):
-            Path(named[1]).write_text(code)
+        """A free `folder` is that of the built-in dataset that the page names most often."""
+        code = re.sub(r"data/prepared/(\w+)-DIGEST", lambda at: str(self._prepared(at[1])), code)
         nodes = list(ast.walk(ast.parse(code)))
         for text in (n.value for n in nodes if isinstance(n, ast.Constant)):
             path = Path(str(text)).expanduser()
             if path.suffix == ".safetensors":
-                self.stand_ins.weights(path, "encoder")
+                self._weights(path, "encoder")
             elif path.suffix in READERS or path.name.endswith("scans"):
                 self.stand_ins.shapes(path)
         used = {node.id for node in nodes if isinstance(node, ast.Name)} - self.names.keys()
         given = {
             "clouds": lambda: torch.rand(2, 64, 3) - 0.5,
             "device": lambda: torch.device("cpu"),
-            "folder": self._prepared_folder,
+            "folder": lambda: self._prepared(max(CATALOGUE, key=self.text.lower().count)),
             "positions": lambda: torch.arange(2),
         }
         self.names |= {name: given[name]() for name in used & given.keys()}
         exec(code, self.names)
 
-    def _prepared_folder(self):
-        """Of the built-in dataset that the page names most often."""
-        return make(self.stand_ins.built_in(max(CATALOGUE, key=self.text.lower().count))).folder
+    def _prepared(self, dataset):
+        return make(self.stand_ins.built_in(dataset)).folder
+
+    def _weights(self, path, kind):
+        """A path in this config's results must be a cell's, which at the smoke scale is run."""
+        plan = plan_of([], [])
+        if path.is_relative_to(plan.results):
+            cells = [cell for cell in plan.cells if cell.target.parent in (path, path.parent)]
+            assert cells, f"no cell writes {path}"
+            if plan.config.scale == "smoke":
+                make(cells[0])
+        self.stand_ins.weights(path, kind)
 
     def yaml(self, code):
         Path("snippet.yaml").write_text(code.replace("sha256:...", "sha256:" + "0" * 64))
@@ -143,9 +173,7 @@ class Reader:
             if "path" in dataset and name in CATALOGUE:
                 dataset["path"] = make(self.stand_ins.built_in(name).origin).folder
             elif "path" in dataset:
-                classes = [*dataset.get("classes", ()), *dataset.get("exclude", ())]
-                place = Path("own", name, Path(dataset["path"]).name)
-                dataset["path"] = self.stand_ins.shapes(place, classes)
+                dataset["path"] = self.stand_ins.dataset(Path("own", name), dataset)
         # Planning only asks whether an engine is there.
         with patch("importlib.util.find_spec", lambda *names: installed(*names) or True):
             plan = Plan(written)
@@ -186,11 +214,7 @@ class Reader:
             for path in filter(None, (options.data, options.source)):
                 self.stand_ins.shapes(path)
         elif options.command in ("embed", "predict"):
-            if options.weights.parts[0] == "results":
-                folders = {cell.target.parent for cell in plan_of([], []).cells}
-                assert folders & {options.weights, options.weights.parent}, "no cell is there"
-            kind = "model" if options.command == "predict" else "encoder"
-            self.stand_ins.weights(options.weights, kind)
+            self._weights(options.weights, "model" if options.command == "predict" else "encoder")
             for path in options.files:
                 self.stand_ins.shapes(path)
             words = [*words, "--cores", "1"]

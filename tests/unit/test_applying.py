@@ -12,6 +12,7 @@ import torch
 from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
 from scipy.special import expit
+from sklearn.metrics import confusion_matrix
 from sklearn.svm import SVC
 
 import pointtransfer as pt
@@ -20,7 +21,7 @@ from pointtransfer.data.prepare import prepare_files
 from pointtransfer.study.ledger import Ledger
 from pointtransfer.study.records import read_record
 from pointtransfer.transfer.feature_files import load_features
-from studies import make, one_cell
+from studies import make, one_cell, smoke
 
 FORMAT_1 = Path(__file__).parents[1] / "stored/format1"
 CLASSES = ("büro, tall", "flat", "long")
@@ -160,3 +161,46 @@ def test_a_format_1_encoder_embeds(name, caplog):
     expected = pt.load_encoder(weights)(torch.from_numpy(prepare_files(files, 1024, "z")))
     np.testing.assert_allclose(pt.embed(weights, files).features, expected.detach(), atol=1e-5)
     assert "check --points and --up" in caplog.text
+
+
+@pytest.fixture(scope="module")
+def scenes(study):
+    """Red floors and blue walls, in millimetres, y up, and longer than a tile."""
+    rng = np.random.default_rng(0)
+    for name in ("train/a", "train/b", "train/c", "test/d"):
+        walls = rng.integers(0, 2, (3000, 1))
+        xyz = rng.uniform(0, np.where(walls, [9500, 2000, 30], [9500, 30, 900]))
+        rows = np.hstack([xyz, np.where(walls, [0, 0, 255], [255, 0, 0]), walls])
+        file = study / "scenes" / f"{name}.csv"
+        file.parent.mkdir(parents=True, exist_ok=True)
+        np.savetxt(file, rows, "%d", ",", header="x,y,z,r,g,b,label", comments="")
+    return {"rooms": {"path": "scenes", "up": "y", "block": 1000}}
+
+
+@pytest.mark.parametrize(
+    ("backbone", "protocol"), [("pointnet", "probe"), ("minkowski", "finetune")]
+)
+def test_a_scenes_points_get_the_classes_that_the_cell_scored(backbone, protocol, scenes, capsys):
+    grid = {"backbones": backbone, "strategies": "scratch", "protocols": protocol}
+    plan = smoke(grid=grid | {"targets": "rooms"}, datasets=scenes, segment={"lr": 0.05})
+    cell = make(plan.report.metrics.shows[-1])
+    cli.main(["predict", str(cell.model), "scenes/test", "--cores", "1"])
+    rows = list(csv.DictReader(capsys.readouterr().out.splitlines()))
+    given = np.loadtxt("scenes/test/d.csv", delimiter=",", skiprows=1)
+    assert [[float(row[axis]) for axis in "xyz"] for row in rows] == given[:, :3].tolist()
+    confusion = confusion_matrix(given[:, 6], [int(row["class"]) for row in rows])
+    assert confusion.tolist() == read_record(cell)["confusion"] and confusion.sum(0).all()
+    assert "labels the points of scenes" in refusal("embed", cell.model, "own", "--cores", 1)
+
+
+def test_a_backbone_of_ones_own_needs_its_file_named():
+    example = Path(__file__).parents[2] / "examples/point_mae.py"
+    grid = {"backbones": "mine", "strategies": "scratch", "protocols": "finetune", "targets": "own"}
+    plugins = {
+        "mine": {"backbone": example, "settings": {"blocks": 1, "patches": 8, "patch_points": 8}}
+    }
+    plan = smoke(grid=grid, datasets={"own": {"path": "own"}}, plugins=plugins)
+    cell = make(plan.report.metrics.shows[-1])
+    assert "--plugin" in refusal("predict", cell.model, "own")
+    found = pt.predict(cell.model, scored_files(cell), plugin=example)
+    assert list(map(CLASSES.index, found.classes)) == read_record(cell)["predicted"]

@@ -13,6 +13,7 @@ from pointtransfer.running import launch, slurm
 from pointtransfer.running.launch import plan_of
 from pointtransfer.study.cell import with_needs
 from pointtransfer.study.config import read_config, read_settings
+from pointtransfer.study.costs import Cost, cost_of
 from pointtransfer.study.data_cells import Download, Generate
 from studies import write_boxes
 
@@ -181,3 +182,32 @@ def test_a_read_only_install_keeps_its_kernels_and_locks_in_the_users_cache(in_t
     assert run("cache").stdout == "2\n"
     assert list(in_tmp.glob("cache/**/*.nbc"))
     assert "Set NUMBA_CACHE_DIR to a writable folder" in run("__pycache__").stderr
+
+
+def test_the_estimate_follows_the_number_of_files(in_tmp):
+    def seconds(name, shapes):
+        write_boxes(in_tmp / name, train=shapes)
+        cli.main(["init", f"{name} study", "--data", name])
+        plan = plan_of([in_tmp / f"{name} study/config.yaml"], [])
+        cells = [cell for cell in plan.report.metrics.shows if cell.protocol == "finetune"]
+        return sum(cost_of(cell, plan.config, False).seconds - Cost().seconds for cell in cells)
+
+    assert seconds("many", 37) == pytest.approx(4 * seconds("few", 7), rel=0.05)
+
+
+def test_scenes_and_unlabelled_shapes_each_have_their_place(in_tmp):
+    for folder, columns in (("rooms", "x,y,z,label"), ("loose", "x,y,z")):
+        (in_tmp / folder).mkdir()
+        for number in range(3):
+            rows = (
+                ",".join(map(str, [n, n * n, number, n % 2][: len(columns.split(","))]))
+                for n in range(9)
+            )
+            (in_tmp / folder / f"{number}.csv").write_text("\n".join([columns, *rows]))
+    assert "can be the --source" in refusal("init", "a", "--data", "loose")
+    for name, more in (("alone", []), ("both", ["--source", "loose"])):
+        cli.main(["init", name, "--data", "rooms", *more])
+        plan = plan_of([in_tmp / name / "config.yaml"], [])
+        assert not any(isinstance(cell, Download) for cell in with_needs(plan.wanted))
+        strategies = {cell.encoder.strategy for cell in plan.report.metrics.shows}
+        assert ("dae" in strategies) == bool(more) and "supervised" not in strategies

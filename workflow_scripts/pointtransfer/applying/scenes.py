@@ -16,7 +16,7 @@ from pointtransfer.data.prepare import refuse_damage
 from pointtransfer.data.progress import with_progress
 from pointtransfer.data.rooms import point_labels, storing
 from pointtransfer.data.rooms.prepared import Rooms
-from pointtransfer.data.rooms.scenes import _tiles
+from pointtransfer.data.rooms.scenes import tiles_of
 from pointtransfer.transfer.room_batches import Blocks, Voxels
 from pointtransfer.transfer.segmentation import Segmenter
 
@@ -80,7 +80,7 @@ def _label(
     xyz = sampling.turn_upright(shape.vertices - shape.vertices[0], up) / float(about["block"])
     rng = np.random.default_rng(int(sampling.checksum(shape), 16))
     labels, confidence = np.zeros(len(xyz), np.int64), np.zeros(len(xyz), np.float32)
-    for tile in _tiles(xyz):
+    for tile in tiles_of(xyz):
         points = (xyz[tile] - xyz[tile].min(0)).astype(np.float32)
         order, sizes = storing.into_columns(points, rng)
         room, only = _as_room(points[order], colours[tile[order]], sizes), np.array([0])

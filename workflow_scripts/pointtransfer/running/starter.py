@@ -20,7 +20,7 @@ _COMPARISON = """\
 # `pointtransfer plan` says what it will cost. `pointtransfer run` makes results/own/report.html.
 name: own
 scale: paper  # real data only, and the published settings for whatever is not set here
-exhibits: [{exhibit}]
+exhibits: [answer]  # ranks the grid on validation shapes, and then scores it on the test shapes
 
 datasets:  # `up` is the axis that points up in the files
 {datasets}
@@ -100,7 +100,6 @@ def _comparison(
     else:
         name, about = "own", "pre-training sees its training split, without the labels"
     return _COMPARISON.format(
-        exhibit="grid",
         datasets="\n".join(lines),
         source=name,
         about_source=about,
