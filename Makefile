@@ -47,7 +47,7 @@ env: $(READY)
 $(ENGINES): engine-%: env
 	envs/engines/$*.sh $(VENV)
 
-$(READY): envs/requirements.txt pyproject.toml
+$(READY): envs/requirements.txt pyproject.toml setup.py
 	@$(PYTHON) -c 'import sys; sys.exit("Python 3.11 or newer is needed: try make PYTHON=python3.11" if sys.version_info < (3, 11) else 0)'
 	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --prefer-binary --requirement envs/requirements.txt

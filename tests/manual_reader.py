@@ -94,7 +94,7 @@ class StandIns:
             return path
         path.parent.mkdir(parents=True, exist_ok=True)
         if path.suffix == ".csv":
-            files = write_boxes(path.with_suffix("")).rglob("*.npy")
+            files = write_boxes(path.absolute().with_suffix("")).rglob("*.npy")
             with path.open("w") as table:
                 csv.writer(table).writerows([("file", "label"), *((f, f.parts[-3]) for f in files)])
         elif path.suffix in READERS:

@@ -21,6 +21,7 @@ from pointtransfer.files import replacing
 from pointtransfer.study.resources import Resources
 from pointtransfer.training.devices import claim_device
 
+_FILES_A_CORE = 64  # for fewer, starting workers and threaded kernels takes longer than the work
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
@@ -37,7 +38,8 @@ class Request:
 
     def embed(self) -> None:
         stored, files = self._open(".csv", ".npz")
-        found = shapes.features_of(stored, files, self.up, self.points, *self._claim(files))
+        device, cores = self._claim(len(files) // _FILES_A_CORE)
+        found = shapes.features_of(stored, files, self.up, self.points, device, cores)
         if self.output and self.output.suffix.lower() == ".npz":
             with replacing(self.output) as draft, draft.open("wb") as file:
                 np.savez(file, files=list(map(str, files)), features=found.features)
@@ -52,7 +54,8 @@ class Request:
         if stored.is_for_scenes:
             self._write(["file", "x", "y", "z", "class", "confidence"], self._points(stored, files))
             return
-        found = shapes.classes_of(stored, files, self.up, self.points, *self._claim(files))
+        device, cores = self._claim(len(files) // _FILES_A_CORE)
+        found = shapes.classes_of(stored, files, self.up, self.points, device, cores)
         rows = zip(map(_text, files), found.classes, _shares(found.confidence), strict=True)
         self._write(["file", "class", "confidence"], rows)
 
@@ -61,7 +64,7 @@ class Request:
 
         if self.points:
             raise UserError("--points is for shapes. Every point of a scene gets a class.")
-        for scene in label_points(stored, files, self.up, self._claim(files)[0]):
+        for scene in label_points(stored, files, self.up, self._claim()[0]):
             columns = *scene.xyz.T.tolist(), scene.classes.tolist(), _shares(scene.confidence)
             yield from zip(repeat(_text(scene.file)), *columns)
 
@@ -70,10 +73,10 @@ class Request:
             raise UserError(f"--output {self.output}: expected a {' or '.join(endings)} file.")
         return Stored.open(self.weights, self.plugin), find_files(self.files, but=self.output)
 
-    def _claim(self, files: Sequence[Path]) -> tuple[torch.device, int]:
-        """The device, and how many processes read."""
-        cores = max(1, self.cores or _usable_cores())
-        return claim_device(Resources(cores, self.device)), min(cores, 1 + len(files) // 16)
+    def _claim(self, most_cores: int = sys.maxsize) -> tuple[torch.device, int]:
+        """The device, and how many cores to use."""
+        cores = max(1, min(self.cores or _usable_cores(), most_cores))
+        return claim_device(Resources(cores, self.device)), cores
 
     def _write(self, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
         with self._destination() as file:

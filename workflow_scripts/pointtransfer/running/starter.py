@@ -37,7 +37,6 @@ seeds: [0]  # [0, 1, 2] tells close results apart, in three times as long
 points: 256  # published: 1024
 width: 0.25  # of the networks; published: 1
 networks: {{pointmlp: {{width: 0.125}}, minkowski: {{width: 0.125}}}}
-voxel: 0.2  # minkowski's; published: 0.1
 pretrain: {{epochs: {source_epochs}, batch_size: 16, lr: 0.003}}
 {transfer}
 threads: 1  # a job's; jobs run side by side
