@@ -1,0 +1,137 @@
+"""Intervals that cover both the seeds and the test set. docs/statistics.md derives and checks them.
+
+Every seed is scored on the same units, so seeds and units are crossed random effects. The
+jackknife gives each unit's part in a score, whatever the metric.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from math import inf, log, sqrt
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtri, stdtrit
+
+LEVEL = 0.95
+
+
+class Interval(NamedTuple):
+    estimate: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """A score in percent, or a difference of scores, for each seed on one set of units."""
+
+    values: np.ndarray  # (seeds,)
+    influence: np.ndarray  # (seeds, units): what each unit adds, as if the score were their mean
+    step: float = 0  # what one unit's being right or wrong is worth, where it is all or nothing
+    copies: int = 1  # the most units that may stem from one original, where none is marked so
+    least: float = 0  # that the score can be
+
+    def __sub__(self, other: "Sample") -> "Sample":
+        """Paired: both must list the same seeds and the same units, in the same order."""
+        return _weighted([self, other], [1, -1], least=-100)
+
+    @property
+    def mean(self) -> float:
+        return float(self.values.mean())
+
+    @property
+    def spread(self) -> float | None:
+        """The standard deviation over seeds, if there are several."""
+        return float(self.values.std(ddof=1)) if len(self.values) > 1 else None
+
+    @property
+    def units(self) -> int:
+        return self.influence.shape[1]
+
+
+def average(samples: Sequence[Sample]) -> Sample:
+    """Of samples on the same seeds and units, such as one comparison on several backbones."""
+    return _weighted(samples, [1 / len(samples)] * len(samples), min(s.least for s in samples))
+
+
+def _weighted(samples: Sequence[Sample], weights: Sequence[float], least: float) -> Sample:
+    if len({sample.influence.shape for sample in samples}) > 1:
+        raise ValueError("paired samples need the same seeds and units")
+    return Sample(
+        np.tensordot(weights, [sample.values for sample in samples], 1),
+        np.tensordot(weights, [sample.influence for sample in samples], 1),
+        max(sample.step for sample in samples),
+        max(sample.copies for sample in samples),
+        least,
+    )
+
+
+def jackknife(
+    tallies: np.ndarray,
+    metric: Callable[[np.ndarray], np.ndarray],
+    step: float = 0,
+    copies: int = 1,
+) -> Sample:
+    """`tallies` is (seeds, units, ...). `metric` scores their sums, and keeps the leading axes."""
+    totals, units = tallies.sum(1, keepdims=True), tallies.shape[1]
+    without_each = metric(totals - tallies if units > 1 else totals)
+    influence = (units - 1) * (without_each.mean(1, keepdims=True) - without_each)
+    return Sample(metric(totals)[:, 0], influence, step, copies)
+
+
+def accuracy(right: np.ndarray, units: np.ndarray | None = None, copies: int = 1) -> Sample:
+    """`right` is (seeds, shapes). Shapes with one number in `units` count as one draw."""
+    units = np.arange(right.shape[1]) if units is None else np.unique(units, return_inverse=True)[1]
+    tallies = np.array([[np.bincount(units, row), np.bincount(units)] for row in right]).mT
+    step = 100 / tallies.shape[1]
+    return jackknife(tallies, lambda sums: 100 * sums[..., 0] / sums[..., 1], step, copies)
+
+
+def point_accuracy(confusions: np.ndarray) -> Sample:
+    """`confusions` is (seeds, rooms, classes, classes)."""
+    return jackknife(
+        confusions, lambda sums: 100 * sums.trace(axis1=-2, axis2=-1) / sums.sum((-2, -1))
+    )
+
+
+def mean_iou(confusions: np.ndarray) -> Sample:
+    """`confusions` is (seeds, rooms, classes, classes)."""
+
+    def metric(sums: np.ndarray) -> np.ndarray:
+        hits = sums.diagonal(axis1=-2, axis2=-1)
+        unions = sums.sum(-1) + sums.sum(-2) - hits
+        return 100 * (hits / np.maximum(unions, 1)).sum(-1) / (unions > 0).sum(-1)
+
+    return jackknife(confusions, metric)
+
+
+def interval(sample: Sample, level: float = LEVEL) -> Interval:
+    """With one seed it covers the test set alone. With one unit it is the whole range."""
+    margin = _margin(sample, level)
+    low, high = max(sample.least, sample.mean - margin), min(100.0, sample.mean + margin)
+    return Interval(sample.mean, low, high)
+
+
+def is_behind(sample: Sample, best: Sample, rivals: int) -> bool:
+    """Allows for `best` having been picked, on these very units, as the top of `rivals` + 1."""
+    widening = max(1.0, ndtri(1 - (1 - LEVEL) / rivals) / ndtri((1 + LEVEL) / 2))
+    lead = best - sample
+    return bool(lead.mean > widening * _margin(lead, LEVEL))
+
+
+def _margin(sample: Sample, level: float) -> float:
+    seeds, units = sample.influence.shape
+    if units < 2:
+        return inf
+    of_seeds, of_units = 0.0, sample.influence.mean(0).var(ddof=1) / units
+    if seeds > 1:
+        of_seeds = sample.values.var(ddof=1) / seeds
+        # Seeds that disagree on a unit show in both variances, and must count once.
+        in_both = sample.influence.var(0, ddof=1).sum() / (seeds * units * (units - 1))
+        of_units = max(0.0, of_units - in_both)
+    # A kind of unit can be this common and still not be drawn: at 95%, the rule of three.
+    unseen = -log(1 - level) * sample.step * sample.copies
+    originals = max(2, units / sample.copies)
+    # Each variance takes its own t. A pooled one, or a bootstrap, under-covers with few seeds.
+    t_seeds, t_units = stdtrit([max(1, seeds - 1), originals - 1], (1 + level) / 2)
+    return sqrt(t_seeds**2 * of_seeds + t_units**2 * sample.copies * of_units + unseen**2)
