@@ -12,7 +12,7 @@ from pointtransfer.files import replacing
 from pointtransfer.study.records import read_record, write_record
 from pointtransfer.study.training_cells import Extraction
 
-PARTS = ("fitted", "scored")
+PARTS = ("fitted", "scored", "test")  # the last only where "scored" is the validation split
 
 
 class Part(NamedTuple):
@@ -20,12 +20,13 @@ class Part(NamedTuple):
     last: np.ndarray
     labels: np.ndarray
     ids: np.ndarray
+    checksums: np.ndarray = np.array([])  # of shapes; pictures have none
 
 
 def save_features(
     cell: Extraction, parts: Sequence[Part], classes: Sequence[str], points: int
 ) -> None:
-    named = dict(zip(PARTS, parts, strict=True))
+    named = dict(zip(PARTS, parts, strict=False))
     arrays = {
         f"{name}.{field}": np.ascontiguousarray(getattr(part, field))
         for name, part in named.items()
@@ -34,11 +35,17 @@ def save_features(
     with replacing(cell.file) as draft:
         draft.write_bytes(save(arrays))
     ids = {name: part.ids.tolist() for name, part in named.items()}
-    write_record(cell, classes=classes, points=points, ids=ids)
+    checksums = {name: part.checksums.tolist() for name, part in named.items() if name != "fitted"}
+    write_record(cell, classes=classes, points=points, ids=ids, checksums=checksums)
 
 
 def load_features(cell: Extraction) -> tuple[Part, Part, dict[str, Any]]:
     """The part to fit on, the part to score, and the record."""
+    parts, record = load_parts(cell)
+    return parts["fitted"], parts["scored"], record
+
+
+def load_parts(cell: Extraction) -> tuple[dict[str, Part], dict[str, Any]]:
     record = read_record(cell)
     try:
         arrays = load(cell.file.read_bytes())
@@ -47,6 +54,7 @@ def load_features(cell: Extraction) -> tuple[Part, Part, dict[str, Any]]:
 
     def part(name: str) -> Part:
         first, last, labels = (arrays[f"{name}.{field}"] for field in Part._fields[:3])
-        return Part(first, last, labels, np.array(record["ids"][name]))
+        checksums = np.array(record["checksums"].get(name, []))
+        return Part(first, last, labels, np.array(record["ids"][name]), checksums)
 
-    return part("fitted"), part("scored"), record
+    return {name: part(name) for name in record["ids"]}, record

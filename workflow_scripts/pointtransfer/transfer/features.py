@@ -15,16 +15,19 @@ from pointtransfer.training.devices import claim_device
 from pointtransfer.transfer.encoders import open_encoder
 from pointtransfer.transfer.feature_files import Part, save_features
 from pointtransfer.transfer.inference import infer
+from pointtransfer.transfer.outcomes import open_reserved
 
 
 def run(cell: Extraction, resources: Resources) -> None:
     device = claim_device(resources)
     training, scored = open_shapes(cell.fitted_on), open_shapes(cell.scored_on)
+    held_out = list(filter(None, (scored, open_reserved(cell.scored_on))))
     if cell.encoder.pretraining:
-        refuse_overlap(cell.encoder.pretraining, scored)
+        for shapes in held_out:
+            refuse_overlap(cell.encoder.pretraining, shapes)
     encoder = open_encoder(cell.encoder, training, device)
 
-    parts = [extract(encoder, shapes, device) for shapes in (training, scored)]
+    parts = [extract(encoder, shapes, device) for shapes in (training, *held_out)]
     save_features(cell, parts, scored.classes, scored.points_each)
 
 
@@ -38,4 +41,4 @@ def extract(
         return encoder.pooled_layers(change(points), [1, encoder.depth])
 
     first, last = np.split(infer(both_layers, shapes, device), [encoder.widths[0]], 1)
-    return Part(first, last, shapes.labels, shapes.ids)
+    return Part(first, last, shapes.labels, shapes.ids, shapes.checksums)

@@ -12,6 +12,7 @@ from pointtransfer.training.checkpoints import Checkpoint
 from pointtransfer.training.devices import claim_device
 from pointtransfer.training.loop import train
 from pointtransfer.training.seeds import seed_for
+from pointtransfer.transfer import outcomes
 from pointtransfer.transfer.classification import Classification
 from pointtransfer.transfer.encoders import open_encoder
 from pointtransfer.transfer.inference import infer
@@ -22,8 +23,10 @@ log = logging.getLogger(__name__)
 def run(cell: Transfer, resources: Resources) -> None:
     checkpoint, device = Checkpoint(cell, resources), claim_device(resources)
     training, scored = open_shapes(cell.fitted_on), open_shapes(cell.scored_on)
+    test = outcomes.open_reserved(cell.scored_on)
     if cell.encoder.pretraining:
-        refuse_overlap(cell.encoder.pretraining, scored)
+        for held_out in filter(None, (scored, test)):
+            refuse_overlap(cell.encoder.pretraining, held_out)
     encoder = open_encoder(cell.encoder, training, device)
 
     seed_for(cell.encoder.seed, "head")
@@ -31,20 +34,18 @@ def run(cell: Transfer, resources: Resources) -> None:
     frozen, smoothing = cell.protocol == "probe", cell.schedule.label_smoothing
     task = Classification(encoder, len(training.classes), frozen, cell.rotate, smoothing)
     history = train(task, training, cell.schedule, cell.encoder.seed, device, checkpoint=checkpoint)
-    predicted = infer(task.eval().logits, scored, device).argmax(1)
-    accuracy = 100 * float((predicted == scored.labels).mean())
+    outcome = outcomes.of_logits(scored, infer(task.eval().logits, scored, device))
+    accuracy = outcome["metrics"]["accuracy"]
+    if test:
+        outcome["test"] = outcomes.of_logits(test, infer(task.logits, test, device))
     log.debug("Accuracy %.2f%% on %d shapes", accuracy, len(scored))
     write_record(
         cell,
-        metrics={"accuracy": accuracy},
         fitted_shapes=len(training),
-        scored_shapes=len(scored),
         points=scored.points_each,
         device=device.type,
         seconds=checkpoint.seconds,
         history=history,
         classes=scored.classes,
-        ids=scored.ids.tolist(),
-        labels=scored.labels.tolist(),
-        predicted=predicted.tolist(),
+        **outcome,
     )

@@ -1,8 +1,9 @@
 """The job that trains a network to label each point of a room, and scores it."""
 
 import logging
+from contextlib import suppress
 from dataclasses import replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -10,7 +11,7 @@ from torch import Tensor, nn
 
 from pointtransfer.data.batches import Batch
 from pointtransfer.data.progress import with_progress
-from pointtransfer.data.rooms.prepared import UNLABELLED, Rooms
+from pointtransfer.data.rooms.prepared import Rooms
 from pointtransfer.data.rooms.splits import split_by_area
 from pointtransfer.errors import UserError
 from pointtransfer.models.backbone import Backbone
@@ -28,11 +29,13 @@ from pointtransfer.training.loop import train
 from pointtransfer.training.seeds import seed_for
 from pointtransfer.training.statistics import calibrate
 from pointtransfer.transfer.losses import cross_entropy
+from pointtransfer.transfer.outcomes import reserved
 from pointtransfer.transfer.room_batches import Blocks, Voxels
 
 log = logging.getLogger(__name__)
 
 DROPOUT = 0.5
+WORST_ROOMS, SHOWN_POINTS = 3, 20_000  # whose predictions are kept, for pictures
 
 
 class Segmenter(nn.Module):
@@ -63,7 +66,7 @@ class Segmenter(nn.Module):
 def run(cell: Segmentation, resources: Resources) -> None:
     checkpoint, device = Checkpoint(cell, resources), claim_device(resources)
     rooms = Rooms.open(cell.fitted_on.prepared.folder)
-    encoder = load_encoder(cell.encoder.weights, cell.encoder.digest, cell.encoder.plugin)
+    encoder = load_encoder(cell.encoder.weights, cell.encoder.digest)
     seed_for(cell.encoder.seed, "head")
     assert isinstance(cell.schedule, Schedule)
     frozen, smoothing = cell.protocol == "probe", cell.schedule.label_smoothing
@@ -82,16 +85,17 @@ def run(cell: Segmentation, resources: Resources) -> None:
     seed = cell.encoder.seed
     history = train(task, examples, cell.schedule, seed, device, training.load, checkpoint)
 
-    confusion = confusion_matrix(task.eval(), scored, device)
-    log.debug("mIoU %.2f%% on %d points", mean_iou(confusion), confusion.sum())
+    selection, test = reserved(cell.scored_on), None
+    outcome = _outcome(task.eval(), scored, device, WORST_ROOMS if selection else 0)
+    if selection:
+        with suppress(UserError):  # there are no test rooms, which only the answer minds
+            test = _feed(cell, rooms, encoder, selection)
+    if test:
+        outcome["test"] = _outcome(task, test, device, WORST_ROOMS)
+    log.debug("mIoU %.2f%% on %d rooms", outcome["metrics"]["miou"], len(scored.chosen))
     write_record(
         cell,
-        metrics={
-            "miou": mean_iou(confusion),
-            "accuracy": 100 * confusion.trace() / confusion.sum(),
-        },
-        fitted_shapes=len(set(rooms.scenes[training.chosen])),
-        scored_shapes=len(set(rooms.scenes[scored.chosen])),
+        fitted_shapes=len(training.chosen),
         points=cell.schedule.points or None,
         dropped_rows=rooms.dropped_rows,
         pretrained_decoder=has_decoder,
@@ -99,25 +103,46 @@ def run(cell: Segmentation, resources: Resources) -> None:
         seconds=checkpoint.seconds,
         history=history,
         classes=rooms.classes,
-        confusion=confusion.tolist(),
+        **outcome,
     )
 
 
-@torch.no_grad()
-def confusion_matrix(task: Segmenter, feed: Blocks | Voxels, device: torch.device) -> np.ndarray:
-    """One matrix over every labelled point: a row for each true class."""
-    classes = len(feed.rooms.classes)
-    counts = np.zeros(classes * classes, np.int64)
+def _outcome(
+    task: Segmenter, feed: Blocks | Voxels, device: torch.device, pictures: int
+) -> dict[str, Any]:
+    """Each room's confusion matrix, with a row for each true class, and the worst rooms."""
+    rooms, classes = feed.rooms, len(feed.rooms.classes)
+    confusions, glimpses = [], []
     for room in with_progress(feed.chosen, len(feed.chosen), "Scoring rooms"):
-        for clouds, rows, places in replace(feed, chosen=np.array([room])).pieces():
-            logits = task.logits(torch.from_numpy(clouds).to(device)).flatten(0, 1)
-            if not logits.isfinite().all():
-                raise UserError("the network's output is not finite. Try a lower 'lr'.")
-            predicted = logits.argmax(1).cpu().numpy()[places]
-            truth = feed.rooms.labels[rows].astype(np.int64)
-            pairs = (truth * classes + predicted)[truth != UNLABELLED]
-            counts += np.bincount(pairs, minlength=len(counts))
-    return counts.reshape(classes, classes)
+        predicted = _predict(task, feed, room, device)
+        pairs = rooms.labels[slice(*rooms.bounds[room])].astype(np.int64) * classes + predicted
+        confusions.append(np.bincount(pairs, minlength=classes**2).reshape(classes, classes))
+        every = -(-len(predicted) // SHOWN_POINTS)
+        glimpses.append({"every": every, "predicted": predicted[::every].tobytes().hex()})
+    total = np.sum(confusions, 0)
+    worst = np.argsort([one.trace() / one.sum() for one in confusions], kind="stable")[:pictures]
+    return {
+        "metrics": {"miou": mean_iou(total), "accuracy": 100 * total.trace() / total.sum()},
+        "scored_shapes": len(feed.chosen),
+        "confusion": total.tolist(),
+        "ids": rooms.names[feed.chosen].tolist(),
+        "confusions": [one.tolist() for one in confusions],
+        "worst": worst.tolist(),
+        "glimpses": [glimpses[place] for place in worst],
+    }
+
+
+@torch.no_grad()
+def _predict(task: Segmenter, feed: Blocks | Voxels, room: int, device: torch.device) -> np.ndarray:
+    """A class for every point of the room."""
+    start, end = feed.rooms.bounds[room]
+    predicted = np.zeros(end - start, np.uint8)
+    for clouds, rows, places in replace(feed, chosen=np.array([room])).pieces():
+        logits = task.logits(torch.from_numpy(clouds).to(device)).flatten(0, 1)
+        if not logits.isfinite().all():
+            raise UserError("the network's output is not finite. Try a lower 'lr'.")
+        predicted[rows - start] = logits.argmax(1).cpu().numpy()[places]
+    return predicted
 
 
 def mean_iou(confusion: np.ndarray) -> float:

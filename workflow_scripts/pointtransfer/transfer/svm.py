@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from sklearn import config_context
@@ -12,7 +13,8 @@ from pointtransfer.errors import UserError
 from pointtransfer.study.records import write_record
 from pointtransfer.study.resources import Resources
 from pointtransfer.study.training_cells import Svm
-from pointtransfer.transfer.feature_files import load_features
+from pointtransfer.transfer import outcomes
+from pointtransfer.transfer.feature_files import Part, load_parts
 
 log = logging.getLogger(__name__)
 
@@ -40,6 +42,15 @@ class Predictor:
             votes[first] += ~later
             votes[second] += later
         return self.classes[votes.argmax(axis=0)]
+
+    def margins(self, features: np.ndarray, ahead: np.ndarray, behind: np.ndarray) -> np.ndarray:
+        """How far each row lies on the side of its class `ahead`, against its class `behind`."""
+        size = max(self.classes.max(), behind.max()) + 1
+        pair_of = np.zeros((size, size), int)
+        pair_of[tuple(self.classes[self.pairs].T)] = np.arange(len(self.pairs))
+        pair = (pair_of + pair_of.T)[ahead, behind]
+        scores = (self.weights[pair] * features).sum(1) + self.biases[pair]
+        return np.sign(ahead - behind) * scores
 
 
 def fit_svm(features: np.ndarray, labels: np.ndarray) -> Predictor:
@@ -99,21 +110,27 @@ def _solve(kernel: str, rows: np.ndarray, labels: np.ndarray) -> SVC:
 
 def run(cell: Svm, resources: Resources) -> None:
     assert cell.layer
-    training, scored, about = load_features(cell.features)
+    parts, about = load_parts(cell.features)
+    training = parts["fitted"]
     if cell.disturbed:
-        scored = load_features(cell.disturbed)[1]
+        parts = load_parts(cell.disturbed)[0]
     features = getattr(training, cell.layer)
     log.info("Fitting an SVM to %d rows of %d features", *features.shape)
     predict = fit_svm(features, training.labels)
-    predicted = predict(getattr(scored, cell.layer))
+    outcome = _outcome(predict, parts["scored"], cell.layer)
+    if "test" in parts:
+        outcome["test"] = _outcome(predict, parts["test"], cell.layer)
     write_record(
         cell,
-        metrics={"accuracy": 100 * float((predicted == scored.labels).mean())},
         fitted_shapes=len(training.ids),
-        scored_shapes=len(scored.ids),
         points=about["points"],
         classes=about["classes"],
-        ids=scored.ids.tolist(),
-        labels=scored.labels.tolist(),
-        predicted=predicted.tolist(),
+        **outcome,
     )
+
+
+def _outcome(predict: Predictor, part: Part, layer: str) -> dict[str, Any]:
+    features = getattr(part, layer)
+    predicted = predict(features)
+    margins = predict.margins(features, predicted, part.labels)
+    return outcomes.of_shapes(part.ids, part.checksums, part.labels, predicted, margins)
