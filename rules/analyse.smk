@@ -1,5 +1,6 @@
 FEATURES = RESULTS / "cells/{cell}/{transfer}/features.json"
 ANALYSIS = RESULTS / "cells/{cell}/{transfer}/analysis.json"
+SAMPLES = RESULTS / "records/samples.json"
 
 
 rule analyse:
@@ -17,6 +18,27 @@ rule analyse:
         **jobs.resources(ANALYSIS),
     params:
         job=jobs.command(ANALYSIS),
+    message:
+        WHAT_IT_MAKES
+    shell:
+        RUN_JOB
+
+
+rule samples:
+    """Picture some clouds, their normals and their views, for the report."""
+    input:
+        jobs.inputs(SAMPLES),
+    output:
+        SAMPLES,
+    log:
+        SAMPLES.with_suffix(".log"),
+    conda:
+        ENVIRONMENT
+    threads: jobs.threads(SAMPLES)
+    resources:
+        **jobs.resources(SAMPLES),
+    params:
+        job=jobs.command(SAMPLES),
     message:
         WHAT_IT_MAKES
     shell:

@@ -11,7 +11,8 @@ rule figure:
         jobs.inputs(FIGURE),
     output:
         FIGURE,
-        multiext(str(RESULTS / "figures/{name}"), ".png", ".pdf", ".csv"),
+        report(RESULTS / "figures/{name}.png", category="Figures", labels={"exhibit": "{name}"}),
+        multiext(str(RESULTS / "figures/{name}"), ".pdf", ".csv"),
     log:
         FIGURE.with_suffix(".log"),
     conda:
@@ -33,7 +34,8 @@ rule table:
         jobs.inputs(TABLE),
     output:
         TABLE,
-        multiext(str(RESULTS / "tables/{name}"), ".csv", ".md", ".tex"),
+        report(RESULTS / "tables/{name}.csv", category="Tables", labels={"exhibit": "{name}"}),
+        multiext(str(RESULTS / "tables/{name}"), ".md", ".tex"),
     log:
         TABLE.with_suffix(".log"),
     conda:
@@ -55,7 +57,8 @@ rule metrics:
         jobs.inputs(METRICS),
     output:
         METRICS,
-        RESULTS / "metrics.csv",
+        report(RESULTS / "metrics.csv", category="Scores"),
+        report(RESULTS / "comparisons.csv", category="Scores"),
     log:
         METRICS.with_suffix(".log"),
     conda:
@@ -77,7 +80,7 @@ rule build_report:
         jobs.inputs(REPORT),
     output:
         REPORT,
-        RESULTS / "report.html",
+        report(RESULTS / "report.html", category="Report"),
     log:
         REPORT.with_suffix(".log"),
     conda:

@@ -1,61 +1,25 @@
-import csv
 import re
+from operator import attrgetter
 from pathlib import Path
 
 import pytest
 from matplotlib.colors import to_hex
 
+from invented import invented_accuracy, present, rows, scored
 from pointtransfer.errors import UserError
 from pointtransfer.exhibits import bars
-from pointtransfer.exhibits.metrics import read_scores
+from pointtransfer.exhibits.arms import arms_of, controls_of
+from pointtransfer.exhibits.markup import Layout, as_latex, as_markdown
+from pointtransfer.exhibits.metrics import read_scores, write_csv
 from pointtransfer.exhibits.notes import GENERATED
 from pointtransfer.exhibits.style import COLOURS
 from pointtransfer.exhibits.summary import Summary
-from pointtransfer.files import write_text
 from pointtransfer.study.components import STRATEGY_NAMES
 from pointtransfer.study.exhibits import PUBLISHED
-from pointtransfer.study.records import write_record
 from studies import make, smoke, write_boxes
 
 pytestmark = pytest.mark.usefixtures("in_tmp")
 KEYS = ("backbone", "strategy", "source", "target", "protocol", "variant", "metric")
-
-
-def invented_accuracy(cell):
-    encoder = cell.encoder
-    return (
-        len(encoder.strategy) + 20 * (cell.layer == "last") + len(encoder.backbone) + encoder.seed
-    )
-
-
-def invent(cell):
-    for need in cell.needs:
-        if not need.shared and not need.target.exists():
-            invent(need)
-    for path in cell.outputs:
-        write_text(path, "")
-    write_record(cell, shapes=9, points=64)
-
-
-def scored(**settings):
-    """A plan whose cells have records, though nothing was trained."""
-    plan = smoke(**settings)
-    for cell in plan.report.metrics.shows:
-        for need in cell.needs:
-            if not need.shared and not need.target.exists():
-                invent(need)
-        counts = {"fitted_shapes": 5, "scored_shapes": 4, "points": 64, "classes": ["a", "b"]}
-        write_record(cell, metrics=dict.fromkeys(cell.metrics, invented_accuracy(cell)), **counts)
-    return plan
-
-
-def present(plan):
-    make(plan.report)
-    return plan.results
-
-
-def rows(path):
-    return list(csv.DictReader(path.read_text().splitlines()))
 
 
 def test_metrics_join_the_published_table():
@@ -80,6 +44,7 @@ def test_a_table_gives_the_mean_and_spread_of_its_seeds():
         "20.0",
         "40.0",
     )
+    assert row["modelnet40/svm/last/accuracy/sd"] == "1.41"
     markdown, latex = ((results / f"tables/table2.{end}").read_text() for end in ("md", "tex"))
     assert "| DGCNN | Point contrast | 20.0 ± 1.4 | 40.0 ± 1.4 |" in markdown
     assert r"DGCNN & Point contrast & 20.0 $\pm$ 1.4 & 40.0 $\pm$ 1.4 \\" in latex
@@ -122,13 +87,6 @@ def test_generated_data_is_marked_on_every_face(source, generated, in_tmp):
     assert r"my\_boxes" in (results / "tables/grid.tex").read_text()
 
 
-def test_the_report_needs_no_other_file():
-    page = (present(scored(exhibits="fig2, table2, grid")) / "report.html").read_text()
-    assert [link[:14] for link in re.findall(r'(?:src|href)="([^"]*)', page)] == 2 * [
-        "data:image/png"
-    ]
-
-
 def test_a_stale_or_damaged_score_never_reaches_an_exhibit():
     shown = scored(exhibits="table2").report.metrics.shows
     with pytest.raises(UserError, match="other settings"):
@@ -142,3 +100,33 @@ def test_table7_names_each_layer():
     markdown = (present(scored(exhibits="table7")) / "tables/table7.md").read_text()
     places = re.findall(r"Supervised \+ normals at (.*?) \|", markdown)
     assert places == ["layer 1", "layer 2", "layer 3", "layer 4", "the output"]
+
+
+def test_one_seed_is_said_to_be_one():
+    results = present(scored(exhibits="table2", backbones="dgcnn"))
+    assert "one seed" in (results / "tables/table2.md").read_text()
+    assert {row["sd"] for row in rows(results / "comparisons.csv")} == {""}
+
+
+def test_each_published_cell_is_compared_with_its_own_control():
+    arms = arms_of(smoke(exhibits="all", svm={"points": 32}).report.metrics.shows)
+    controls = controls_of(arms)
+    assert list(controls) == [arm for arm in arms if not arm.is_control]
+    for arm, control in controls.items():
+        assert control.is_control
+        for name in ("scored_on", "protocol", "layer", "encoder.backbone", "schedule.points"):
+            assert attrgetter(name)(arm.first) == attrgetter(name)(control.first)
+        for key in ("corruption", "train_area"):
+            assert arm.variant.get(key) == control.variant.get(key)
+
+
+def test_markup_in_a_name_stays_text(in_tmp):
+    name = r"a|b_<i>$x$ 5% \input{f}"
+    layout = Layout(["Name"], [("t", 1)], ["h"], [[name, "1"]], "")
+    assert r"| a\|b\_\<i\>\$x\$ 5% \\input{f} | 1 |" in as_markdown(layout)
+    assert (
+        r"a\textbar{}b\_\textless{}i\textgreater{}\$x\$ 5\% \textbackslash{}input\{f\} & 1"
+        in as_latex(layout)
+    )
+    write_csv(in_tmp / "names.csv", [["=1+1", "-cmd", "-1", -1.5, "a=b"]])
+    assert (in_tmp / "names.csv").read_text() == "'=1+1,'-cmd,-1,-1.5,a=b\n"

@@ -10,6 +10,7 @@ from pointtransfer.files import replacing
 from pointtransfer.study.exhibit_cells import Figure
 
 PAGE_INCHES = 5.5  # the column of a one-column paper, so that type prints at its own size
+MOST_PIXELS = 16_000  # a side; browsers and Matplotlib refuse much more
 
 
 def save(cell: Figure, draw: Callable[[], Canvas]) -> None:
@@ -22,13 +23,14 @@ def save(cell: Figure, draw: Callable[[], Canvas]) -> None:
             "axes.axisbelow": True,
             "hatch.linewidth": 0.6,
             "legend.frameon": False,
+            "text.parse_math": False,  # a name may hold dollar signs
             "pdf.fonttype": 42,  # publishers refuse the default, Type 3
         }
     ):
         canvas = draw()
         for suffix in ("png", "pdf"):
             with replacing(cell.file(suffix)) as draft:
-                canvas.savefig(draft, dpi=200)
+                canvas.savefig(draft, dpi=min(200, MOST_PIXELS / max(canvas.get_size_inches())))
 
 
 def new_canvas(width: float, height: float, notes: Iterable[str]) -> Canvas:

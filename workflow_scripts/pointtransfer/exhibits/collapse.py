@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from pointtransfer.exhibits.style import title
-from pointtransfer.study.records import read_record
+from pointtransfer.study.records import read_brief
 from pointtransfer.study.training_cells import Encoder
 
 LEAST = {"spread": 0.1, "rank": 2.0, "feature_spread": 0.01}
@@ -13,7 +13,7 @@ def collapses(encoders: Iterable[Encoder]) -> list[str]:
     """A sentence for each encoder that was collapsed in any epoch."""
     lines = []
     for encoder in {one.target: one for one in encoders if one.pretraining}.values():
-        history = read_record(encoder).get("history", [])
+        history = read_brief(encoder).get("history", [])
         fallen = [
             number
             for number, epoch in enumerate(history, start=1)

@@ -2,13 +2,16 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import astuple, dataclass, fields
 from pathlib import Path
 
+from pointtransfer.exhibits.comparisons import Comparison, compare
+from pointtransfer.exhibits.style import spelt
 from pointtransfer.files import write_text
 from pointtransfer.study.exhibit_cells import Metrics
-from pointtransfer.study.records import read_record, write_record
+from pointtransfer.study.records import read_brief, write_record
 from pointtransfer.study.resources import Resources
 from pointtransfer.study.training_cells import Transfer
 
@@ -37,7 +40,7 @@ def read_scores(cells: Iterable[Transfer]) -> list[Score]:
 
 
 def _scores_of(cell: Transfer, **spelt_out: str) -> list[Score]:
-    record, encoder = read_record(cell), cell.encoder
+    record, encoder = read_brief(cell), cell.encoder
     variant = spelt_out | encoder.variant | cell.variant
     return [
         Score(
@@ -46,7 +49,7 @@ def _scores_of(cell: Transfer, **spelt_out: str) -> list[Score]:
             source=encoder.source_name,
             target=cell.scored_on.name,
             protocol=cell.protocol,
-            variant=";".join(f"{key}={value}" for key, value in variant.items()),
+            variant=spelt(variant),
             metric=metric,
             value=round(value, 2),
             seed=encoder.seed,
@@ -63,8 +66,14 @@ def _scores_of(cell: Transfer, **spelt_out: str) -> list[Score]:
 
 def write_csv(path: Path, rows: Iterable[Sequence[object]]) -> None:
     text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(rows)
+    csv.writer(text, lineterminator="\n").writerows(map(_as_text, row) for row in rows)
     write_text(path, text.getvalue())
+
+
+def _as_text(entry: object) -> object:
+    """A spreadsheet would run a name that starts like a formula."""
+    is_formula = isinstance(entry, str) and re.match(r"[=@\t\r]|[+-](?![\d.]*$)", entry)
+    return f"'{entry}" if is_formula else entry
 
 
 def write_scores(path: Path, scores: Iterable[Score]) -> None:
@@ -77,4 +86,6 @@ def run(cell: Metrics, resources: Resources) -> None:
         if (layer := shown.encoder.regularised_layer) and not shown.encoder.variant:
             scores += _scores_of(shown, regularised_layer=layer)
     write_scores(cell.file, scores)
-    write_record(cell)
+    comparisons = compare(cell.shows)
+    write_csv(cell.comparisons_file, [Comparison._fields, *comparisons])
+    write_record(cell, comparisons=comparisons)

@@ -50,6 +50,10 @@ def notes(cells: Sequence[Transfer | Analysis], measured: str) -> list[str]:
     return lines
 
 
+def over_seeds(seeds: int) -> str:
+    return f"mean and standard deviation of {seeds} seeds" if seeds > 1 else "one seed"
+
+
 def _source(encoder: Encoder) -> str:
     if encoder.source:
         return describe(encoder.source)

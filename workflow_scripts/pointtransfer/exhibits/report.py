@@ -1,47 +1,58 @@
-"""report.html: every exhibit of a run, in one file that opens offline."""
+"""report.html: a run's findings, exhibits and provenance, in one file that opens offline."""
 
 import base64
-from collections import defaultdict
 from itertools import groupby
 from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
 import jinja2
+from PIL import Image
 
 from pointtransfer import __version__
-from pointtransfer.exhibits import tables
+from pointtransfer.exhibits import curves, origins, style
+from pointtransfer.exhibits.canvas import PAGE_INCHES
 from pointtransfer.exhibits.collapse import collapses
-from pointtransfer.exhibits.metrics import read_scores
-from pointtransfer.exhibits.summary import Summary
+from pointtransfer.exhibits.comparisons import Comparison
+from pointtransfer.exhibits.gains import against_controls
 from pointtransfer.files import write_text
-from pointtransfer.study.analysis_cells import Analysis
-from pointtransfer.study.catalogue import CATALOGUE
-from pointtransfer.study.data_cells import Selection
-from pointtransfer.study.exhibit_cells import Exhibit, Overview, Report, Table
-from pointtransfer.study.records import read_record, write_record
+from pointtransfer.study.cell import with_needs
+from pointtransfer.study.exhibit_cells import Exhibit, Overview, Report
+from pointtransfer.study.records import read_brief, read_record, write_record
 from pointtransfer.study.resources import Resources
-from pointtransfer.study.schema import Schedule
-from pointtransfer.study.training_cells import Transfer
 
 
 def run(cell: Report, resources: Resources) -> None:
     source = Path(__file__).with_suffix(".html").read_text("utf-8")
-    template = jinja2.Template(source, autoescape=True, undefined=jinja2.StrictUndefined)
-    shown = [one for exhibit in cell.exhibits for one in exhibit.shows]
+    template = jinja2.Template(
+        source, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True
+    )
+    shown = list({one.target: one for exhibit in cell.exhibits for one in exhibit.shows}.values())
+    encoders = list({one.encoder.target: one.encoder for one in shown}.values())
+    results = [one for one in with_needs(shown) if not one.shared]
+    exhibits = {
+        name: [_section(exhibit) for exhibit in parts]
+        for name, parts in groupby(cell.exhibits, attrgetter("name"))
+    }
+    findings = [one for parts in exhibits.values() for part in parts for one in part["findings"]]
+    comparisons = [Comparison(*row) for row in read_record(cell.metrics)["comparisons"]]
     page = template.render(
         report=cell,
+        style=style,
         generated=any(one.generated for one in shown)
         or any(isinstance(one, Overview) and one.generated for one in cell.exhibits),
-        exhibits=[
-            (name, [_section(exhibit) for exhibit in parts])
-            for name, parts in groupby(cell.exhibits, attrgetter("name"))
-        ],
-        collapses=collapses(one.encoder for one in shown),
-        labels=tables.LABELS,
-        datasets=_datasets(shown),
-        schedules=_schedules(shown),
-        scores=read_scores(cell.metrics.shows),
+        seeds=sorted({encoder.seed for encoder in encoders}),
+        collapses=collapses(encoders),
+        findings=findings or against_controls(comparisons),
+        exhibits=exhibits,
+        curves=curves.panels(encoders, cell.metrics.shows),
+        plot=(curves.WIDTH, curves.HEIGHT),
+        comparisons=comparisons,
+        strips=read_record(cell.samples)["strips"] if cell.samples else [],
+        datasets=origins.datasets(shown),
+        schedules=origins.schedules(shown),
+        made_with=origins.made_with(results),
+        seconds=[read_brief(one)["seconds"] for one in results],
         version=__version__,
     )
     write_text(cell.file, page)
@@ -49,47 +60,13 @@ def run(cell: Report, resources: Resources) -> None:
 
 
 def _section(exhibit: Exhibit) -> dict[str, Any]:
-    read_record(exhibit)  # refuses a stale one
-    section = {"caption": exhibit.caption, "png": None, "table": None}
-    if isinstance(exhibit, Table):
-        return section | {"table": tables.lay_out(exhibit, Summary(exhibit.transfers))}
-    return section | {"png": base64.b64encode(exhibit.file("png").read_bytes()).decode()}
-
-
-def _datasets(cells: list[Transfer | Analysis]) -> list[tuple[object, ...]]:
-    """What each dataset was used for, with the counts that the jobs saw."""
-    uses = []
-    for cell in cells:
-        record = read_record(cell)
-        if isinstance(cell, Analysis):
-            uses.append((cell.shapes, "analysis", record["shapes"], record["points"]))
-        else:
-            uses.append((cell.fitted_on, "fitting", record["fitted_shapes"], record["points"]))
-            uses.append((cell.scored_on, "scoring", record["scored_shapes"], record["points"]))
-        if cell.encoder.source:
-            record = read_record(cell.encoder)
-            dropped = record.get("dropped_frames")
-            use = "pre-training" + f" (frames dropped: {dropped})" * (dropped is not None)
-            uses.append((cell.encoder.source, use, record["shapes"], record["points"]))
-    rows = {
-        (shapes.name, _origin(shapes), use, " + ".join(shapes.splits), count, points)
-        for shapes, use, count, points in uses
-    }
-    return sorted(rows, key=str)
-
-
-def _origin(shapes: Selection) -> str:
-    if shapes.generated:
-        return "generated"
-    return f"real ({CATALOGUE[shapes.name].credit})" if shapes.name in CATALOGUE else "real"
-
-
-def _schedules(cells: list[Transfer | Analysis]) -> list[tuple[str, Schedule, str]]:
-    """Each stage and schedule, with the strategies or targets that it served."""
-    used: dict[tuple[str, Schedule], set[str]] = defaultdict(set)
-    for cell in cells:
-        if plan := cell.encoder.pretraining:
-            used["pretrain", plan.schedule].add(plan.objective)
-        if isinstance(cell, Transfer) and isinstance(cell.schedule, Schedule):
-            used[cell.protocol, cell.schedule].add(cell.fitted_on.name)
-    return [(stage, schedule, ", ".join(sorted(used[stage, schedule]))) for stage, schedule in used]
+    """Any exhibit's record may hold `findings`, `tables` and a `listing` of names with remarks."""
+    record = read_record(exhibit)  # refuses a stale one
+    section = {key: record.get(key, []) for key in ("findings", "tables", "listing")}
+    section |= {"caption": exhibit.caption, "png": None}
+    if "png" in exhibit.suffixes:
+        with Image.open(exhibit.file("png")) as picture:
+            pages = picture.width / picture.info["dpi"][0] / PAGE_INCHES
+        content = base64.b64encode(exhibit.file("png").read_bytes()).decode()
+        section |= {"png": content, "pages": pages}
+    return section

@@ -45,7 +45,7 @@ def draw(cells: Sequence[Analysis]) -> Canvas:
         panel, record = axes[down.index(row), across.index(column)], read_record(cell)
         places, classes = np.array(record["places"]), np.array(record["classes"])
         for name, colour, marker in zip(np.unique(classes), cycle(CLASS_COLOURS), cycle(MARKERS)):
-            label = " " + name.replace("$", r"\$")  # Matplotlib reads "$" and a leading "_"
+            label = f" {name}"  # Matplotlib leaves out a label that starts with "_"
             x, y = places[classes == name].T
             panel.scatter(x, y, s=5, c=colour, marker=marker, linewidths=0, label=label)
         panel.set(xticks=[], yticks=[])

@@ -69,3 +69,20 @@ def title(name: str) -> str:
 
 def dataset_title(name: str) -> str:
     return CATALOGUE[name].title if name in CATALOGUE else {"imagenet": "ImageNet"}.get(name, name)
+
+
+def metric_title(name: str) -> str:
+    return {"miou": "mIoU"}.get(name, name)
+
+
+def spelt(variant: dict[str, str], separator: str = ";") -> str:
+    return separator.join(f"{key}={value}" for key, value in variant.items())
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def duration(seconds: float) -> str:
+    size, unit = (3600, "h") if seconds >= 5400 else (60, "min") if seconds >= 90 else (1, "s")
+    return f"{seconds / size:.{1 if seconds < 10 * size else 0}f} {unit}"

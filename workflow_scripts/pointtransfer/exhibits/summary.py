@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from pointtransfer.exhibits.collapse import collapses
 from pointtransfer.exhibits.metrics import Score, read_scores
-from pointtransfer.exhibits.notes import describe, notes
+from pointtransfer.exhibits.notes import describe, notes, over_seeds
 from pointtransfer.exhibits.style import dataset_title, title
-from pointtransfer.study.records import read_record
+from pointtransfer.study.records import read_brief
 from pointtransfer.study.training_cells import Segmentation, Transfer
 
 
@@ -94,14 +94,12 @@ class Summary:
 
     @property
     def notes(self) -> list[str]:
-        spread = f"mean and standard deviation of {self.seeds} seeds"
-        seeds = spread if self.seeds > 1 else "one seed"
-        lines = notes(self.cells, f"Percent of the {self.split} split; {seeds}.")
+        lines = notes(self.cells, f"Percent of the {self.split} split; {over_seeds(self.seeds)}.")
         if segmented := [c for c in self.cells if isinstance(c, Segmentation) and not c.areas]:
             rooms = "Rooms: {fitted_shapes} trained on, {scored_shapes} scored."
-            lines.append(rooms.format_map(read_record(segmented[0])))
+            lines.append(rooms.format_map(read_brief(segmented[0])))
         swept = [cell.encoder for cell in self.cells if "batch_size" in dict(cell.marks)]
-        if swept and (shapes := read_record(swept[0])["shapes"]) < max(
+        if swept and (shapes := read_brief(swept[0])["shapes"]) < max(
             int(dict(encoder.marks)["batch_size"]) for encoder in swept
         ):
             lines.append(f"No batch is larger than the source's {shapes} shapes.")

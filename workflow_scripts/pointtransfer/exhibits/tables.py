@@ -1,8 +1,12 @@
-"""A table of accuracies: a row for each encoder, a column for each target and protocol."""
+"""A table of scores: a row for each encoder, a column for each target and protocol."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import asdict
 from itertools import groupby
 
+from pointtransfer.exhibits.comparisons import rounded
+from pointtransfer.exhibits.findings import Finding
+from pointtransfer.exhibits.markup import Layout, as_latex, as_markdown, finding_as_markdown
 from pointtransfer.exhibits.metrics import write_csv
 from pointtransfer.exhibits.summary import Column, Row, Summary
 from pointtransfer.files import write_text
@@ -10,17 +14,24 @@ from pointtransfer.study.exhibit_cells import Table
 from pointtransfer.study.records import write_record
 from pointtransfer.study.resources import Resources
 
-LABELS = ("Backbone", "Strategy")
+
+def run(cell: Table, resources: Resources) -> None:
+    summary = Summary(cell.transfers)
+    write_table(cell, _numbers(summary), [lay_out(cell, summary)])
 
 
-@dataclass(frozen=True)
-class Layout:
-    """The text of a table, from which each format is written."""
-
-    targets: list[tuple[str, int]]  # each heading, and how many columns it spans
-    protocols: list[str]
-    body: list[list[str]]
-    caption: str
+def write_table(
+    cell: Table,
+    numbers: Sequence[Sequence[object]],
+    layouts: Sequence[Layout],
+    findings: Sequence[Finding] = (),
+) -> None:
+    """Its three files, and the record from which the report shows it."""
+    write_csv(cell.file("csv"), numbers)
+    markdown = [*map(finding_as_markdown, findings), *map(as_markdown, layouts)]
+    write_text(cell.file("md"), "\n".join(markdown))
+    write_text(cell.file("tex"), "\n".join(map(as_latex, layouts)))
+    write_record(cell, tables=list(map(asdict, layouts)), findings=list(map(asdict, findings)))
 
 
 def lay_out(cell: Table, summary: Summary) -> Layout:
@@ -32,8 +43,9 @@ def lay_out(cell: Table, summary: Summary) -> Layout:
 
     targets = groupby(column.target for column in summary.columns)
     return Layout(
+        labels=["Backbone", "Strategy"],
         targets=[(summary.target_title(target), len(list(run))) for target, run in targets],
-        protocols=[summary.protocol_title(column) for column in summary.columns],
+        headings=[summary.protocol_title(column) for column in summary.columns],
         body=[
             [*summary.row_titles(row), *(entry(row, column) for column in summary.columns)]
             for row in summary.rows
@@ -42,60 +54,18 @@ def lay_out(cell: Table, summary: Summary) -> Layout:
     )
 
 
-def run(cell: Table, resources: Resources) -> None:
-    summary = Summary(cell.transfers)
-    layout = lay_out(cell, summary)
-    write_csv(cell.file("csv"), _numbers(summary))
-    write_text(cell.file("md"), _markdown(layout))
-    write_text(cell.file("tex"), _latex(layout))
-    write_record(cell)
-
-
 def _numbers(summary: Summary) -> list[list[object]]:
-    """Means alone, so that a spreadsheet reads numbers. metrics.csv has each seed."""
+    """Means first and standard deviations last, so that a spreadsheet reads numbers."""
     headings = ["/".join(filter(None, column)) for column in summary.columns]
     about = [summary.split, summary.seeds, "generated" if summary.generated else "real"]
-    lines: list[list[object]] = [[*Row._fields, *headings, "split", "seeds", "data"]]
-    for row in summary.rows:
-        means = {c: round(summary.mean(r, c), 2) for r, c in summary.values if r == row}
-        lines.append([*row, *map(means.get, summary.columns), *about])
-    return lines
-
-
-def _markdown(layout: Layout) -> str:
-    targets = [target for target, span in layout.targets for _ in range(span)]
-    headings = [f"{t}: {p}" for t, p in zip(targets, layout.protocols, strict=True)]
-    rule = ["---"] * len(LABELS) + ["---:"] * len(headings)
-    lines = [f"| {' | '.join(row)} |" for row in [[*LABELS, *headings], rule, *layout.body]]
-    return _escape("\n".join([*lines, "", layout.caption, ""]))
-
-
-def _latex(layout: Layout) -> str:
-    def line(entries: list[str]) -> str:
-        return " & ".join(entries) + r" \\"
-
-    def stacked(heading: str) -> str:
-        """On two lines, so that five columns fit a page."""
-        return r"\shortstack{" + heading.replace(" (", r"\\(").replace(", ", r",\\") + "}"
-
-    spans = [rf"\multicolumn{{{span}}}{{c}}{{{stacked(name)}}}" for name, span in layout.targets]
-    lines = [
-        r"\begin{table}",
-        r"\centering\footnotesize\setlength{\tabcolsep}{3pt}",
-        rf"\caption{{{layout.caption}}}",
-        rf"\begin{{tabular}}{{{'l' * len(LABELS)}{'r' * len(layout.protocols)}}}",
-        r"\hline",
-        line([""] * len(LABELS) + spans),
-        line([*LABELS, *map(stacked, layout.protocols)]),
-        r"\hline",
-        *map(line, layout.body),
-        r"\hline",
-        r"\end{tabular}",
-        r"\end{table}",
-        "",
+    lines: list[list[object]] = [
+        [*Row._fields, *headings, "split", "seeds", "data", *(f"{name}/sd" for name in headings)]
     ]
-    return _escape("\n".join(lines)).replace("±", r"$\pm$")
-
-
-def _escape(text: str) -> str:
-    return text.replace("_", r"\_")  # the one markup character that a dataset's name may hold
+    for row in summary.rows:
+        own = [column for column in summary.columns if (row, column) in summary.values]
+        means = {column: rounded(summary.mean(row, column)) for column in own}
+        spreads = {column: rounded(summary.spread(row, column)) for column in own}
+        lines.append(
+            [*row, *map(means.get, summary.columns), *about, *map(spreads.get, summary.columns)]
+        )
+    return lines

@@ -6,8 +6,9 @@ from typing import ClassVar
 
 from pointtransfer.study.analysis_cells import Analysis
 from pointtransfer.study.cell import INCIDENTAL, Cell
+from pointtransfer.study.data_cells import Selection
 from pointtransfer.study.own_models import Look
-from pointtransfer.study.training_cells import Transfer
+from pointtransfer.study.training_cells import Encoder, Transfer
 
 
 @dataclass(frozen=True)
@@ -33,12 +34,16 @@ class Exhibit(Cell):
     def needs(self) -> tuple[Cell, ...]:
         return self.shows
 
+    @property
+    def stem(self) -> str:
+        return self.name
+
     def file(self, suffix: str) -> Path:
-        return self.results / self.folder / f"{self.name}.{suffix}"
+        return self.results / self.folder / f"{self.stem}.{suffix}"
 
     @property
     def target(self) -> Path:
-        return self.results / "records" / self.folder / f"{self.name}.json"
+        return self.results / "records" / self.folder / f"{self.stem}.json"
 
     @property
     def outputs(self) -> tuple[Path, ...]:
@@ -77,6 +82,54 @@ class Table(Exhibit):
 
 
 @dataclass(frozen=True)
+class Answer(Exhibit):
+    """Its cells are scored on validation, and keep their test results beside that."""
+
+    shows_test: bool
+
+
+class AnswerTable(Answer, Table):
+    job = "pointtransfer.exhibits.answer_table:run"
+
+
+class AnswerFigure(Answer, Figure):
+    job = "pointtransfer.exhibits.answer_figure:run"
+
+
+class Mistakes(Answer, Figure):
+    """Of one target."""
+
+    job = "pointtransfer.exhibits.mistakes:run"
+
+    @property
+    def stem(self) -> str:
+        return f"{self.name}_{self.transfers[0].scored_on.name}"
+
+    @property
+    def needs(self) -> tuple[Cell, ...]:
+        return *self.shows, *dict.fromkeys(cell.scored_on.prepared for cell in self.transfers)
+
+
+@dataclass(frozen=True)
+class Samples(Cell):
+    job = "pointtransfer.analysis.samples:run"
+
+    results: Path = field(metadata=INCIDENTAL)
+    shapes: tuple[Selection, ...]
+    rooms: tuple[Selection, ...]
+    encoders: tuple[Encoder, ...]  # for their strategies' views, which need no weights
+
+    @property
+    def needs(self) -> tuple[Cell, ...]:
+        sources = (encoder.source for encoder in self.encoders if encoder.source)
+        return tuple(dict.fromkeys(one.prepared for one in (*self.shapes, *self.rooms, *sources)))
+
+    @property
+    def target(self) -> Path:
+        return self.results / "records" / "samples.json"
+
+
+@dataclass(frozen=True)
 class Metrics(Cell):
     job = "pointtransfer.exhibits.metrics:run"
 
@@ -94,12 +147,16 @@ class Metrics(Cell):
         return self.results / "metrics.csv"
 
     @property
+    def comparisons_file(self) -> Path:
+        return self.results / "comparisons.csv"
+
+    @property
     def target(self) -> Path:
         return self.results / "records" / "metrics.json"
 
     @property
     def outputs(self) -> tuple[Path, ...]:
-        return self.file, self.target
+        return self.file, self.comparisons_file, self.target
 
 
 @dataclass(frozen=True)
@@ -111,10 +168,11 @@ class Report(Cell):
     metrics: Metrics
     exhibits: tuple[Exhibit, ...]
     withheld: tuple[str, ...]  # why each exhibit that was asked for is absent
+    samples: Samples | None
 
     @property
     def needs(self) -> tuple[Cell, ...]:
-        return self.metrics, *self.exhibits
+        return self.metrics, *self.exhibits, *filter(None, [self.samples])
 
     @property
     def file(self) -> Path:

@@ -8,7 +8,17 @@ from pointtransfer.study import strl_study
 from pointtransfer.study.analysis_cells import Analysis
 from pointtransfer.study.components import BACKBONES
 from pointtransfer.study.config import bad_setting
-from pointtransfer.study.exhibit_cells import Bars, Exhibit, GradientLines, Overview, Scatter, Table
+from pointtransfer.study.exhibit_cells import (
+    AnswerFigure,
+    AnswerTable,
+    Bars,
+    Exhibit,
+    GradientLines,
+    Mistakes,
+    Overview,
+    Scatter,
+    Table,
+)
 from pointtransfer.study.grid import ANALYSES, grid_analyses, grid_transfers
 from pointtransfer.study.study import Study
 from pointtransfer.study.training_cells import Transfer
@@ -198,9 +208,25 @@ def all_exhibits(study: Study) -> dict[str, list[Exhibit]]:
     cells = grid_transfers(study)
     caption = "Accuracy of each backbone and strategy of the grid, by target and protocol."
     made["grid"] = [kind(study.results, "grid", caption, cells) for kind in (Bars, Table)]
+    made["answer"] = _answer(study)
     others = [name for name in expand(study.config.exhibits, ["fig1", *made]) if name != "fig1"]
     shown = [cell for name in others or made for exhibit in made[name] for cell in exhibit.shows]
     return made | {"fig1": [_overview(study, shown)]}
+
+
+def _answer(study: Study) -> list[Exhibit]:
+    cells, shows_test = grid_transfers(study.on_validation()), study.config.score_on == "test"
+    named = study.results, "answer"
+    made: list[Exhibit] = [
+        AnswerFigure(*named, "The leading candidates, in order of validation.", cells, shows_test),
+        AnswerTable(*named, "Every candidate, in order of validation.", cells, shows_test),
+    ]
+    for target in study.config.grid.targets:
+        own = tuple(cell for cell in cells if cell.scored_on.name == target)
+        if own[0].metrics[0] in ("accuracy", "miou"):  # which come from a confusion matrix
+            caption = f"The winner's confusion matrix and worst mistakes on {target}."
+            made.append(Mistakes(*named, caption, own, shows_test))
+    return made
 
 
 def _overview(study: Study, shown: list[Transfer | Analysis]) -> Overview:
@@ -233,6 +259,6 @@ def expand(names: Iterable[str], possible: Iterable[str]) -> tuple[str, ...]:
         elif name in ANALYSES:
             raise bad_setting("exhibits", f"'{name}' needs shapes among the grid's targets.")
         else:
-            known = [*GROUPS["all"], *GROUPS, *ANALYSES]
+            known = [*GROUPS["all"], "answer", *GROUPS, *ANALYSES]
             raise bad_setting("exhibits", unknown("exhibit", name, known))
     return tuple(dict.fromkeys(chosen))

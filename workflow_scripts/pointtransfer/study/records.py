@@ -1,5 +1,6 @@
 """A result's record: a JSON file of its digest, settings, provenance and measurements."""
 
+import functools
 import json
 import time
 from datetime import UTC, datetime
@@ -12,6 +13,7 @@ from pointtransfer.study import provenance
 from pointtransfer.study.cell import Cell
 
 FORMAT = 1
+_BULKY = {"ids", "checksums", "labels", "predicted", "units", "confusions", "glimpses"}
 
 
 def write_record(cell: Cell, **measured: Any) -> None:
@@ -31,7 +33,29 @@ def write_record(cell: Cell, **measured: Any) -> None:
 
 def read_record(cell: Cell) -> dict[str, Any]:
     """Refuses one that was made by other settings, data or code."""
-    record = _read(cell.target)
+    return _current(cell, _read(cell.target))
+
+
+def read_brief(cell: Cell) -> dict[str, Any]:
+    """Without the entries for each shape or room. It is read once and shared, so leave it as is."""
+    try:
+        file = cell.target.stat()
+    except OSError:
+        return read_record(cell)  # which words the fault
+    return _current(cell, _brief(cell.target, file.st_ino, file.st_size, file.st_ctime_ns))
+
+
+@functools.cache
+def _brief(path: Path, *version: int) -> dict[str, Any]:
+    return _without_bulk(_read(path))
+
+
+def _without_bulk(record: dict[str, Any]) -> dict[str, Any]:
+    brief = {key: value for key, value in record.items() if key not in _BULKY}
+    return brief | {"test": _without_bulk(brief["test"])} if "test" in brief else brief
+
+
+def _current(cell: Cell, record: dict[str, Any]) -> dict[str, Any]:
     if record["digest"] != cell.digest:
         raise UserError(f"{cell.target} was made by other settings, data or code. Run again.")
     return record
@@ -44,7 +68,7 @@ def sizes(cell: Cell) -> dict[str, int]:
 
 def made_from(cell: Cell) -> list[str]:
     """When each result that the cell reads was made: one that is made again gets a new time."""
-    return [read_record(need)["made"] for need in cell.needs if not need.shared]
+    return [read_brief(need)["made"] for need in cell.needs if not need.shared]
 
 
 def _read(path: Path) -> dict[str, Any]:

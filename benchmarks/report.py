@@ -1,0 +1,59 @@
+"""Times the exhibits and the report on invented records of a large grid, in an empty folder.
+
+Usage: cd "$(mktemp -d)" && python PATH/TO/benchmarks/report.py
+"""
+
+import json
+import time
+
+import numpy as np
+
+from pointtransfer.study import components, provenance, records
+from pointtransfer.study.cell import with_needs
+from pointtransfer.study.exhibit_cells import Mistakes
+from pointtransfer.study.plan import Plan
+from pointtransfer.study.resources import Resources
+from pointtransfer.study.training_cells import Svm, Transfer
+
+SHAPES, CLASSES, EPOCHS = 2468, 40, 200  # as for ModelNet40 at the paper scale
+GRID = {"strategies": components.STRATEGY_NAMES, "targets": "modelnet40, modelnet10, scanobjectnn"}
+IDS = [f"shape_{number:04}" for number in range(SHAPES)]
+rng = np.random.default_rng(0)
+
+
+def outcome(shapes, skill):
+    labels = np.arange(shapes) % CLASSES
+    predicted = np.where(rng.random(shapes) < skill, labels, labels - 1)
+    listed = {"ids": IDS[:shapes], "labels": labels.tolist(), "predicted": predicted.tolist()}
+    return listed | {"metrics": {"accuracy": 100 * skill}, "scored_shapes": shapes}
+
+
+def invent(cell, about):
+    record = {"format": 1, "digest": cell.digest, "made": "2000-01-01", "provenance": about}
+    record |= {"seconds": 60, "shapes": 9, "fitted_shapes": 9, "points": 1024, "strips": []}
+    if cell.target.name != "features.json" and not isinstance(cell, Svm):
+        losses = 3 / np.sqrt(1 + np.arange(EPOCHS)) + rng.uniform(0, 0.3)
+        record["history"] = [{"invented": loss} for loss in losses.tolist()]
+    if isinstance(cell, Transfer):
+        skill = 0.6 + 0.01 * len(cell.encoder.strategy) + 0.01 * len(cell.protocol)
+        record |= outcome(1000, skill) | {"test": outcome(SHAPES, skill), "classes": IDS[:CLASSES]}
+    cell.target.parent.mkdir(parents=True, exist_ok=True)
+    cell.target.write_text(json.dumps(record))
+
+
+if __name__ == "__main__":
+    settings = {"scale": "smoke", "seeds": range(5), "score_on": "validation", "grid": GRID}
+    report = Plan(settings | {"exhibits": "answer, grid"}).report
+    about = provenance.of(report.metrics.shows[0])
+    pictured = [one for one in report.exhibits if isinstance(one, Mistakes)]  # these need shapes
+    object.__setattr__(report, "exhibits", tuple(e for e in report.exhibits if e not in pictured))
+    for cell in [*with_needs(report.metrics.shows), report.samples]:
+        if not cell.shared:
+            invent(cell, about)
+    print(f"{len(report.metrics.shows)} cells")
+    for cell in (*report.exhibits, report.metrics, report):
+        records._brief.cache_clear()  # each is a process of its own in a run
+        began = time.process_time()
+        components.load(cell.job)(cell, Resources())
+        print(f"{type(cell).__name__}: {time.process_time() - began:.1f} s of CPU")
+    print(f"report.html: {report.file.stat().st_size / 1e6:.1f} MB")

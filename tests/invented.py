@@ -1,0 +1,54 @@
+"""Records for cells that were never trained, so that exhibits can be tested quickly."""
+
+import csv
+
+import numpy as np
+
+from pointtransfer.files import write_text
+from pointtransfer.study.records import write_record
+from studies import make, smoke
+
+
+def invented_accuracy(cell):
+    encoder = cell.encoder
+    return (
+        len(encoder.strategy) + 20 * (cell.layer == "last") + len(encoder.backbone) + encoder.seed
+    )
+
+
+def bare_metrics(cell):
+    return {"metrics": dict.fromkeys(cell.metrics, invented_accuracy(cell)), "scored_shapes": 4}
+
+
+def predictions(right, shapes=100):
+    """The first `right` of the shapes are right."""
+    predicted = (np.arange(shapes) >= right).astype(int).tolist()
+    scores = {"metrics": {"accuracy": 100 * right / shapes}, "scored_shapes": shapes}
+    return scores | {"labels": [0] * shapes, "predicted": predicted}
+
+
+def invent(cell, **measured):
+    for need in cell.needs:
+        if not need.shared and not need.target.exists():
+            invent(need, shapes=9, points=64, seconds=100)
+    for path in (*cell.outputs, *getattr(cell, "extras", ())):
+        write_text(path, "")
+    write_record(cell, **measured)
+
+
+def scored(outcome=bare_metrics, **settings):
+    """A plan whose cells have records, though nothing was trained."""
+    plan = smoke(**settings)
+    for cell in plan.report.metrics.shows:
+        invent(cell, fitted_shapes=5, points=64, classes=["a", "b"], seconds=1, **outcome(cell))
+    return plan
+
+
+def present(plan):
+    invent(plan.report.samples, strips=[])
+    make(plan.report)
+    return plan.results
+
+
+def rows(path):
+    return list(csv.DictReader(path.read_text().splitlines()))

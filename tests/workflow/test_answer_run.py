@@ -1,0 +1,23 @@
+"""The answer and Snakemake's own report, through the real Snakefile."""
+
+import re
+from pathlib import Path
+
+from runs import SMALL_GRID, snakemake
+from studies import write_boxes
+
+
+def test_a_run_answers_and_snakemake_reports_it(tmp_path):
+    write_boxes(tmp_path / "boxes")
+    grid = SMALL_GRID | {"targets": ["own"], "strategies": ["scratch"]}
+    datasets = {"own": {"path": "boxes"}}
+    snakemake(tmp_path, scale="smoke", exhibits=["answer"], datasets=datasets, grid=grid)
+    words = (tmp_path / "results/smoke/tables/answer.md").read_text()
+    assert "The winner on own: PointNet · No pre-training · SVM" in words
+    model = Path(re.search(r"pointtransfer predict (\S+)", words)[1])
+    assert (tmp_path / model.with_name("metrics.json")).exists()
+
+    output = snakemake(tmp_path, "--report", "summary.html")
+    added = set(re.findall(r"Adding (\S+) ", output))
+    assert added >= {"report.html", "answer.png", "answer_own.png", "answer.csv", "metrics.csv"}
+    assert (tmp_path / "summary.html").stat().st_size

@@ -1,0 +1,87 @@
+"""The job that pictures each dataset's clouds, their normals, and what pre-training sees."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+from PIL.Image import Image
+
+from pointtransfer.analysis import pictures
+from pointtransfer.data.normals import estimate_normals
+from pointtransfer.data.rooms.prepared import Rooms
+from pointtransfer.data.shapes import Shapes, open_shapes
+from pointtransfer.pretraining.pretrain import PretrainingTask
+from pointtransfer.pretraining.scratch import initial_encoder
+from pointtransfer.pretraining.strategy import Source
+from pointtransfer.study.data_cells import Selection
+from pointtransfer.study.exhibit_cells import Samples
+from pointtransfer.study.records import write_record
+from pointtransfer.study.resources import Resources
+from pointtransfer.study.training_cells import Encoder
+from pointtransfer.training.seeds import seed_for
+
+SHAPES = 3
+VIEW_REACH = 1.7  # views are moved and scaled, and must stay in the picture
+
+Tile = tuple[str, Image]
+
+
+def run(cell: Samples, resources: Resources) -> None:
+    strips = [_strip(one, None, _shapes(one)) for one in cell.shapes]
+    strips += [_strip(one, None, _room(one)) for one in cell.rooms]
+    for encoder in cell.encoders:
+        assert encoder.source
+        strips.append(_strip(encoder.source, encoder.strategy, _views(encoder)))
+    write_record(cell, strips=strips)
+
+
+def _strip(selection: Selection, strategy: str | None, tiles: list[Tile]) -> dict[str, Any]:
+    return {
+        "dataset": selection.name,
+        "generated": selection.generated,
+        "strategy": strategy,
+        "tiles": [[caption, pictures.as_base64(picture)] for caption, picture in tiles],
+    }
+
+
+def _some(shapes: Shapes) -> Shapes:
+    """Evenly spaced, and so mostly of different classes."""
+    places = np.unique(np.linspace(0, len(shapes) - 1, SHAPES).astype(int))
+    return replace(shapes, rows=shapes.rows[places], labels=shapes.labels[places])
+
+
+def _shapes(selection: Selection) -> list[Tile]:
+    shapes, tiles = _some(open_shapes(selection)), []
+    for name, xyz in zip(shapes.ids, shapes.dataset.points[shapes.rows], strict=True):
+        tiles.append((str(name), pictures.of_shape(xyz)))
+        tiles.append(("its normals", pictures.of_shape(xyz, np.abs(estimate_normals(xyz)))))
+    return tiles
+
+
+def _room(selection: Selection) -> list[Tile]:
+    rooms = Rooms.open(selection.prepared.folder)
+    start, end = rooms.bounds[0]
+    rows = slice(start, end, -(-(end - start) // pictures.MOST_POINTS))
+    xyz, palette = np.array(rooms.points[rows]), np.random.default_rng(0).uniform(0.2, 1, (256, 3))
+    return [
+        (str(rooms.names[0]), pictures.of_room(xyz, rooms.colours[rows] / 255)),
+        ("its labels", pictures.of_room(xyz, palette[rooms.labels[rows]])),
+        ("its normals", pictures.of_room(xyz, np.abs(estimate_normals(xyz)))),
+    ]
+
+
+@torch.no_grad()
+def _views(encoder: Encoder) -> list[Tile]:
+    """Made by the strategy's own code."""
+    plan, device = encoder.pretraining, torch.device("cpu")
+    assert plan
+    shapes = _some(open_shapes(plan.source))
+    source = Source(len(shapes.classes), shapes.points_each)
+    strategy = PretrainingTask(initial_encoder(encoder), plan.objective, source, None).strategy
+    seed_for(0, "samples")
+    batch = strategy.loader(shapes, device)(shapes, torch.arange(len(shapes)), device)
+    views = strategy.views(batch).points[:: len(shapes), :, :3]  # those of the first shape
+    tiles = [(str(shapes.ids[0]), batch.points[0])]
+    tiles += [(f"view {number}", view) for number, view in enumerate(views[:5], start=1)]
+    return [(caption, pictures.of_shape(xyz.numpy(), reach=VIEW_REACH)) for caption, xyz in tiles]

@@ -1,0 +1,130 @@
+"""What a ranking means, in plain words."""
+
+import shlex
+from collections.abc import Iterator, Sequence
+
+from pointtransfer.exhibits.arms import unmarked_copies
+from pointtransfer.exhibits.findings import ONE_SEED, Finding
+from pointtransfer.exhibits.intervals import Sample, interval
+from pointtransfer.exhibits.notes import GENERATED, describe
+from pointtransfer.exhibits.ranking import Candidate, Ranking
+from pointtransfer.exhibits.style import counted, duration, metric_title
+from pointtransfer.study.records import read_brief
+from pointtransfer.study.training_cells import Segmentation
+
+MOST_NAMED = 4
+FEW_SHAPES, FEW_ROOMS = 200, 20
+
+
+def finding(ranking: Ranking) -> Finding:
+    chosen = ranking.chosen
+    lines = [_on_validation(ranking), _on_test(ranking), _against_control(ranking)]
+    lines.append(
+        f"Its best model on validation is that of seed {chosen.encoder.seed}, fitted on the "
+        f"{counted(read_brief(chosen)['fitted_shapes'], 'training ' + _noun(ranking))} alone:"
+    )
+    return Finding(
+        heading=f"The winner on {describe(ranking.target)}: {ranking.winner.arm.title}",
+        lines=lines,
+        command=shlex.join(["pointtransfer", "predict", str(chosen.model), "FILES"]),
+        cautions=list(_cautions(ranking)),
+    )
+
+
+def stated(sample: Sample, after_mean: str, sign: str = "") -> str:
+    """The mean, and its interval if it has one."""
+    _, low, high = interval(sample)
+    within = f" ({low:{sign}z.1f} to {high:{sign}z.1f})" if sample.units > 1 else ""
+    return f"{sample.mean:{sign}z.1f}{after_mean}{within}"
+
+
+def _noun(ranking: Ranking) -> str:
+    return "room" if isinstance(ranking.chosen, Segmentation) else "shape"
+
+
+def _score(ranking: Ranking, sample: Sample) -> str:
+    return stated(sample, f"% {metric_title(ranking.metric)}")
+
+
+def _on_validation(ranking: Ranking) -> str:
+    winner, tied, others = ranking.winner, ranking.tied, len(ranking.candidates) - 1
+    units = counted(read_brief(ranking.chosen)["scored_shapes"], f"validation {_noun(ranking)}")
+    line = f"It scores {_score(ranking, winner.validation)} on the {units}. "
+    if not others:
+        return line + "It is the only candidate."
+    if not tied:
+        return line + "Every other candidate is clearly behind it."
+    some = f"{len(tied)} of the {others} others: {_named(tied)}"
+    some = some if len(tied) < others else "any other candidate"
+    line += f"That split cannot tell it from {some}."
+    cheapest = min(tied, key=lambda one: one.arm.seconds)
+    if 2 * cheapest.arm.seconds < winner.arm.seconds:
+        line += (
+            f" The cheapest of those, {cheapest.arm.title}, takes "
+            f"{duration(cheapest.arm.seconds)} to the winner's {duration(winner.arm.seconds)}."
+        )
+    return line
+
+
+def _on_test(ranking: Ranking) -> str:
+    if not (test := ranking.winner.test):
+        return "No test score is shown: 'score_on' is 'validation', or there is no test split."
+    units = counted(ranking.outcome()["scored_shapes"], f"test {_noun(ranking)}")
+    line = f"On the {units}, which played no part in the choice, it scores {_score(ranking, test)}."
+    leads = {one: interval(test - one.test) for one in ranking.candidates[1:] if one.test}
+    if beaten := sum(lead.low > 0 for lead in leads.values()):
+        line += f" There it is ahead of {beaten} of {counted(len(leads), 'other')}, pair by pair."
+    if better := [one for one, lead in leads.items() if lead.high < 0]:
+        line += f" There it falls behind {_named(better)}. The choice stands, since a score that"
+        line += " is picked on the test split is too high."
+    return line
+
+
+def _against_control(ranking: Ranking) -> str:
+    winner = ranking.winner
+    if not (control := ranking.controls.get(winner)):
+        return "It is not pre-trained, and no pre-trained candidate scores more on validation."
+    own, other = winner.test or winner.validation, control.test or control.validation
+    gain = interval(own - other)
+    verdict = "The data cannot tell whether pre-training helps it"
+    if winner.test and (gain.low > 0 or gain.high < 0):
+        verdict = f"Pre-training {'helps' if gain.low > 0 else 'harms'} it"
+    elif gain.low > 0:
+        verdict = "Pre-training seems to help it, on the split that picked it"
+    return (
+        f"{verdict}. Without any, the same network scores {other.mean:.1f}% on the "
+        f"{ranking.last_split} split, so the gain is {stated(own - other, ' points', '+')}."
+    )
+
+
+def _cautions(ranking: Ranking) -> Iterator[str]:
+    seeds, units = ranking.winner.validation.influence.shape
+    if any(cell.generated for cell in ranking.cells):
+        yield GENERATED
+    if _noun(ranking) == "shape" and 1 < units < FEW_SHAPES:
+        yield (
+            f"The validation split is small: one shape moves a score by {100 / units:.1f} points, "
+            "so other shapes could well give another winner."
+        )
+    if _noun(ranking) == "room" and units < FEW_ROOMS:
+        yield (
+            f"The validation split has {counted(units, 'room')}. One room gives no interval, and "
+            f"fewer than {FEW_ROOMS} give one that is somewhat too narrow."
+        )
+    if len(ranking.candidates) > 1:
+        yield "The best of several validation scores tends to be too high. Quote a test score."
+    if seeds == 1:
+        yield ONE_SEED
+    if seeds == 2:
+        yield "Two seeds give very wide intervals. A third narrows them most."
+    if (copies := unmarked_copies(ranking.target)) > 1:
+        yield (
+            f"This dataset holds up to {copies} unmarked copies of each object. The intervals "
+            "allow for that, but validation shapes have copies in training, and so score too high."
+        )
+
+
+def _named(candidates: Sequence[Candidate]) -> str:
+    names = [one.arm.title for one in candidates[:MOST_NAMED]]
+    rest = len(candidates) - len(names)
+    return "; ".join(names) + f"; and {rest} more" * bool(rest)

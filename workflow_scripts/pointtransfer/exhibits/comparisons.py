@@ -1,0 +1,86 @@
+"""comparisons.csv: each arm over its seeds, with its interval and its gain over its control."""
+
+from collections.abc import Iterable
+from functools import cache
+from typing import NamedTuple
+
+from pointtransfer.exhibits.arms import Arm, arms_of, controls_of
+from pointtransfer.exhibits.intervals import Sample, interval
+from pointtransfer.exhibits.style import spelt
+from pointtransfer.study.training_cells import Transfer
+
+
+class Comparison(NamedTuple):
+    backbone: str
+    strategy: str
+    source: str
+    target: str
+    protocol: str
+    variant: str
+    metric: str
+    mean: float
+    sd: float | None
+    low: float | None
+    high: float | None
+    control: float | None
+    gain: float | None
+    gain_low: float | None
+    gain_high: float | None
+    seeds: int
+    seconds: float
+    data: str
+
+
+def compare(cells: Iterable[Transfer]) -> list[Comparison]:
+    arms = arms_of(cells)
+    controls, sample_of = controls_of(arms), cache(Arm.sample)  # many arms share a control
+    return [
+        _comparison(
+            arm,
+            metric,
+            sample_of(arm, metric),
+            sample_of(controls[arm], metric) if arm in controls else None,
+        )
+        for arm in arms
+        for metric in arm.first.metrics
+    ]
+
+
+def _comparison(arm: Arm, metric: str, sample: Sample, control: Sample | None) -> Comparison:
+    cell, gain = arm.first, sample - control if control else None
+    (low, high), (gain_low, gain_high) = ends(sample), ends(gain)
+    return Comparison(
+        backbone=cell.encoder.family,
+        strategy=cell.encoder.strategy,
+        source=cell.encoder.source_name,
+        target=cell.scored_on.name,
+        protocol=cell.protocol,
+        variant=spelt(arm.variant),
+        metric=metric,
+        mean=round(sample.mean, 2),
+        sd=rounded(sample.spread),
+        low=low,
+        high=high,
+        control=mean_of(control),
+        gain=mean_of(gain),
+        gain_low=gain_low,
+        gain_high=gain_high,
+        seeds=len(arm.cells),
+        seconds=round(arm.seconds, 2),
+        data="generated" if cell.generated else "real",
+    )
+
+
+def ends(sample: Sample | None) -> tuple[float | None, float | None]:
+    if not sample or sample.units < 2:
+        return None, None
+    _, low, high = interval(sample)
+    return rounded(low), rounded(high)
+
+
+def mean_of(sample: Sample | None) -> float | None:
+    return rounded(sample.mean) if sample else None
+
+
+def rounded(value: float | None) -> float | None:
+    return None if value is None else round(value, 2) + 0.0  # never -0.0
