@@ -45,7 +45,7 @@ def run(cell: Mistakes, resources: Resources) -> None:
     )
     if of_rooms:
         measured += " Shades are shares of a class's points."
-        measured += " Wrong points are orange, and ceilings are cut away."
+        measured += " Wrong points are orange, and each room's top quarter is cut away."
     else:
         wrong = np.not_equal(outcome["labels"], outcome["predicted"]).sum()
         measured += f" {counted(wrong, 'mistake')} in {counted(len(outcome['ids']), 'shape')}"
@@ -120,11 +120,10 @@ def _worst_rooms(outcome: dict[str, Any], selection: Selection) -> Iterator[Mist
     rooms = Rooms.open(selection.prepared.folder)
     for place, glimpse in zip(outcome["worst"], outcome["glimpses"], strict=True):
         name, counts = outcome["ids"][place], np.array(outcome["confusions"][place])
-        start, end = rooms.bounds[rooms.names == name][0]
+        start, end = rooms.bounds[glimpse["room"]]
         rows = slice(start, end, glimpse["every"])
-        is_wrong = rooms.labels[rows] != np.frombuffer(
-            bytes.fromhex(glimpse["predicted"]), np.uint8
-        )
+        predicted = np.frombuffer(bytes.fromhex(glimpse["predicted"]), np.uint8)
+        is_wrong = (rooms.labels[rows] != predicted) & (rooms.labels[rows] < len(rooms.classes))
         picture = pictures.of_room(rooms.points[rows], np.where(is_wrong[:, None], WRONG, RIGHT))
         yield Mistake(name, f"{1 - counts.trace() / counts.sum():.0%} of points wrong", picture)
 

@@ -112,23 +112,29 @@ def _outcome(
 ) -> dict[str, Any]:
     """Each room's confusion matrix, with a row for each true class, and the worst rooms."""
     rooms, classes = feed.rooms, len(feed.rooms.classes)
-    confusions, glimpses = [], []
+    confusions: dict[str, np.ndarray] = {}
+    glimpses: dict[str, dict[str, Any]] = {}
     for room in with_progress(feed.chosen, len(feed.chosen), "Scoring rooms"):
         predicted = _predict(task, feed, room, device)
-        pairs = rooms.labels[slice(*rooms.bounds[room])].astype(np.int64) * classes + predicted
-        confusions.append(np.bincount(pairs, minlength=classes**2).reshape(classes, classes))
-        every = -(-len(predicted) // SHOWN_POINTS)
-        glimpses.append({"every": every, "predicted": predicted[::every].tobytes().hex()})
-    total = np.sum(confusions, 0)
-    worst = np.argsort([one.trace() / one.sum() for one in confusions], kind="stable")[:pictures]
+        truth = rooms.labels[slice(*rooms.bounds[room])].astype(np.int64)
+        counts = np.bincount((truth * classes + predicted)[truth < classes], minlength=classes**2)
+        if counts.any():
+            unit = str(rooms.names[room])  # what intervals take to be independent
+            confusions[unit] = confusions.get(unit, 0) + counts.reshape(classes, classes)
+            every = -(-len(predicted) // SHOWN_POINTS)
+            shown = predicted[::every].tobytes().hex()
+            glimpses.setdefault(unit, {"room": int(room), "every": every, "predicted": shown})
+    ids, each = list(confusions), np.array(list(confusions.values()))
+    worst = np.argsort([one.trace() / one.sum() for one in each], kind="stable")[:pictures]
+    total = each.sum(0)
     return {
         "metrics": {"miou": mean_iou(total), "accuracy": 100 * total.trace() / total.sum()},
-        "scored_shapes": len(feed.chosen),
+        "scored_shapes": len(ids),
         "confusion": total.tolist(),
-        "ids": rooms.names[feed.chosen].tolist(),
-        "confusions": [one.tolist() for one in confusions],
+        "ids": ids,
+        "confusions": each.tolist(),
         "worst": worst.tolist(),
-        "glimpses": [glimpses[place] for place in worst],
+        "glimpses": [glimpses[ids[place]] for place in worst],
     }
 
 
