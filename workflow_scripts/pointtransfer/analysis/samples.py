@@ -71,7 +71,6 @@ def _room(selection: Selection) -> list[Tile]:
     ]
 
 
-@torch.no_grad()
 def _views(encoder: Encoder) -> list[Tile]:
     """Made by the strategy's own code."""
     plan, device = encoder.pretraining, torch.device("cpu")
@@ -81,7 +80,7 @@ def _views(encoder: Encoder) -> list[Tile]:
     strategy = PretrainingTask(initial_encoder(encoder), plan.objective, source, None).strategy
     seed_for(0, "samples")
     batch = strategy.loader(shapes, device)(shapes, torch.arange(len(shapes)), device)
-    views = strategy.views(batch).points[:: len(shapes), :, :3]  # those of the first shape
+    views = strategy.views(batch).points.detach()[:: len(shapes), :, :3]  # those of the first shape
     tiles = [(str(shapes.ids[0]), batch.points[0])]
     tiles += [(f"view {number}", view) for number, view in enumerate(views[:5], start=1)]
     return [(caption, pictures.of_shape(xyz.numpy(), reach=VIEW_REACH)) for caption, xyz in tiles]
