@@ -31,7 +31,7 @@ def invent(cell, **measured):
     for need in cell.needs:
         if not need.shared and not need.target.exists():
             invent(need, shapes=9, points=64, seconds=100)
-    for path in (*cell.outputs, *getattr(cell, "extras", ())):
+    for path in (*cell.outputs, *cell.extras):
         write_text(path, "")
     write_record(cell, **measured)
 

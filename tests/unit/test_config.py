@@ -120,6 +120,7 @@ def test_what_the_user_sets_beats_a_scales_exception(written, expected):
 
 def test_the_paper_scale_has_the_published_settings():
     config = load_config({"scale": "paper"})
+    assert config.seeds == (0, 1, 2)
     shared = {"batch_size": 32, "lr": 1e-3, "weight_decay": 1e-6}
     assert config.pretrain == PretrainSchedule(points=2048, epochs=100, optimizer="adam", **shared)
     assert config.finetune == Schedule(points=1024, epochs=200, optimizer="sgd", **shared)

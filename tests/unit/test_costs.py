@@ -9,14 +9,14 @@ pytestmark = pytest.mark.usefixtures("in_tmp")
 
 
 def costs(**settings):
-    plan = Plan({"scale": "paper", **settings})
+    plan = Plan({"scale": "paper", "seeds": [0], **settings})
     return {str(cell.target): cost_of(cell, plan.config, on_gpu=True) for cell in plan.cells}
 
 
 def test_only_jobs_that_run_a_network_ask_for_gpus():
     for target, cost in costs(gpus_a_job=2).items():
         pretrains = target.endswith("encoder.json") and "/cells/s" in target
-        if pretrains or any(part in target for part in ("/finetune", "/probe/", "preflight")):
+        if pretrains or any(part in target for part in ("/finetune", "/probe", "preflight")):
             assert (cost.gpus, cost.threads) == (2, 8), target
         else:
             assert cost.gpus == ("/features" in target or "/gradients/" in target), target

@@ -171,7 +171,8 @@ def mirrored(in_tmp):
             dataset = {"licence_accepted": bool(train), "mirrors": [{"url": server.url(address)}]}
             grid = {"backbones": "pointnet", "strategies": "scratch", "protocols": "svm"}
             grid["targets"] = "scanobjectnn"
-            return Plan({"scale": "paper", "datasets": {"scanobjectnn": dataset}, "grid": grid})
+            datasets = {"scanobjectnn": dataset}
+            return Plan({"scale": "paper", "seeds": [0], "datasets": datasets, "grid": grid})
 
         yield cell
 

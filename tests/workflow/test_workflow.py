@@ -66,7 +66,7 @@ def test_the_whole_paper_scale_plans(tmp_path):
     }
     generate_scans(tmp_path / "scans", train=1, test=0)
     datasets["scannet"] = {"path": "scans"}
-    output = snakemake(tmp_path, "--dry-run", scale="paper", datasets=datasets)
+    output = snakemake(tmp_path, "--dry-run", scale="paper", seeds=[0], datasets=datasets)
     assert len(re.findall(r"Job \d+: download:", output)) == 6
     assert len(re.findall(r"Job \d+: (?:figure|table):", output)) == len(GROUPS["all"]) + 1
     assert "generate" not in re.findall(r"Job \d+: (\w+):", output)
@@ -284,6 +284,7 @@ def test_a_paper_run_downloads_what_is_open_and_lists_what_is_not(tmp_path):
             tmp_path,
             fails=True,
             scale="paper",
+            seeds=[0],
             exhibits=["fig2", "table2", "grid"],
             datasets=datasets | {"modelnet40": {"mirrors": mirrors}},
             grid=SMALL_GRID | {"strategies": ["scratch"]},

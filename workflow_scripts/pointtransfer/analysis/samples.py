@@ -76,8 +76,9 @@ def _views(encoder: Encoder) -> list[Tile]:
     plan, device = encoder.pretraining, torch.device("cpu")
     assert plan
     shapes = _some(open_shapes(plan.source))
-    source = Source(len(shapes.classes), shapes.points_each)
-    strategy = PretrainingTask(initial_encoder(encoder), plan.objective, source, None).strategy
+    source = Source(len(shapes.classes), shapes.points_each, magnitudes=plan.magnitudes)
+    network = initial_encoder(encoder, device)
+    strategy = PretrainingTask(network, plan.objective, source, None, plan.own).strategy
     seed_for(0, "samples")
     batch = strategy.loader(shapes, device)(shapes, torch.arange(len(shapes)), device)
     views = strategy.views(batch).points.detach()[:: len(shapes), :, :3]  # those of the first shape

@@ -1,5 +1,6 @@
 """What a ranking means, in plain words."""
 
+import os
 import shlex
 from collections.abc import Iterator, Sequence
 
@@ -23,10 +24,13 @@ def finding(ranking: Ranking) -> Finding:
         f"Its best model on validation is that of seed {chosen.encoder.seed}, fitted on the "
         f"{counted(read_brief(chosen)['fitted_shapes'], 'training ' + _noun(ranking))} alone:"
     )
+    plugin = (
+        ["--plugin", os.path.relpath(chosen.encoder.plugin.path)] if chosen.encoder.plugin else []
+    )
     return Finding(
         heading=f"The winner on {describe(ranking.target)}: {ranking.winner.arm.title}",
         lines=lines,
-        command=shlex.join(["pointtransfer", "predict", str(chosen.model), "FILES"]),
+        command=shlex.join(["pointtransfer", "predict", *plugin, str(chosen.model), "FILES"]),
         cautions=list(_cautions(ranking)),
     )
 

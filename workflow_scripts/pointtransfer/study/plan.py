@@ -18,6 +18,7 @@ from pointtransfer.study.exhibit_cells import Metrics, Report
 from pointtransfer.study.ledger import Ledger
 from pointtransfer.study.own_models import looks_of
 from pointtransfer.study.preflight_cell import Preflight
+from pointtransfer.study.samples import samples_for
 from pointtransfer.study.study import Study
 from pointtransfer.study.training_cells import Encoder, Segmentation, Transfer
 
@@ -51,6 +52,7 @@ class Plan:
             Metrics(self.results, shown, table7),
             tuple(chosen),
             tuple(self.withheld),
+            samples_for(self.results, chosen, ledger),
         )
         self.wanted: list[Cell] = [self.report] if chosen else []
         cells = with_needs(self.wanted)

@@ -63,7 +63,8 @@ def _current(cell: Cell, record: dict[str, Any]) -> dict[str, Any]:
 
 def sizes(cell: Cell) -> dict[str, int]:
     """Of the cell's other files, by which one that was later cut short is known."""
-    return {path.name: path.stat().st_size for path in cell.outputs if path != cell.target}
+    files = (*cell.outputs, *cell.extras)
+    return {path.name: path.stat().st_size for path in files if path != cell.target}
 
 
 def made_from(cell: Cell) -> list[str]:

@@ -2,6 +2,7 @@
 
 paper:
   generated: null
+  seeds: [0, 1, 2]
   width: 1
   threads: 8
   pretrain: {points: 2048, epochs: 100, batch_size: 32, optimizer: adam, lr: 0.001, weight_decay: 0.000001}

@@ -96,6 +96,12 @@ class Study:
                     cells.append(self._segmentation(encoder, target, protocol))
         return tuple(dict.fromkeys(cells))
 
+    def on_validation(self) -> "Study":
+        """The same study under `score_on: validation`, without listing its datasets again."""
+        study = copy.copy(self)
+        study._training_splits, study._held_out = SPLITS[:1], SPLITS[1:]
+        return study
+
     def image_control(self) -> tuple[Transfer, ...]:
         stands_in = bool(self.config.generated)
         size, width = (STAND_IN_PIXELS, STAND_IN_WIDTH) if stands_in else (IMAGE_PIXELS, 1.0)
@@ -184,7 +190,7 @@ class Study:
     def split(self, target: str, points: int) -> tuple[Selection, Selection]:
         """What a protocol fits on, and what it is scored on."""
         select = self.datasets[target].select
-        return select(points, *self._training_splits), select(points, self.config.score_on)
+        return select(points, *self._training_splits), select(points, self._held_out[0])
 
     def _own(self, name: str) -> Own | None:
         if not (model := self.config.plugins.get(name)):

@@ -216,6 +216,10 @@ class Transfer(Cell):
         protocol = self.protocol + "@layer=first" * (self.layer == "first") + _suffix(self.swept)
         return self.encoder.below(self.fitted_on, protocol, self.marks) / "metrics.json"
 
+    @property
+    def model(self) -> Path:
+        return self.target.with_name("model.safetensors")
+
 
 @dataclass(frozen=True)
 class Extraction(Cell):

@@ -7,6 +7,7 @@ import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
+from pointtransfer.data.preprocessing import preprocessing_of
 from pointtransfer.errors import UserError
 from pointtransfer.files import replacing
 from pointtransfer.study.records import read_record, write_record
@@ -24,7 +25,11 @@ class Part(NamedTuple):
 
 
 def save_features(
-    cell: Extraction, parts: Sequence[Part], classes: Sequence[str], points: int
+    cell: Extraction,
+    parts: Sequence[Part],
+    classes: Sequence[str],
+    points: int,
+    statistics: dict[str, np.ndarray] | None = None,  # the encoder's, for an SVM's model
 ) -> None:
     named = dict(zip(PARTS, parts, strict=False))
     arrays = {
@@ -33,10 +38,18 @@ def save_features(
         for field in ("first", "last", "labels")
     }
     with replacing(cell.file) as draft:
-        draft.write_bytes(save(arrays))
+        draft.write_bytes(save(arrays | (statistics or {})))
     ids = {name: part.ids.tolist() for name, part in named.items()}
     checksums = {name: part.checksums.tolist() for name, part in named.items() if name != "fitted"}
-    write_record(cell, classes=classes, points=points, ids=ids, checksums=checksums)
+    preprocessing = preprocessing_of(cell.fitted_on, points)
+    write_record(
+        cell,
+        classes=classes,
+        points=points,
+        ids=ids,
+        checksums=checksums,
+        preprocessing=preprocessing,
+    )
 
 
 def load_features(cell: Extraction) -> tuple[Part, Part, dict[str, Any]]:

@@ -15,6 +15,7 @@ from pointtransfer.training.devices import claim_device
 from pointtransfer.transfer.encoders import open_encoder
 from pointtransfer.transfer.feature_files import Part, save_features
 from pointtransfer.transfer.inference import infer
+from pointtransfer.transfer.model_files import statistics_of
 from pointtransfer.transfer.outcomes import open_reserved
 
 
@@ -28,7 +29,7 @@ def run(cell: Extraction, resources: Resources) -> None:
     encoder = open_encoder(cell.encoder, training, device)
 
     parts = [extract(encoder, shapes, device) for shapes in (training, *held_out)]
-    save_features(cell, parts, scored.classes, scored.points_each)
+    save_features(cell, parts, scored.classes, scored.points_each, statistics_of(encoder))
 
 
 def extract(
@@ -38,7 +39,7 @@ def extract(
     change: Callable[[Tensor], Tensor] = lambda points: points,
 ) -> Part:
     def both_layers(points: Tensor) -> Tensor:
-        return encoder.pooled_layers(change(points), [1, encoder.depth])
+        return torch.cat([*encoder.encode(change(points), [1, encoder.depth]).pooled.values()], 1)
 
     first, last = np.split(infer(both_layers, shapes, device), [encoder.widths[0]], 1)
-    return Part(first, last, shapes.labels, shapes.ids, shapes.checksums)
+    return Part(first, last, shapes.labels, shapes.ids, shapes.dataset.originals[shapes.rows])

@@ -49,4 +49,5 @@ def of_shapes(
 
 def of_logits(shapes: Shapes, logits: np.ndarray) -> dict[str, Any]:
     margins = logits.max(1) - logits[np.arange(len(shapes)), shapes.labels]
-    return of_shapes(shapes.ids, shapes.checksums, shapes.labels, logits.argmax(1), margins)
+    originals = shapes.dataset.originals[shapes.rows]
+    return of_shapes(shapes.ids, originals, shapes.labels, logits.argmax(1), margins)

@@ -16,6 +16,7 @@ from pointtransfer.transfer import outcomes
 from pointtransfer.transfer.classification import Classification
 from pointtransfer.transfer.encoders import open_encoder
 from pointtransfer.transfer.inference import infer
+from pointtransfer.transfer.model_files import save_network
 
 log = logging.getLogger(__name__)
 
@@ -39,6 +40,7 @@ def run(cell: Transfer, resources: Resources) -> None:
     if test:
         outcome["test"] = outcomes.of_logits(test, infer(task.logits, test, device))
     log.debug("Accuracy %.2f%% on %d shapes", accuracy, len(scored))
+    save_network(cell, task, training.classes, training.points_each)
     write_record(
         cell,
         fitted_shapes=len(training),

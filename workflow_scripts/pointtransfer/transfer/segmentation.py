@@ -29,6 +29,7 @@ from pointtransfer.training.loop import train
 from pointtransfer.training.seeds import seed_for
 from pointtransfer.training.statistics import calibrate
 from pointtransfer.transfer.losses import cross_entropy
+from pointtransfer.transfer.model_files import save_network
 from pointtransfer.transfer.outcomes import reserved
 from pointtransfer.transfer.room_batches import Blocks, Voxels
 
@@ -66,7 +67,7 @@ class Segmenter(nn.Module):
 def run(cell: Segmentation, resources: Resources) -> None:
     checkpoint, device = Checkpoint(cell, resources), claim_device(resources)
     rooms = Rooms.open(cell.fitted_on.prepared.folder)
-    encoder = load_encoder(cell.encoder.weights, cell.encoder.digest)
+    encoder = load_encoder(cell.encoder.weights, cell.encoder.digest, cell.encoder.plugin)
     seed_for(cell.encoder.seed, "head")
     assert isinstance(cell.schedule, Schedule)
     frozen, smoothing = cell.protocol == "probe", cell.schedule.label_smoothing
@@ -93,9 +94,10 @@ def run(cell: Segmentation, resources: Resources) -> None:
     if test:
         outcome["test"] = _outcome(task, test, device, WORST_ROOMS)
     log.debug("mIoU %.2f%% on %d rooms", outcome["metrics"]["miou"], len(scored.chosen))
+    save_network(cell, task, rooms.classes, cell.schedule.points)
     write_record(
         cell,
-        fitted_shapes=len(training.chosen),
+        fitted_shapes=len(set(rooms.scenes[training.chosen])),
         points=cell.schedule.points or None,
         dropped_rows=rooms.dropped_rows,
         pretrained_decoder=has_decoder,
@@ -119,7 +121,7 @@ def _outcome(
         truth = rooms.labels[slice(*rooms.bounds[room])].astype(np.int64)
         counts = np.bincount((truth * classes + predicted)[truth < classes], minlength=classes**2)
         if counts.any():
-            unit = str(rooms.names[room])  # what intervals take to be independent
+            unit = str(rooms.scenes[room])  # a scene's tiles are not independent
             confusions[unit] = confusions.get(unit, 0) + counts.reshape(classes, classes)
             every = -(-len(predicted) // SHOWN_POINTS)
             shown = predicted[::every].tobytes().hex()

@@ -15,6 +15,7 @@ from pointtransfer.study.resources import Resources
 from pointtransfer.study.training_cells import Svm
 from pointtransfer.transfer import outcomes
 from pointtransfer.transfer.feature_files import Part, load_parts
+from pointtransfer.transfer.model_files import save_svm
 
 log = logging.getLogger(__name__)
 
@@ -120,6 +121,8 @@ def run(cell: Svm, resources: Resources) -> None:
     outcome = _outcome(predict, parts["scored"], cell.layer)
     if "test" in parts:
         outcome["test"] = _outcome(predict, parts["test"], cell.layer)
+    if cell.extras:
+        save_svm(cell, vars(predict), about)
     write_record(
         cell,
         fitted_shapes=len(training.ids),
