@@ -59,7 +59,7 @@ def _from_plugin(about: Mapping[str, str], plugin: str | Path | Plugin | None) -
     if not plugin:
         raise UserError(
             f"its backbone, {about['backbone']!r}, is a plugin. "
-            'Name that file, as in load_encoder(path, plugin="file.py").'
+            'Name that file, as in load_encoder(path, plugin="file.py") or --plugin file.py.'
         )
     plugin = plugin if isinstance(plugin, Plugin) else Plugin.at(plugin)
     if plugin.own_digest != about["plugin"]:

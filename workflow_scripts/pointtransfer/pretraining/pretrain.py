@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from pointtransfer.data.batches import Batch, Loader
+from pointtransfer.data.preprocessing import preprocessing_of
 from pointtransfer.data.sources import open_source, with_normals
 from pointtransfer.models.backbone import Backbone
 from pointtransfer.models.build import build_own
@@ -95,8 +96,8 @@ def fit(
         first = torch.arange(min(len(examples), plan.schedule.batch_size))
         contract.check_strategy(plan.own.plugin, task, load(examples, first, device))
     history = train(task, examples, plan.schedule, cell.seed, device, load, checkpoint)
-    decoder = task.strategy.kept_decoder
-    save_encoder(cell.weights, encoder, cell.backbone, cell.digest, decoder, cell.own)
+    decoder, notes = task.strategy.kept_decoder, preprocessing_of(plan.source, source.points)
+    save_encoder(cell.weights, encoder, cell.backbone, cell.digest, decoder, cell.own, **notes)
     write_record(
         cell,
         shapes=len(examples),

@@ -42,6 +42,11 @@ class Cell(ABC):
         return (self.target,)
 
     @property
+    def extras(self) -> tuple[Path, ...]:
+        """Outputs that only some of a rule's cells have, and so no rule declares."""
+        return ()
+
+    @property
     def uses_engines(self) -> tuple[tuple[str, str], ...]:
         """Each operator that the job does not take from the built-in engine, with its engine."""
         return ()

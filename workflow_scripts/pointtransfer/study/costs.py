@@ -91,6 +91,8 @@ def cost_of(cell: Cell, config: Config, on_gpu: bool) -> Cost:
     gpus = processes_of(cell, config) if on_gpu and uses_gpu(cell) else 0
     base = Cost(threads=threads_of(cell, config), gpus=gpus)
     base = replace(base, memory_mb=base.memory_mb + gpus * _GPU_PROCESS_MB)
+    if isinstance(cell, Transfer) and cell.extras:  # its model
+        base = replace(base, disk_mb=base.disk_mb + _of_encoder(cell.encoder, base).disk_mb)
     if isinstance(cell, Download | Generate | Prepare | Normals):
         return _of_data(cell, base)
     if isinstance(cell, Encoder):
@@ -204,8 +206,8 @@ def _size(prepared: Prepare) -> int:
         return _listed(prepared.target)
     if isinstance(origin, Download):
         return _DATASETS[origin.name][0]
-    if origin.layout == SCENES:
-        return _DATASETS[ROOMS][0]
+    if origin.files:
+        return origin.files
     of_layout = (
         name
         for name, entry in CATALOGUE.items()

@@ -42,6 +42,7 @@ class Local:
     reader: Plugin | None = None
     scenes: SceneSettings | None = None
     splits: SplitRecord | None = None
+    files: int = field(default=0, metadata=INCIDENTAL)  # that hold one example each, for `plan`
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from pointtransfer.data.layouts import survey
+from pointtransfer.data.layouts import GENERIC, OWN_LAYOUTS, survey
 from pointtransfer.data.split_record import SplitRecord
 from pointtransfer.errors import UserError, unknown
 from pointtransfer.study.catalogue import CATALOGUE
@@ -160,7 +160,9 @@ def _local(name: str, dataset: Dataset, config: Config) -> tuple[Local, tuple[st
     above = (*found.files, dataset.path)[0].absolute().parents
     generated = any((folder / GENERATED_MARK).exists() for folder in above)
     local = Local(dataset.path, checksum, found.layout, generated, dataset.labels, reader, scenes)
-    return local, found.classes
+    single = [file for file in found.files if file.suffix.lower() not in (".h5", ".hdf5")]
+    is_own = found.layout in (GENERIC, *OWN_LAYOUTS)
+    return replace(local, files=len(single) * is_own), found.classes
 
 
 def _checksum(root: Path, files: Sequence[Path], cache: Path) -> str:

@@ -220,6 +220,10 @@ class Transfer(Cell):
     def model(self) -> Path:
         return self.target.with_name("model.safetensors")
 
+    @property
+    def extras(self) -> tuple[Path, ...]:
+        return (self.model,)
+
 
 @dataclass(frozen=True)
 class Extraction(Cell):
@@ -270,6 +274,12 @@ class Svm(Transfer):
     @property
     def needs(self) -> tuple[Cell, ...]:
         return (self.features, self.disturbed) if self.disturbed else (self.features,)
+
+    @property
+    def extras(self) -> tuple[Path, ...]:
+        """An SVM on the first layer, on disturbed shapes or on pictures is only a measurement."""
+        is_plain = type(self.features) is Extraction and self.layer == "last" and not self.disturbed
+        return (self.model,) if is_plain else ()
 
 
 @dataclass(frozen=True)

@@ -114,7 +114,7 @@ def _read_scene(
     xyz = sampling.turn_upright(xyz - xyz[0], settings.up) / settings.block
     rng = np.random.default_rng(int(reading.checksum, 16))
     stored: dict[str, list[np.ndarray]] = {name: [] for name in ARRAYS}
-    for rows in _tiles(xyz):
+    for rows in tiles_of(xyz):
         if is_labelled[rows].any():
             points = (xyz[rows] - xyz[rows].min(0)).astype(np.float32)
             order, sizes = storing.into_columns(points, rng)
@@ -157,7 +157,7 @@ def _read(
     return shape.vertices, labels, colours, reading
 
 
-def _tiles(xyz: np.ndarray) -> Iterator[np.ndarray]:
+def tiles_of(xyz: np.ndarray) -> Iterator[np.ndarray]:
     """The rows of each. Their sides are whole blocks, and as equal as can be."""
     xy = xyz[:, :2] - xyz[:, :2].min(0)
     blocks = np.floor(xy.max(0)) + 1
