@@ -9,9 +9,12 @@ from typing import Any
 from unittest import mock
 
 import torch
+from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
 from torch.utils.flop_counter import FlopCounterMode
 
 from pointtransfer.ops import linear, pairs
+
+_PRODUCTS = {"mm", "addmm", "bmm", "_linear_pointwise", "convolution", "convolution_backward"}
 
 
 def seconds(work: Callable[[], object], at_least: float = 0.5) -> float:
@@ -58,3 +61,39 @@ def operations(work: Callable[[], object]) -> int:
     ):
         work()
     return counter.get_total_flops() + sum(own)
+
+
+def seconds_in_products(work: Callable[[], object]) -> float:
+    """In dense and sparse matrix products and convolutions, as the median of three runs."""
+    spent: list[float] = []
+
+    def timed(function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+        start = time.perf_counter()
+        result = function(*arguments, **options)
+        spent[-1] += time.perf_counter() - start
+        return result
+
+    class Timing(TorchDispatchMode):
+        def __torch_dispatch__(
+            self, operator: Any, _: Any, args: Any = (), kwargs: Any = None
+        ) -> Any:
+            is_product = operator.overloadpacket.__name__ in _PRODUCTS
+            return (functools.partial(timed, operator) if is_product else operator)(
+                *args, **kwargs or {}
+            )
+
+    def patched(module: object, name: str) -> Any:
+        kernel = getattr(module, name)
+
+        def run(*arguments: Any) -> None:
+            with _disable_current_modes():
+                timed(kernel, *arguments)
+
+        return mock.patch.object(module, name, run)
+
+    kernels = (pairs, "add_mapped"), (pairs, "sum_outer"), (linear, "add_outer")
+    with Timing(), patched(*kernels[0]), patched(*kernels[1]), patched(*kernels[2]):
+        for _ in range(3):
+            spent.append(0)
+            work()
+    return statistics.median(spent)
