@@ -16,6 +16,7 @@ from pointtransfer.data.preprocessing import BLOCKS, UNIT_SPHERE
 from pointtransfer.errors import UserError
 from pointtransfer.models.backbone import Backbone
 from pointtransfer.models.weights import load_decoder, load_encoder
+from pointtransfer.study.components import DETECTORS
 from pointtransfer.transfer.classification import Classification
 from pointtransfer.transfer.model_files import AFTER_ENCODER, MODEL_FORMAT
 from pointtransfer.transfer.segmentation import Segmenter
@@ -41,6 +42,8 @@ class Stored:
         encoder = load_encoder(path, plugin=plugin)
         with safe_open(path, "pt") as file:
             about = file.metadata()
+        if about["backbone"] in DETECTORS:
+            raise UserError(f"{path} belongs to a detector, and not to a network for shapes.")
         is_known = about.get("normalisation", UNIT_SPHERE) in (UNIT_SPHERE, BLOCKS)
         if not is_known or about.get("model_format") not in (None, str(MODEL_FORMAT)):
             raise UserError(f"cannot load {path}: a newer pointtransfer wrote it.")

@@ -5,15 +5,17 @@ import json
 import numpy as np
 
 from pointtransfer.data.prepared import MANIFEST_FILE
-from pointtransfer.study.data_cells import Selection
+from pointtransfer.study.data_cells import FOR_DETECTION, Selection
 
 UNIT_SPHERE = "unit_sphere"  # centred on the mean, with a largest radius of 1
 BLOCKS = "blocks"  # a scene: moved to the origin, with a block's side as its unit
+METRES = "metres"  # as the sensor gave them, for a detector
 
 
 def preprocessing_of(data: Selection, points: int) -> dict[str, str]:
     up = _manifest(data).get("source_up", "z")
-    return {"points": str(points), "up": up, "normalisation": UNIT_SPHERE}
+    normalisation = METRES if data.prepared.origin.layout in FOR_DETECTION else UNIT_SPHERE
+    return {"points": str(points), "up": up, "normalisation": normalisation}
 
 
 def preprocessing_of_scenes(data: Selection, points: int, voxel: float | None) -> dict[str, str]:

@@ -6,7 +6,7 @@ from pointtransfer.exhibits.style import dataset_title, title
 from pointtransfer.study.analysis_cells import Analysis
 from pointtransfer.study.components import PUBLISHED_VOXEL
 from pointtransfer.study.data_cells import Selection
-from pointtransfer.study.schema import Schedule
+from pointtransfer.study.schema import LidarSchedule, Schedule
 from pointtransfer.study.training_cells import Encoder, Transfer
 
 GENERATED = "Generated data, not the real datasets."
@@ -38,7 +38,11 @@ def notes(cells: Sequence[Transfer | Analysis], measured: str) -> list[str]:
     if "precision" not in swept and any(schedule.precision == "bfloat16" for schedule in schedules):
         lines.append("Trained in mixed precision.")
     voxels = {cell.encoder.voxel for cell in cells} - {None, PUBLISHED_VOXEL}
-    if voxels and not any("voxel" in dict(part) for part in parts):
+    if lidar := {schedule for schedule in schedules if isinstance(schedule, LidarSchedule)}:
+        lines += [
+            f"Voxels of {s.voxel:g} m, to {s.ahead:g} m ahead, {s.aside:g} m aside." for s in lidar
+        ]
+    elif voxels and not any("voxel" in dict(part) for part in parts):
         lines.append(f"Voxels of {voxels.pop():g} on shapes.")
     if "width" in swept:
         return lines

@@ -13,6 +13,8 @@ _TITLES = {
     "pointmlp": "PointMLP",
     "minkowski": "MinkowskiNet",
     "pct": "PCT",
+    "votenet": "VoteNet",
+    "pvrcnn": "PV-RCNN",
     "efficientnet_b0": "EfficientNet-B0",
     "scratch": "No pre-training",
     "supervised": "Supervised",

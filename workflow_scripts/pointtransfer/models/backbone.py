@@ -66,13 +66,13 @@ class Backbone(nn.Module, ABC):
     def layers(self, points: Tensor) -> Iterator[Layer | Coarse]:
         """Yield each layer's (batch, points, channels) output. The caller may stop early."""
 
-    @abstractmethod
     def decoder(self, dropout: float = 0.0) -> Decoder:
         """A fresh per-point decoder. Not every design has a place for dropout."""
+        raise TypeError("a detector's backbone has no decoder")
 
-    @abstractmethod
     def head(self, classes: int) -> nn.Module:
         """A fresh classifier of the global feature."""
+        raise TypeError("a detector's backbone has no classifier")
 
     @property
     def depth(self) -> int:

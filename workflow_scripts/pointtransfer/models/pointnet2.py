@@ -23,7 +23,7 @@ STAGES = (
 
 
 class PointNet2(Backbone):
-    """Four stages that each halve the centres, then two steps back up to the second's: the seeds."""
+    """Four stages that each halve the centres, then two steps back to the second's: the seeds."""
 
     full_layers = 0
 

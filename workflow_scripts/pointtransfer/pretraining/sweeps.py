@@ -9,7 +9,7 @@ from torch import Tensor
 from pointtransfer.data import boxes
 from pointtransfer.data.batches import Batch
 from pointtransfer.data.detection.sweeps import Sweeps
-from pointtransfer.data.strl_views import BOX_CHANCE
+from pointtransfer.data.strl_views import USUAL
 from pointtransfer.detection import poses
 from pointtransfer.detection.scenes import Scene, padded
 from pointtransfer.pretraining.pretrain import fit
@@ -40,6 +40,6 @@ def view(points: np.ndarray, least: int, random: np.random.Generator) -> np.ndar
         xyz = torch.tensor(points[None, :, :3]).mT.contiguous()
         present = torch.ones(1, len(points), dtype=torch.bool)
         for remove in (boxes.crop, boxes.cutout):
-            present = remove(xyz, present, least, BOX_CHANCE)
+            present = remove(xyz, present, least, USUAL.box_chance)
         points = points[present[0].numpy()]
     return poses.OUTDOOR(Scene(points, np.zeros((0, 7)), np.zeros(0)), random).points

@@ -17,8 +17,9 @@ def run(cell: Encoder, resources: Resources) -> None:
     assert cell.pretraining
     scans = Scans.open(cell.pretraining.source.prepared.folder)
     source = Source(0, cell.pretraining.schedule.points, is_temporal=True)
-    fit(cell, resources, scans, source, _load_views, dropped_frames=scans.dropped_frames)
+    magnitudes = cell.pretraining.magnitudes
 
+    def load_views(scans: Scans, positions: Tensor, device: torch.device) -> Batch:
+        return frame_view(load_pairs(scans, positions, device), magnitudes)
 
-def _load_views(scans: Scans, positions: Tensor, device: torch.device) -> Batch:
-    return frame_view(load_pairs(scans, positions, device))
+    fit(cell, resources, scans, source, load_views, dropped_frames=scans.dropped_frames)

@@ -12,13 +12,13 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from pointtransfer.errors import UserError, unknown
-from pointtransfer.study.schema import Config
+from pointtransfer.study.schema import DETECTION_STAGES, Config
 
 USUAL_FILE = Path("config.yaml")
 SCALES: dict[str, dict] = yaml.safe_load(Path(__file__).with_name("scales.yaml").read_bytes())
 _SAMPLED = ("pretrain", "finetune", "probe", "svm", "analysis")
 _STRL_ON_SHAPES = ("strl_pointnet", "strl_dgcnn", "strl_finetune")
-_ON_ROOMS = ("segment", "strl_scenes", "strl_segment")
+_ON_ROOMS = ("segment", "strl_scenes", "strl_segment", *DETECTION_STAGES)
 _FOR_EVERY_STAGE = {
     "points": (*_SAMPLED, *_STRL_ON_SHAPES),
     "precision": ("pretrain", "finetune", "probe", *_STRL_ON_SHAPES, *_ON_ROOMS),

@@ -10,7 +10,10 @@ from pointtransfer.study.analysis_cells import Embedding, GradientNorms
 from pointtransfer.study.catalogue import CATALOGUE
 from pointtransfer.study.cell import Cell
 from pointtransfer.study.data_cells import (
+    DRIVES,
     IMAGES,
+    INDOOR,
+    OUTDOOR,
     ROOMS,
     SCANS,
     SCENES,
@@ -50,6 +53,8 @@ _NETWORKS = {
     "pointmlp": _Network(450, 12, 150, 52),
     "minkowski": _Network(10, 4, 20, 150),
     "pct": _Network(55, 3, 30, 12),
+    "votenet": _Network(10, 1.5, 10, 4),
+    "pvrcnn": _Network(200, 16, 100, 52),  # its backbone, on a quarter of a sweep
     IMAGE_BACKBONE: _Network(100, 2, 80, 16),
 }
 _LIKE_A_PLUGIN = "pct"
@@ -62,10 +67,14 @@ _DATASETS = {
     ROOMS: (272, 25),
     IMAGES: (7_349, 2),
     SCANS: (250_000, 0),
+    INDOOR: (10_335, 10),
+    OUTDOOR: (7_481, 45),
+    DRIVES: (3_500, 185),
 }
 _UNKNOWN_DATASET = (10_000, 0)
 _ROOM_POINTS, _ROOM_BLOCKS, _ROOM_VOXELS = 1e6, 35, 50_000
 _PASSES = {"strl": 2.8, "simclr": 2, "dae": 0.5}  # through the encoder, in whole clouds
+_A_KEYPOINT = 7.5  # the whole of PV-RCNN, in points of its backbone
 _DECODER_MS = 13  # on a core, for a cloud of 1,024 points
 _STEP_SECONDS = 0.005
 _FORWARD_SHARE = 0.4  # of a training step
@@ -144,6 +153,7 @@ def _of_transfer(cell: Transfer, base: Cost) -> Cost:
     schedule, share = cell.schedule, _FORWARD_SHARE if cell.protocol == "probe" else 1
     assert isinstance(schedule, Schedule)
     clouds, points = _examples(cell.fitted_on) * schedule.epochs, schedule.points
+    points = round(points * _A_KEYPOINT) if cell.encoder.backbone == "pvrcnn" else points
     on_rooms = isinstance(cell, Segmentation)
     if isinstance(cell, Segmentation):
         clouds /= 5 if cell.areas else 1
@@ -183,6 +193,8 @@ def _of_data(cell: Download | Generate | Prepare | Normals, base: Cost) -> Cost:
         ROOMS: 4 * _ROOM_POINTS / (30 if generated else 1),
         SCENES: 4 * _ROOM_POINTS,
         IMAGES: prepared.points**2,
+        OUTDOOR: 4 * 20_000,
+        DRIVES: 4 * 120_000,
     }.get(prepared.origin.layout, 3 * prepared.points)
     seconds = examples * max(values / 1e6, 0.002 if generated else 0.03) / base.threads
     memory = base.memory_mb + 1000 * base.threads * (not generated)
@@ -199,9 +211,8 @@ def _examples(shapes: Selection) -> float:
 def _size(prepared: Prepare) -> int:
     origin = prepared.origin
     if isinstance(origin, Generate):
-        return (origin.train + origin.test) * {ROOMS: 1, SCANS: 9}.get(
-            origin.name, len(origin.classes)
-        )
+        each = {ROOMS: 1, INDOOR: 1, OUTDOOR: 1, DRIVES: 6, SCANS: 9}
+        return (origin.train + origin.test) * each.get(origin.name, len(origin.classes))
     if prepared.target.exists():
         return _listed(prepared.target)
     if isinstance(origin, Download):

@@ -14,7 +14,9 @@ from pointtransfer.study.plugins import Plugin
 ROOMS, IMAGES, SCANS = "s3dis", "oxford_pets", "scannet"
 SCENES = "scenes"  # a user's own
 SEGMENTED = (ROOMS, SCENES)
+INDOOR, OUTDOOR, DRIVES = FOR_DETECTION = "sunrgbd", "kitti", "kitti_raw"
 _OWN_JOBS = {
+    **{layout: f"pointtransfer.data.jobs.{layout}" for layout in FOR_DETECTION},
     SCENES: "pointtransfer.data.jobs.scenes",
     SCANS: "pointtransfer.data.jobs.scans",
     ROOMS: "pointtransfer.data.jobs.rooms",

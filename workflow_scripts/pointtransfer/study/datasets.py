@@ -13,6 +13,7 @@ from pointtransfer.study.catalogue import CATALOGUE
 from pointtransfer.study.components import load
 from pointtransfer.study.config import bad_setting
 from pointtransfer.study.data_cells import (
+    FOR_DETECTION,
     IMAGES,
     ROOMS,
     SCANS,
@@ -35,6 +36,7 @@ _SURVEYS = {
     ROOMS: "pointtransfer.data.rooms.s3dis:survey",
     IMAGES: "pointtransfer.images.pets:survey",
     SCANS: "pointtransfer.data.scans.scannet:survey",
+    **{layout: f"pointtransfer.data.detection.{layout}:survey" for layout in FOR_DETECTION},
 }
 
 
@@ -128,7 +130,7 @@ def _whole(name: str, dataset: Dataset, config: Config) -> Resolved:
             size = config.generated[name]
             if size.classes > len(classes):
                 raise bad_setting(f"generated.{name}.classes", f"it has only {len(classes)}.")
-            classes = classes[: size.classes]
+            classes = classes if name in FOR_DETECTION else classes[: size.classes]
             origin = Generate(config.data_dir, name, classes, size.train, size.test)
     prefer = name if origin.layout == "modelnet_resampled" else None
     return Resolved(name, config.data_dir, origin, prefer, dataset.up, classes)
@@ -222,7 +224,7 @@ def _keep_classes(name: str, dataset: Dataset, whole: Resolved) -> Resolved:
         raise bad_setting(
             f"datasets.{name}", "only shapes take 'classes', 'exclude', 'up' or 'subset_of'."
         )
-    if not whole.classes:
+    if not whole.classes or layout in FOR_DETECTION:
         if narrowed:
             raise bad_setting(f"datasets.{name}", "its shapes have no labels to choose by.")
         return whole

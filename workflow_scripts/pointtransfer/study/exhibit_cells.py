@@ -81,6 +81,18 @@ class Table(Exhibit):
     suffixes = ("csv", "md", "tex")
 
 
+class DetectionTable(Table):
+    job = "pointtransfer.exhibits.detection_table:run"
+
+
+class DetectionFigure(Figure):
+    job = "pointtransfer.exhibits.detection_figure:run"
+
+    @property
+    def needs(self) -> tuple[Cell, ...]:
+        return *self.shows, self.transfers[0].scored_on.prepared
+
+
 @dataclass(frozen=True)
 class Answer(Exhibit):
     """Its cells are scored on validation, and keep their test results beside that."""

@@ -12,6 +12,8 @@ from pointtransfer.study.exhibit_cells import (
     AnswerFigure,
     AnswerTable,
     Bars,
+    DetectionFigure,
+    DetectionTable,
     Exhibit,
     GradientLines,
     Mistakes,
@@ -34,6 +36,7 @@ REGULARISED_PAIR = ("supervised", "supervised+normals")
 BOTH_REGULARISED = (*REGULARISED_PAIR, "point_contrast", "point_contrast+normals")
 TRAINED = ("probe", "finetune")
 DAE_BACKBONES = ("dgcnn", "pointmlp", "pct")
+PICTURE_CAPTION = "One scene with its true boxes, and those that each detector finds."
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,7 @@ class Published:
     caption: str
     backbones: tuple[str, ...]
     cells: Callable[[Study, list[str]], Cells]
+    picture: type[Exhibit] | None = None  # of the same cells, beside a table
 
 
 def _regularised_layers(study: Study, backbones: list[str]) -> Cells:
@@ -191,6 +195,20 @@ STRL = {
         ("pointnet",),
         strl_study.batch_sizes,
     ),
+    "strl_indoor_detection": Published(
+        DetectionTable,
+        "VoteNet on SUN RGB-D: average precision by class.",
+        ("votenet",),
+        strl_study.indoor,
+        DetectionFigure,
+    ),
+    "strl_outdoor_detection": Published(
+        DetectionTable,
+        "PV-RCNN on KITTI: average precision at 40 recall steps, by class and difficulty.",
+        ("pvrcnn",),
+        strl_study.outdoor,
+        DetectionFigure,
+    ),
 }
 PUBLISHED = MAIN | STRL
 GROUPS = {"main": ("fig1", *MAIN), "strl": tuple(STRL), "all": ("fig1", *PUBLISHED, "grid")}
@@ -204,6 +222,8 @@ def all_exhibits(study: Study) -> dict[str, list[Exhibit]]:
         if backbones := [net for net in (*entry.backbones, *own) if net in study.config.backbones]:
             cells = entry.cells(study, backbones)
             made[name] = [entry.kind(study.results, name, entry.caption, cells)]
+            if entry.picture:
+                made[name].append(entry.picture(study.results, name, PICTURE_CAPTION, cells))
     made |= grid_analyses(study)
     cells = grid_transfers(study)
     caption = "Accuracy of each backbone and strategy of the grid, by target and protocol."

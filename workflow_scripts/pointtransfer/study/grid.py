@@ -8,8 +8,9 @@ import logging
 from collections.abc import Callable, Sequence
 from dataclasses import fields, replace
 
+from pointtransfer.study.components import BACKBONES, DETECTORS
 from pointtransfer.study.config import bad_setting
-from pointtransfer.study.data_cells import ROOMS
+from pointtransfer.study.data_cells import SEGMENTED
 from pointtransfer.study.exhibit_cells import Exhibit, GradientLines, Scatter
 from pointtransfer.study.study import Study
 from pointtransfer.study.sweeps import Sweep
@@ -48,7 +49,7 @@ def grid_transfers(study: Study) -> tuple[Transfer, ...]:
 def grid_analyses(study: Study) -> dict[str, list[Exhibit]]:
     """Of the grid's encoders on its targets of shapes, at the config's own values."""
     grid, backbones = study.config.grid, _backbones(study)
-    targets = [name for name in grid.targets if study.datasets[name].origin.layout != ROOMS]
+    targets = [name for name in grid.targets if study.datasets[name].origin.layout not in SEGMENTED]
     if not targets:
         return {}
     gradients = study.gradients(backbones, grid.strategies, targets, grid.source)
@@ -63,7 +64,9 @@ def grid_analyses(study: Study) -> dict[str, list[Exhibit]]:
 
 
 def _backbones(study: Study) -> tuple[str, ...]:
-    return study.config.grid.backbones or study.config.backbones
+    """A run of detectors alone leaves the grid its default."""
+    chosen = tuple(name for name in study.config.backbones if name not in DETECTORS)
+    return study.config.grid.backbones or chosen or tuple(BACKBONES)
 
 
 def _transfers(study: Study) -> tuple[Transfer, ...]:

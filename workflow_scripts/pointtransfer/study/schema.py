@@ -20,6 +20,8 @@ from pointtransfer.errors import unknown
 from pointtransfer.study import components
 from pointtransfer.study.catalogue import Mirror
 
+DETECTION_STAGES = ("strl_votenet", "strl_pvrcnn", "strl_indoor", "strl_outdoor")
+
 
 def _one_of(kind: str, names: Collection[str]) -> AfterValidator:
     def check(name: str) -> str:
@@ -327,7 +329,7 @@ class Config(Section):
     scale: str
     exhibits: Names
     seeds: Annotated[tuple[Seed, ...], Field(min_length=1), _DISTINCT] = (0,)
-    backbones: Names = tuple(components.BACKBONES)
+    backbones: Names = (*components.BACKBONES, *components.DETECTORS)
     plugins: dict[Name, OwnModel] = {}
     datasets: dict[Name, Dataset] = {}
     grid: Grid = Grid()
@@ -349,6 +351,10 @@ class Config(Section):
     strl_scenes: Schedule
     strl_finetune: Schedule
     strl_segment: Schedule
+    strl_votenet: Schedule
+    strl_pvrcnn: Schedule
+    strl_indoor: DetectorSchedule
+    strl_outdoor: LidarSchedule
     strl_batch_sizes: Annotated[tuple[BatchSize, ...], Field(min_length=1), _DISTINCT] = (
         32,
         48,
@@ -392,11 +398,12 @@ class Config(Section):
             if name.lower() in {*built_in, "efficientnet_b0"}:
                 raise ValueError(f"plugins.{name}: that name is built in; use another.")
         backbones = (*components.BACKBONES, *self.own_backbones)
+        with_detectors = (*backbones, *components.DETECTORS)
         own = (name + end for name in self.own_strategies for end in ("", components.WITH_NORMALS))
         strategies = (*components.STRATEGY_NAMES, *own)
         for key, kind, names, known in [
-            ("backbones", "backbone", self.backbones, backbones),
-            *((f"networks.{name}", "backbone", [name], backbones) for name in self.networks),
+            ("backbones", "backbone", self.backbones, with_detectors),
+            *((f"networks.{name}", "backbone", [name], with_detectors) for name in self.networks),
             ("grid.backbones", "backbone", self.grid.backbones or (), backbones),
             ("grid.strategies", "strategy", self.grid.strategies, strategies),
         ]:
@@ -405,15 +412,18 @@ class Config(Section):
                     raise ValueError(f"{key}: {unknown(kind, name, known)}")
         # Frozen for everyone else.
         if "backbones" not in self.model_fields_set:
-            vars(self)["backbones"] = backbones
+            vars(self)["backbones"] = with_detectors
         if "strategies" not in self.grid.model_fields_set:
             listed = (*self.grid.strategies, *self.own_strategies)
             vars(self)["grid"] = self.grid.model_copy(update={"strategies": listed})
         return self
 
     @model_validator(mode="after")
-    def _smooths_only_transfer(self) -> Self:
-        for stage in ("pretrain", "strl_pointnet", "strl_dgcnn", "strl_scenes"):
+    def _sets_only_what_is_read(self) -> Self:
+        for stage in ("pretrain", "strl_pointnet", "strl_dgcnn", "strl_scenes", *DETECTION_STAGES):
             if getattr(self, stage).label_smoothing:
-                raise ValueError(f"{stage}.label_smoothing: only a protocol smooths its labels.")
+                raise ValueError(f"{stage}.label_smoothing: this stage does not smooth labels.")
+        for name in self.networks.keys() & components.DETECTORS.keys():
+            if self.networks[name].points:
+                raise ValueError(f"networks.{name}.points: set a detector's in its own stages.")
         return self

@@ -5,8 +5,9 @@ from itertools import product
 from typing import Any
 
 from pointtransfer.study.components import CORRUPTIONS, SCRATCH
-from pointtransfer.study.data_cells import ROOMS, SCANS
-from pointtransfer.study.schema import Sampling, Schedule
+from pointtransfer.study.data_cells import DRIVES, INDOOR, OUTDOOR, ROOMS, SCANS, Selection
+from pointtransfer.study.detection_cells import Detection
+from pointtransfer.study.schema import DetectorSchedule, Sampling, Schedule
 from pointtransfer.study.study import MAIN_SOURCE, Study
 from pointtransfer.study.training_cells import (
     DisturbedExtraction,
@@ -21,6 +22,7 @@ from pointtransfer.study.training_cells import (
 TARGET = "modelnet40"
 TRAINING_AREAS, SCORED_AREA = (1, 2, 3, 4, 5), 6
 SCRATCH_EPOCHS = 2  # times those of fine-tuning, for a classifier
+MOST_FRAME_POINTS, POINTS_TO_DRAW_FROM = 50_000, 4  # the second is times those of a step
 
 
 def shapes(study: Study, backbones: list[str]) -> tuple[Transfer, ...]:
@@ -67,6 +69,26 @@ def robustness(study: Study, backbones: list[str]) -> tuple[Transfer, ...]:
 def batch_sizes(study: Study, backbones: list[str]) -> tuple[Transfer, ...]:
     sweep = product(("strl", "simclr"), study.config.strl_batch_sizes)
     return tuple(dict.fromkeys(cell for pair in sweep for cell in _pointnet_svms(study, *pair)))
+
+
+def indoor(study: Study, backbones: list[str]) -> tuple[Transfer, ...]:
+    encoders = _pair(study, "votenet", study.config.strl_votenet, SCANS)
+    schedule = study.config.strl_indoor
+    kept = min(MOST_FRAME_POINTS, POINTS_TO_DRAW_FROM * schedule.points)
+    return _detections(encoders, study.split(INDOOR, max(kept, schedule.points)), schedule)
+
+
+def outdoor(study: Study, backbones: list[str]) -> tuple[Transfer, ...]:
+    schedule = study.config.strl_outdoor
+    encoders = _pair(study, "pvrcnn", study.config.strl_pvrcnn, DRIVES)
+    encoders = [replace(encoder, voxel=schedule.voxel) for encoder in encoders]
+    return _detections(encoders, study.split(OUTDOOR, 0), schedule)
+
+
+def _detections(
+    encoders: list[Encoder], data: tuple[Selection, Selection], schedule: DetectorSchedule
+) -> tuple[Transfer, ...]:
+    return tuple(Detection(e, *data, "finetune", schedule, None, False, ()) for e in encoders)
 
 
 def _pointnet_svms(study: Study, strategy: str = "strl", batch_size: int = 0) -> list[Svm]:

@@ -21,6 +21,8 @@ from pointtransfer.study.components import (
 )
 from pointtransfer.study.config import bad_setting
 from pointtransfer.study.data_cells import (
+    DRIVES,
+    FOR_DETECTION,
     IMAGES,
     SCANS,
     SCENES,
@@ -247,6 +249,8 @@ class Study:
     def _source(self, name: str, points: int) -> Selection:
         if self.datasets[name].origin.layout == SCANS:  # a view keeps half of a frame's points
             return self.datasets[name].select(2 * points, *SPLITS)
+        if self.datasets[name].origin.layout == DRIVES:  # whole sweeps; no held-out drive is read
+            return self.datasets[name].select(0, *SPLITS)
         splits = SPLITS if name == MAIN_SOURCE else self._training_splits
         return self.datasets[name].select(points, *splits)
 
@@ -276,7 +280,9 @@ class Study:
                     raise bad_setting(
                         "grid.strategies", f"only 'strl' and 'simclr' learn from '{name}'."
                     )
-            elif layout in (IMAGES, SCANS) or (layout in SEGMENTED and key == "source"):
+            elif layout in (IMAGES, SCANS, *FOR_DETECTION) or (
+                layout in SEGMENTED and key == "source"
+            ):
                 hint = " If its files are shapes, set its 'labels' to none." * (layout == SCENES)
                 raise bad_setting(f"grid.{key}", f"'{name}' does not hold shapes.{hint}")
             if layout in SEGMENTED and grid.protocols == ("svm",):

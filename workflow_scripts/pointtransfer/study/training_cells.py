@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from pointtransfer.study import components
 from pointtransfer.study.cell import INCIDENTAL, Cell
-from pointtransfer.study.data_cells import SCANS, Normals, Prepare, Selection
+from pointtransfer.study.data_cells import DRIVES, SCANS, Normals, Prepare, Selection
 from pointtransfer.study.own_models import Own
 from pointtransfer.study.plugins import Plugin
 from pointtransfer.study.schema import Magnitudes, Sampling, Schedule
@@ -39,7 +39,7 @@ class Pretraining:
 
     @property
     def is_temporal(self) -> bool:
-        return self.source.prepared.origin.layout == SCANS
+        return self.source.prepared.origin.layout in (SCANS, DRIVES)
 
     @property
     def prepared(self) -> tuple[Prepare, ...]:
@@ -86,8 +86,8 @@ class Encoder(Cell):
 
     @property
     def job(self) -> str:
-        plan = self.pretraining
-        module = "scratch" if not plan else "temporal" if plan.is_temporal else "pretrain"
+        layout = self.source.prepared.origin.layout if self.source else ""
+        module = {"": "scratch", SCANS: "temporal", DRIVES: "sweeps"}.get(layout, "pretrain")
         return f"pointtransfer.pretraining.{module}:run"
 
     @property

@@ -26,6 +26,8 @@ from pointtransfer.training.statistics import average_evenly
 log = logging.getLogger(__name__)
 
 SECONDS_BETWEEN_LINES = 15
+# Running statistics span at most a fiftieth of a run, or in a short one they lag the weights.
+NORM_WINDOWS = 50
 
 
 def train(
@@ -67,7 +69,8 @@ def train(
                 batches = into_batches(torch.randperm(len(examples)), schedule.batch_size)
             seed_for(seed, f"step {state.step}")
             optimizer.param_groups[0].update(settings_at(schedule, epoch, state.step / steps))
-            average_evenly(task, state.step, at_least=norm_momentum(state.step / steps))
+            momentum = max(norm_momentum(state.step / steps), min(MOMENTUM, NORM_WINDOWS / steps))
+            average_evenly(task, state.step, at_least=momentum)
             with precision.mixed(schedule.precision == "bfloat16"):
                 losses = together(load(examples, batches[place], device))
             optimizer.zero_grad()

@@ -1,0 +1,70 @@
+"""Average precision by class: a row for each strategy and criterion."""
+
+import statistics
+
+from pointtransfer.exhibits.arms import Arm, arms_of
+from pointtransfer.exhibits.comparisons import rounded
+from pointtransfer.exhibits.markup import Layout
+from pointtransfer.exhibits.notes import describe
+from pointtransfer.exhibits.style import title
+from pointtransfer.exhibits.summary import Summary
+from pointtransfer.exhibits.tables import write_table
+from pointtransfer.study.exhibit_cells import Table
+from pointtransfer.study.records import read_brief
+from pointtransfer.study.resources import Resources
+
+CRITERIA = {"25": "IoU 0.25", "50": "IoU 0.5", "3d": "3D", "bev": "Bird's-eye"}
+DIFFICULTIES = ("easy", "moderate", "hard")
+
+
+def run(cell: Table, resources: Resources) -> None:
+    summary, arms, first = Summary(cell.transfers), arms_of(cell.transfers), cell.transfers[0]
+    criteria = [metric.removeprefix("map") for metric in first.metrics]
+    classes, is_kitti = first.scored_on.classes, "3d" in criteria
+    columns = (
+        [f"{c}/{level}" for c in classes for level in DIFFICULTIES] if is_kitti else [*classes]
+    )
+    values = {
+        (arm, criterion): [
+            _over_seeds(arm, metric)
+            for metric in (f"map{criterion}", *(f"ap{criterion}/{name}" for name in columns))
+        ]
+        for criterion in criteria
+        for arm in arms
+    }
+
+    about = [summary.split, summary.seeds, "generated" if summary.generated else "real"]
+    names = ["mean", *columns]
+    numbers: list[list[object]] = [
+        ["backbone", "strategy", "criterion", *names, "split", "seeds", "data"]
+    ]
+    numbers[0] += [f"{name}/sd" for name in names]
+    for (arm, criterion), row in values.items():
+        means, spreads = (map(rounded, part) for part in zip(*row, strict=True))
+        encoder = arm.first.encoder
+        numbers.append([encoder.family, encoder.strategy, criterion, *means, *about, *spreads])
+
+    spans = [(describe(first.scored_on), len(names))]
+    headings = ["Mean", *(name.replace("_", " ").capitalize() for name in classes)]
+    if is_kitti:
+        spans = [("Mean", 1), *((name, len(DIFFICULTIES)) for name in classes)]
+        headings = ["Moderate", *[level.capitalize() for level in DIFFICULTIES] * len(classes)]
+    body = [
+        [CRITERIA[criterion], title(arm.first.encoder.strategy), *(_entry(*one) for one in row)]
+        for (arm, criterion), row in values.items()
+    ]
+    sizes = "Frames: {fitted_shapes} trained on, {scored_shapes} scored."
+    caption = " ".join([cell.caption, *summary.notes, sizes.format_map(read_brief(first))])
+    write_table(cell, numbers, [Layout(["Criterion", "Strategy"], spans, headings, body, caption)])
+
+
+def _over_seeds(arm: Arm, metric: str) -> tuple[float | None, float | None]:
+    """The mean and the standard deviation. A class with no true box has neither."""
+    measured = [read_brief(cell)["metrics"] for cell in arm.cells]
+    values = [metrics[metric] for metrics in measured if metric in metrics]
+    spread = statistics.stdev(values) if len(values) > 1 else None
+    return statistics.fmean(values) if values else None, spread
+
+
+def _entry(mean: float | None, spread: float | None) -> str:
+    return "" if mean is None else f"{mean:.1f}" + ("" if spread is None else f" ± {spread:.1f}")

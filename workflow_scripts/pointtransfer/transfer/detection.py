@@ -1,0 +1,63 @@
+"""The job that trains a detector from an encoder, and scores it."""
+
+import logging
+
+from pointtransfer.data.detection.prepared import Frames
+from pointtransfer.detection.detector import Detector
+from pointtransfer.detection.feeding import find_all, loader
+from pointtransfer.detection.found import save_found
+from pointtransfer.errors import UserError
+from pointtransfer.models.weights import load_encoder
+from pointtransfer.study import components
+from pointtransfer.study.data_cells import Selection
+from pointtransfer.study.detection_cells import Detection
+from pointtransfer.study.records import write_record
+from pointtransfer.study.resources import Resources
+from pointtransfer.training.checkpoints import Checkpoint
+from pointtransfer.training.devices import claim_device
+from pointtransfer.training.loop import train
+from pointtransfer.training.seeds import seed_for
+from pointtransfer.transfer.model_files import save_network
+
+log = logging.getLogger(__name__)
+
+
+def run(cell: Detection, resources: Resources) -> None:
+    checkpoint, device = Checkpoint(cell, resources), claim_device(resources)
+    training, scored = _open(cell.fitted_on), _open(cell.scored_on)
+    if not any((frame.labels < len(cell.scored_on.classes)).any() for frame in scored):
+        raise UserError(f"no scored frame of '{cell.scored_on.name}' has an object to find.")
+    detector, schedule = initial_detector(cell), cell.schedule
+    load = loader(detector, training, schedule.augment)
+    history = train(detector, training, schedule, cell.encoder.seed, device, load, checkpoint)
+    found = find_all(detector, scored, schedule.batch_size, device)
+    metrics = detector.score(found, scored)
+    save_network(cell, detector, cell.scored_on.classes, schedule.points)
+    save_found(cell.found, found)
+    log.debug("%s on %d frames", metrics, len(scored))
+    write_record(
+        cell,
+        metrics=metrics,
+        fitted_shapes=len(training),
+        scored_shapes=len(scored),
+        points=schedule.points,
+        device=device.type,
+        seconds=checkpoint.seconds,
+        history=history,
+        classes=cell.scored_on.classes,
+        ids=scored.ids,
+    )
+
+
+def initial_detector(cell: Detection) -> Detector:
+    """All but the backbone starts alike, whatever the pre-training."""
+    encoder = load_encoder(cell.encoder.weights, cell.encoder.digest)
+    seed_for(cell.encoder.seed, "head")
+    return components.load(components.DETECTORS[cell.encoder.backbone])(encoder, cell.schedule)
+
+
+def _open(part: Selection) -> Frames:
+    frames = Frames.open(part.prepared.folder, part.splits)
+    if not len(frames):
+        raise UserError(f"'{part.name}' has no {' or '.join(part.splits)} frames.")
+    return frames
