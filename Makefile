@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 READY := $(VENV)/ready
 ENGINES := engine-minkowski_engine engine-torch_cluster engine-open3d
 
-.PHONY: run test unit test-slurm test-engines bench bench-gpu engines lint format env $(ENGINES)
+.PHONY: run test unit test-slurm test-learning test-engines bench bench-gpu engines lint format env $(ENGINES)
 
 run: env
 	$(BIN)/snakemake --cores $(CORES)
@@ -15,6 +15,9 @@ test: lint
 
 test-slurm: env
 	tests/slurm/cluster.sh $(BIN)/pytest tests/slurm
+
+test-learning: env
+	POINTTRANSFER_TEST_LEARNING=1 $(BIN)/pytest --capture=no tests/learning
 
 unit: env
 	$(BIN)/pytest --numprocesses 2 --dist loadfile tests/unit

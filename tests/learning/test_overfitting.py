@@ -50,7 +50,7 @@ def test_votenet_finds_the_furniture_of_real_rooms_again(real_data):
         sunrgbd.Extracted(folder / "sunrgbd_trainval").frame("000001"),
         Frame("second", np.float32(points[:, :3]), np.float32(boxes), np.int64(rows[:, 7])),
     ]
-    settings = {"points": 4096, "epochs": 900, "lr": 0.005}
+    settings = {"points": 4096, "epochs": 4000, "lr": 0.01, "lr_curve": "one_cycle"}
     untrained, trained = found_again(
         VoteNet, "votenet", frames, [0.25] * 10, "strl_indoor", **settings
     )

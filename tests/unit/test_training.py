@@ -11,6 +11,7 @@ from pointtransfer.study import components
 from pointtransfer.study.records import read_record
 from pointtransfer.study.schema import Schedule
 from pointtransfer.training import loop
+from pointtransfer.training.optimizers import build_optimizer, settings_at
 from pointtransfer.transfer.feature_files import load_features
 from studies import make, one_cell, smoke, write_boxes
 
@@ -158,3 +159,29 @@ def test_a_brief_run_learns_an_easy_task_and_scores_each_shape_once(strategy, pr
     right = sum(p == t for p, t in zip(record["predicted"], record["labels"], strict=True))
     assert record["metrics"]["accuracy"] == pytest.approx(100 * right / 33)
     assert right >= 28
+
+
+@pytest.mark.parametrize("curve", ["steps", "one_cycle"])
+def test_the_detectors_curves_follow_pytorchs_schedulers(curve):
+    settings = {"optimizer": "adamw", "lr": 0.01, "weight_decay": 0.01, "last_lr_share": 1e-5}
+    schedule = Schedule(points=8, epochs=180, batch_size=2, lr_curve=curve, **settings)
+    theirs, schedulers = torch.optim.AdamW([torch.zeros(1)], 0.01), torch.optim.lr_scheduler
+    scheduler = schedulers.MultiStepLR(theirs, [80, 120, 160])
+    if curve == "one_cycle":  # it ends each phase a step early
+        scheduler = schedulers.OneCycleLR(
+            theirs, 0.01, 181, pct_start=73 / 181, div_factor=10, final_div_factor=1e4
+        )
+    for epoch in range(180):
+        ours, expected = settings_at(schedule, epoch, epoch / 180), theirs.param_groups[0]
+        assert ours["lr"] == pytest.approx(expected["lr"])
+        assert ours.get("betas", [0.9])[0] == pytest.approx(expected["betas"][0])
+        theirs.step()
+        scheduler.step()
+
+
+def test_gradients_are_clipped_by_their_joint_norm():
+    settings = {"optimizer": "sgd", "lr": 1, "weight_decay": 0, "clip_norm": 10}
+    weights = [torch.zeros(1), torch.zeros(1)]
+    weights[0].grad, weights[1].grad = torch.tensor([30.0]), torch.tensor([40.0])
+    build_optimizer(weights, Schedule(points=8, epochs=1, batch_size=2, **settings)).step()
+    assert torch.cat(weights).tolist() == pytest.approx([-6, -8])

@@ -5,7 +5,6 @@ import statistics
 from pointtransfer.exhibits.arms import Arm, arms_of
 from pointtransfer.exhibits.comparisons import rounded
 from pointtransfer.exhibits.markup import Layout
-from pointtransfer.exhibits.notes import describe
 from pointtransfer.exhibits.style import title
 from pointtransfer.exhibits.summary import Summary
 from pointtransfer.exhibits.tables import write_table
@@ -44,8 +43,8 @@ def run(cell: Table, resources: Resources) -> None:
         encoder = arm.first.encoder
         numbers.append([encoder.family, encoder.strategy, criterion, *means, *about, *spreads])
 
-    spans = [(describe(first.scored_on), len(names))]
-    headings = ["Mean", *(name.replace("_", " ").capitalize() for name in classes)]
+    spans = [("Mean", 1), ("Class", len(classes))]
+    headings = ["All", *(name.replace("_", " ").capitalize() for name in classes)]
     if is_kitti:
         spans = [("Mean", 1), *((name, len(DIFFICULTIES)) for name in classes)]
         headings = ["Moderate", *[level.capitalize() for level in DIFFICULTIES] * len(classes)]
