@@ -7,10 +7,10 @@ import pytest
 import torch
 
 import pointtransfer as pt
+from found_again import recall_and_precision
 from pointtransfer.data.detection import kitti, sunrgbd
 from pointtransfer.data.detection.prepared import Frame
 from pointtransfer.detection.feeding import find_all, loader
-from pointtransfer.detection.matching import recall_and_precision
 from pointtransfer.detection.pvrcnn import PvRcnn
 from pointtransfer.detection.votenet import VoteNet
 from pointtransfer.study.config import load_config
@@ -24,7 +24,7 @@ CPU = torch.device("cpu")
 WIDTH, LEAST_SCORE = 0.25, 0.5
 
 
-def found_again(kind, name, frames, thresholds, stage, **settings):
+def overfit(kind, name, frames, thresholds, stage, **settings):
     """Recall and precision, untrained and then trained."""
     schedule = getattr(load_config({"scale": "paper", stage: settings}), stage)
     torch.manual_seed(0)
@@ -51,16 +51,14 @@ def test_votenet_finds_the_furniture_of_real_rooms_again(real_data):
         Frame("second", np.float32(points[:, :3]), np.float32(boxes), np.int64(rows[:, 7])),
     ]
     settings = {"points": 4096, "epochs": 4000, "lr": 0.01, "lr_curve": "one_cycle"}
-    untrained, trained = found_again(
-        VoteNet, "votenet", frames, [0.25] * 10, "strl_indoor", **settings
-    )
+    untrained, trained = overfit(VoteNet, "votenet", frames, [0.25] * 10, "strl_indoor", **settings)
     assert untrained[0] < 10 and min(trained) >= 90
 
 
 def test_pvrcnn_finds_the_objects_of_real_streets_again(real_data):
     frames = [kitti.read_frame(real_data / "kitti/object/training", f"{n:06}") for n in range(6)]
-    settings = {"points": 1024, "proposals": 32, "epochs": 200}
-    untrained, trained = found_again(
+    settings = {"points": 1024, "proposals": 32, "epochs": 400, "ahead": 64, "aside": 19.2}
+    untrained, trained = overfit(
         PvRcnn, "pvrcnn", frames, [0.7, 0.5, 0.5], "strl_outdoor", **settings
     )
     assert untrained[0] < 10 and min(trained) >= 90

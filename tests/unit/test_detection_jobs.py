@@ -1,11 +1,16 @@
+import shutil
+
 import numpy as np
 import pytest
 import torch
 from safetensors.torch import load_file
 
 import pointtransfer as pt
+from pointtransfer.data.detection.generated_drives import generate_kitti_raw
+from pointtransfer.data.detection.generated_streets import generate_kitti
 from pointtransfer.data.detection.prepared import Frame, Frames
 from pointtransfer.data.detection.sweeps import Sweeps
+from pointtransfer.data.generated import NOTICE_FILE
 from pointtransfer.detection.feeding import find_all, loader
 from pointtransfer.detection.found import load_found
 from pointtransfer.errors import UserError
@@ -146,3 +151,20 @@ def test_naming_backbones_leaves_the_detectors_out(in_tmp):
     assert names() == set(EXHIBITS)
     assert not names(backbones=["pointnet"])
     assert names(backbones=["pvrcnn"], exhibits="strl") == {EXHIBITS[1]}
+
+
+def test_real_drives_are_refused_under_a_list_of_frames_that_they_were_not_kept_from(in_tmp):
+    generate_kitti(in_tmp / "frames", train=2, test=1)
+    generate_kitti_raw(in_tmp / "drives", train=1, test=0)
+    for notice in in_tmp.rglob(NOTICE_FILE):
+        notice.unlink()
+    shutil.rmtree(in_tmp / "drives/ImageSets", ignore_errors=True)
+    paths = {"kitti": {"path": "frames"}, "kitti_raw": {"path": "drives"}}
+    with pytest.raises(UserError, match="may have seen its drives"):
+        make(smoke(exhibits=EXHIBITS[1], datasets=paths).report.metrics.shows[1])
+
+
+def test_a_detection_dataset_under_another_name_is_told_its_own(in_tmp):
+    generate_kitti(in_tmp / "frames", train=1, test=1)
+    with pytest.raises(UserError, match="name it 'kitti'"):
+        smoke(datasets={"streets": {"path": "frames"}})

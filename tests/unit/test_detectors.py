@@ -107,9 +107,10 @@ def test_the_outputs_that_votenets_losses_favour_decode_to_the_true_box(seed):
 
 
 def test_votenet_suppresses_within_a_class_and_enters_each_box_in_every_list():
-    boxes = np.float32([[x, 0, 0, 1, 1, 1, 0] for x in (0, 0.1, 0.2, 5)])
-    chances = np.float32(np.eye(10)[[2, 2, 3, 2]] * 0.9 + 0.01)
-    found = votenet.best_of_each_class(boxes, np.float32([0.5, 0.8, 0.6, 0.04]), chances)
+    boxes = np.float32([[x, 0, 0, 1, 1, 1, 0] for x in (0, 0.1, 0.2, 5, 9)])
+    points = np.float32([[x, 0, 0] for x in [0, 5] * 5 + [9] * 4])  # too few in the last box
+    chances = np.float32(np.eye(10)[[2, 2, 3, 2, 2]] * 0.9 + 0.01)
+    found = votenet.best_of_each_class(points, boxes, np.float32([0.5, 0.8, 0.6, 0.04, 1]), chances)
     assert len(found.boxes) == 20
     of_sofas = found.where(found.labels == 2)
     assert of_sofas.boxes[:, 0] == pytest.approx([0.1, 0.2])

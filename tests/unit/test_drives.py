@@ -16,6 +16,7 @@ from test_detection_data import contents, cut, swap, write, write_kitti, write_o
 from local_server import local_server
 from pointtransfer.data.detection import held_out, kitti, kitti_raw, sunrgbd
 from pointtransfer.data.detection.generated_drives import KEY_FRAMES, generate_kitti_raw
+from pointtransfer.data.detection.held_out import require_held_out
 from pointtransfer.data.detection.sweeps import Sweeps
 from pointtransfer.data.jobs import download
 from pointtransfer.errors import UserError
@@ -99,6 +100,9 @@ def test_a_list_of_ones_own_holds_out_more_drives(tmp_path):
     write(tmp_path / "mapping/train_rand.txt", "2,3,1")
     assert drives_read(tmp_path) == drives_read(tmp_path / DAY) == {FIRST}
     assert tmp_path / "ImageSets/val.txt" in kitti_raw.survey(tmp_path).files
+    require_held_out(["000001"], sweeps := prepared(tmp_path))
+    with pytest.raises(UserError, match="may have seen its drives"):
+        require_held_out(["000001", "000002"], sweeps)
     write(tmp_path / "mapping/train_rand.txt", "2,3")
     with pytest.raises(UserError, match=r"train_rand\.txt: it is not an order of the 3 rows"):
         kitti_raw.survey(tmp_path)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
 from pointtransfer.detection.bird_eye import VOXELS_A_CELL
@@ -28,6 +29,7 @@ SOURCES = (
     ((2.4, 4.8), (16, 32), 64),
 )
 MARGIN = 0.2  # added to a box's sizes; points in it are neither foreground nor background
+_PADDED_TO = 512
 
 
 class TwoRadii(nn.ModuleList):
@@ -104,4 +106,7 @@ def bilinear(cells: Tensor, places: Tensor) -> Tensor:
 
 
 def _padded(xyz: Sequence[Tensor], rows: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
-    return pad_sequence([*xyz], True, torch.inf), pad_sequence([*rows], True)
+    """To one of few sizes, since the library of products keeps code for each size that it meets."""
+    more = (0, 0, 0, -max(map(len, xyz)) % _PADDED_TO)
+    places = functional.pad(pad_sequence([*xyz], True, torch.inf), more, value=torch.inf)
+    return places, functional.pad(pad_sequence([*rows], True), more)

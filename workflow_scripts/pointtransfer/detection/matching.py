@@ -82,24 +82,6 @@ class Ranking:
         return correct
 
 
-def recall_and_precision(
-    found: Sequence[Found], frames: Iterable[Frame], thresholds: Sequence[float], least_score: float
-) -> tuple[float, float]:
-    """In percent, over all classes, of the detections that score at least `least_score`.
-
-    `thresholds[label]` is the 3D IoU to exceed, and later labels are left out. No box is excused
-    for being hard to see. With nothing to count, a figure is 0.
-    """
-    ranking = Ranking(found, frames, min(thresholds))
-    counted = (ranking.scores >= least_score) & (ranking.labels < len(thresholds))
-    correct = sum(
-        int(np.sum(ranking.correct(threshold) & counted & (ranking.labels == label)))
-        for label, threshold in enumerate(thresholds)
-    )
-    true = int(np.sum(ranking.true_labels < len(thresholds)))
-    return 100 * correct / max(true, 1), 100 * correct / max(int(counted.sum()), 1)
-
-
 def envelope(precisions: np.ndarray) -> np.ndarray:
     """Each precision becomes the best at that recall or a higher one."""
     return np.maximum.accumulate(precisions[::-1])[::-1]

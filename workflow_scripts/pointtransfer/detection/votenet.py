@@ -42,7 +42,7 @@ MOST_CLUSTERS = 256
 POSITIVE_WITHIN, NEGATIVE_BEYOND = 0.3, 0.6
 OBJECTNESS_WEIGHTS = (0.2, 0.8)
 BOXES_A_SEED = 3
-LEAST_OBJECTNESS, SUPPRESS_AT = 0.05, 0.25
+LEAST_OBJECTNESS, FEWEST_POINTS, SUPPRESS_AT = 0.05, 5, 0.25
 _OUTPUTS = (2, 3, BINS, BINS, CLASSES, 3 * CLASSES, CLASSES)
 
 
@@ -112,7 +112,7 @@ class VoteNet(Detector):
     def detect(self, points: Tensor) -> list[Found]:
         made = self.propose(points)
         require_finite(*made)
-        parts = decode(made, self.templates), made.objectness.softmax(2)[..., 1]
+        parts = points, decode(made, self.templates), made.objectness.softmax(2)[..., 1]
         scenes = (part.cpu().numpy() for part in (*parts, made.class_logits.softmax(2)))
         return list(map(best_of_each_class, *scenes))
 
@@ -158,9 +158,12 @@ def decode(made: Proposals, templates: Tensor) -> Tensor:
     return torch.cat([made.centres, sizes, yaws[..., None]], 2)
 
 
-def best_of_each_class(boxes: np.ndarray, objectness: np.ndarray, chances: np.ndarray) -> Found:
+def best_of_each_class(
+    points: np.ndarray, boxes: np.ndarray, objectness: np.ndarray, chances: np.ndarray
+) -> Found:
     """Suppression within each predicted class. What is left enters every class's list."""
-    kinds = np.where(objectness > LEAST_OBJECTNESS, chances.argmax(1), NO_BOX)
+    is_likely = (objectness > LEAST_OBJECTNESS) & (inside(points, boxes).sum(0) >= FEWEST_POINTS)
+    kinds = np.where(is_likely, chances.argmax(1), NO_BOX)
     rivals = (np.flatnonzero(kinds == kind) for kind in range(CLASSES))
     kept = np.concatenate(
         [at[suppress(hulls(boxes[at]), objectness[at], SUPPRESS_AT, in_3d=True)] for at in rivals]

@@ -31,7 +31,7 @@ def run(cell: Figure, resources: Resources) -> None:
 
     truth = Found(frame.boxes, frame.labels, np.ones(len(frame.labels)))
     rows: list[list[object]] = [["frame", "from", "class", "score", *BOX_COLUMNS, "data"]]
-    data = "generated" if scored.generated else "real"
+    data = "generated" if any(one.generated for one in shown) else "real"
     for origin, boxes in [("truth", truth), *((c.encoder.strategy, f) for c, f in found.items())]:
         for box, label, score in zip(*boxes, strict=True):
             numbers = (round(float(value), 3) for value in (score, *box))

@@ -2,6 +2,7 @@
 
 import statistics
 
+from pointtransfer.detection.kitti_ap import DIFFICULTIES
 from pointtransfer.exhibits.arms import Arm, arms_of
 from pointtransfer.exhibits.comparisons import rounded
 from pointtransfer.exhibits.markup import Layout
@@ -13,7 +14,6 @@ from pointtransfer.study.records import read_brief
 from pointtransfer.study.resources import Resources
 
 CRITERIA = {"25": "IoU 0.25", "50": "IoU 0.5", "3d": "3D", "bev": "Bird's-eye"}
-DIFFICULTIES = ("easy", "moderate", "hard")
 
 
 def run(cell: Table, resources: Resources) -> None:
@@ -54,6 +54,8 @@ def run(cell: Table, resources: Resources) -> None:
     ]
     sizes = "Frames: {fitted_shapes} trained on, {scored_shapes} scored."
     caption = " ".join([cell.caption, *summary.notes, sizes.format_map(read_brief(first))])
+    if is_kitti and summary.split == "validation":
+        caption += " Validation frames share drives with training, and with pre-training."
     write_table(cell, numbers, [Layout(["Criterion", "Strategy"], spans, headings, body, caption)])
 
 

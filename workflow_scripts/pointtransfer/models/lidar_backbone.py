@@ -52,7 +52,7 @@ class Stage(nn.Module):
     def forward(self, rows: Tensor, pairs: Pairs, level: Level) -> Tensor:
         rows = self.entry(rows, pairs, level)
         for convolution in self.following:
-            rows = convolution(rows, level.structure, level)
+            rows = convolution(rows, level.to_itself, level)
         return rows
 
 
@@ -90,7 +90,7 @@ class LidarBackbone(Backbone):
         for stage, (stride, _, _) in zip(self.stages, STAGES, strict=True):
             if stride:
                 (level, pairs), shape = stride.of(level, shape), stride.shape_after(shape)
-            rows = stage(rows, pairs if stride else level.structure, level)
+            rows = stage(rows, pairs if stride else level.to_itself, level)
             yield Volume(rows, level)
 
 

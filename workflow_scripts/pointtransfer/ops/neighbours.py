@@ -65,10 +65,15 @@ def within(points: Tensor, radius: float, k: int, queries: Tensor) -> Tensor:
         found = torch.empty(*queries.shape[:2], k, dtype=torch.int64)
         first_within(_in_blocks(points), queries.contiguous(), radius**2, found)
         return found
-    distances = torch.cdist(queries, points, compute_mode="donot_use_mm_for_euclid_dist")
-    places = torch.arange(count, device=points.device).where(distances < radius, count)
-    places = functional.pad(places, (0, max(0, k - count)), value=count)
-    found = places.topk(k, largest=False).values
+    points = functional.pad(points, (0, 0, 0, max(0, k - count)), value=torch.inf)[:, None]
+    places = torch.arange(points.shape[2], dtype=torch.int32, device=points.device)
+
+    def first_of(asking: Tensor) -> Tensor:
+        x, y, z = ((asking[..., axis, None] - points[..., axis]).square_() for axis in range(3))
+        return places.where(x.add_(y).add_(z) < radius**2, count).topk(k, largest=False).values
+
+    parts = queries.split(max(1, PLAIN_VALUES // points[..., 0].numel()), 1)
+    found = torch.cat([first_of(part) for part in parts], 1).long()
     found = found.where(found < count, found[..., :1])
     return found.where(found < count, -1)
 

@@ -50,6 +50,10 @@ class Level:
         return structure(self)
 
     @cached_property
+    def to_itself(self) -> Pairs:
+        return Pairs.from_groups(adjoining(self.voxels))
+
+    @cached_property
     def to_coarser(self) -> Pairs:
         x, y, z = (self.voxels[:, 1:] & 1).unbind(1)
         corner = 4 * x + 2 * y + z
@@ -61,7 +65,7 @@ def structure(level: Level) -> Any:
     """What the engine in use needs to convolve on this level."""
     if engine := engines.alternative("sparse"):
         return engine.structure(level)
-    return Pairs.from_groups(adjoining(level.voxels))
+    return level.to_itself
 
 
 def convolve(rows: Tensor, weight: Tensor, level: Level) -> Tensor:

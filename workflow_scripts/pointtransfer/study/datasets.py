@@ -3,6 +3,7 @@
 import difflib
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -99,11 +100,15 @@ def missing_licence(download: Download) -> str | None:
     reachable = any(not mirror.token or os.environ.get(mirror.token) for mirror in mirrors)
     if download.licence_accepted and reachable:
         return None
+    place = f"the archive at {(download.archive_folder / absent[0].name).absolute()}"
+    if absent[1:]:
+        folder = download.archive_folder.absolute()
+        place = f"its {len(absent)} files, such as {absent[-1].name}, in {folder}"
     token = "" if reachable else f", and put your access token in {mirrors[0].token}"
     return (
         f"{entry.title} is behind a licence. Accept its terms at {entry.licence}, then either\n"
         f"  - set datasets: {{{download.name}: {{licence_accepted: true}}}}{token}, or\n"
-        f"  - put the archive at {(download.archive_folder / absent[0].name).absolute()}, or\n"
+        f"  - put {place}, or\n"
         f"  - set datasets: {{{download.name}: {{path: FOLDER}}}} to an unpacked copy."
     )
 
@@ -151,7 +156,7 @@ def _local(name: str, dataset: Dataset, config: Config) -> tuple[Local, tuple[st
         else:
             found = survey(dataset.path, name, dataset.labels, reader)
     except UserError as error:
-        raise bad_setting(f"{key}.path", str(error)) from None
+        raise bad_setting(f"{key}.path", f"{error}{_other_name(name, dataset.path)}") from None
     scenes = None
     if found.layout == SCENES:
         chosen = (tuple(sorted(names)) for names in (dataset.classes or (), dataset.exclude))
@@ -165,6 +170,15 @@ def _local(name: str, dataset: Dataset, config: Config) -> tuple[Local, tuple[st
     single = [file for file in found.files if file.suffix.lower() not in (".h5", ".hdf5")]
     is_own = found.layout in (GENERIC, *OWN_LAYOUTS)
     return replace(local, files=len(single) * is_own), found.classes
+
+
+def _other_name(name: str, path: Path) -> str:
+    """Some datasets are read only under their own names."""
+    for other in () if name in _SURVEYS else FOR_DETECTION:
+        with suppress(UserError):
+            load(_SURVEYS[other])(path)
+            return f"\nIt holds {CATALOGUE[other].title}, so name it '{other}'."
+    return ""
 
 
 def _checksum(root: Path, files: Sequence[Path], cache: Path) -> str:

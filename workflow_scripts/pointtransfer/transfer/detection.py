@@ -2,6 +2,7 @@
 
 import logging
 
+from pointtransfer.data.detection.held_out import require_held_out
 from pointtransfer.data.detection.prepared import Frames
 from pointtransfer.detection.detector import Detector
 from pointtransfer.detection.feeding import find_all, loader
@@ -9,7 +10,7 @@ from pointtransfer.detection.found import save_found
 from pointtransfer.errors import UserError
 from pointtransfer.models.weights import load_encoder
 from pointtransfer.study import components
-from pointtransfer.study.data_cells import Selection
+from pointtransfer.study.data_cells import DRIVES, Selection
 from pointtransfer.study.detection_cells import Detection
 from pointtransfer.study.records import write_record
 from pointtransfer.study.resources import Resources
@@ -27,6 +28,7 @@ def run(cell: Detection, resources: Resources) -> None:
     training, scored = _open(cell.fitted_on), _open(cell.scored_on)
     if not any((frame.labels < len(cell.scored_on.classes)).any() for frame in scored):
         raise UserError(f"no scored frame of '{cell.scored_on.name}' has an object to find.")
+    _refuse_leak(cell)
     detector, schedule = initial_detector(cell), cell.schedule
     load = loader(detector, training, schedule.augment)
     history = train(detector, training, schedule, cell.encoder.seed, device, load, checkpoint)
@@ -54,6 +56,12 @@ def initial_detector(cell: Detection) -> Detector:
     encoder = load_encoder(cell.encoder.weights, cell.encoder.digest)
     seed_for(cell.encoder.seed, "head")
     return components.load(components.DETECTORS[cell.encoder.backbone])(encoder, cell.schedule)
+
+
+def _refuse_leak(cell: Detection) -> None:
+    source, target = cell.encoder.source, cell.scored_on
+    if source and source.name == DRIVES and not (source.generated or target.generated):
+        require_held_out(Frames.open(target.prepared.folder, ["test"]).ids, source.prepared.folder)
 
 
 def _open(part: Selection) -> Frames:

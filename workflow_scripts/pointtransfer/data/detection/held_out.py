@@ -1,10 +1,12 @@
 """Which of KITTI's raw drives hold a held-out frame of its object set, and so may not be used."""
 
 import hashlib
-from collections.abc import Iterable
+import json
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from pointtransfer.data.detection.reading import blaming, read_ids, read_rows
+from pointtransfer.data.prepared import MANIFEST_FILE
 from pointtransfer.errors import UserError
 
 OWN_LIST, ORDER, MAPPING = (
@@ -42,6 +44,17 @@ def held_out_drives(folder: Path) -> tuple[frozenset[str], list[Path]]:
             f"mapping folder of KITTI's devkit_object.zip as {files[1].parent}."
         )
     return USUAL | trace(ids, files[1], files[2]), files
+
+
+def require_held_out(ids: Sequence[str], prepared_drives: Path) -> None:
+    """Refuses frames to score on, unless the drives were chosen with them in mind."""
+    guarded = json.loads((prepared_drives / MANIFEST_FILE).read_bytes())["own_held_out_frames"]
+    if not is_usual(ids) and not set(ids) <= set(guarded):
+        raise UserError(
+            "kitti's val.txt is not the usual list, so pre-training may have seen its drives. Put "
+            f"it as {OWN_LIST} in kitti_raw's 'path', with {ORDER} and {MAPPING} from KITTI's "
+            "devkit_object.zip."
+        )
 
 
 def trace(ids: Iterable[str], order_file: Path, mapping_file: Path) -> set[str]:

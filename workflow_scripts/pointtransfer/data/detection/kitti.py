@@ -57,11 +57,7 @@ def survey(root: Path) -> Survey:
 def prepare_kitti(root: Path, out: Path, *, workers: int = 1) -> None:
     training, lists, splits = _list_frames(root)
     if not is_usual(read_ids(lists[1])) and not (training.parent / NOTICE_FILE).exists():
-        logger.warning(
-            "%s is not the usual list, so scores differ from published ones. To keep its frames "
-            "out of pre-training, put it and the devkit's mapping folder beside the raw drives.",
-            lists[1],
-        )
+        logger.warning("%s is not the usual list, so scores differ from published ones.", lists[1])
     read = partial(read_frame, training)
     write_frames(
         out, read, with_validation(splits), workers=workers, layout=LAYOUT, classes=CLASSES

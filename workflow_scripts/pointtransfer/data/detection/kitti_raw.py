@@ -10,12 +10,13 @@ from pathlib import Path
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from pointtransfer.data.detection.held_out import held_out_drives
+from pointtransfer.data.detection.held_out import OWN_LIST, held_out_drives
 from pointtransfer.data.detection.prepare import drafting, read_all, write_joined
 from pointtransfer.data.detection.reading import (
     blaming,
     check_rotation,
     numbers,
+    read_ids,
     read_rows,
     require_files,
 )
@@ -56,7 +57,8 @@ def survey(root: Path) -> Survey:
 
 
 def prepare_kitti_raw(root: Path, out: Path, *, workers: int = 1) -> None:
-    drives, held_out, _ = _list_drives(root)
+    drives, held_out, read = _list_drives(root)
+    own_lists = sorted(file for file in read if file.match(OWN_LIST))
     logger.info("Reading %d drives; %d more hold held-out frames", len(drives), len(held_out))
     poses = np.concatenate(list(read_all(_read_poses, drives, workers)))
     files = [drive.files(number)[0] for drive in drives for number in drive.key_frames]
@@ -78,6 +80,7 @@ def prepare_kitti_raw(root: Path, out: Path, *, workers: int = 1) -> None:
             "counts": counts,
             "drives": {drive.path.name: drive.key_frames for drive in drives},
             "held_out": held_out,
+            "own_held_out_frames": [name for file in own_lists for name in read_ids(file)],
         }
         (draft / MANIFEST_FILE).write_text(json.dumps(manifest))
     logger.info("Prepared %d key frames", len(files))
