@@ -15,8 +15,13 @@ def costs(**settings):
 
 def test_only_jobs_that_run_a_network_ask_for_gpus():
     for target, cost in costs(gpus_a_job=2).items():
-        pretrains = target.endswith("encoder.json") and "/cells/s" in target
-        if pretrains or any(part in target for part in ("/finetune", "/probe", "preflight")):
+        pretrains = target.endswith("encoder.json") and target.split("/")[3] not in (
+            "none",
+            "imagenet",
+        )
+        if any(part in target for part in ("@point_share=", "@layer=inner", "/drift/")):
+            assert cost.gpus == 1, target
+        elif pretrains or any(part in target for part in ("/finetune", "/probe", "preflight")):
             assert (cost.gpus, cost.threads) == (2, 8), target
         else:
             assert cost.gpus == ("/features" in target or "/gradients/" in target), target

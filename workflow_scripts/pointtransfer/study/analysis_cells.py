@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from pointtransfer.study.cell import Cell
 from pointtransfer.study.data_cells import Selection
-from pointtransfer.study.training_cells import Encoder, Extraction
+from pointtransfer.study.training_cells import Encoder, Extraction, Transfer
 
 
 @dataclass(frozen=True)
@@ -62,3 +62,34 @@ class Embedding(Analysis):
     @property
     def needs(self) -> tuple[Cell, ...]:
         return (self.features,)
+
+
+@dataclass(frozen=True)
+class Drift(Analysis):
+    job = "pointtransfer.analysis.drift:run"
+    name = "drift"
+
+    tuned: Transfer
+
+    @property
+    def needs(self) -> tuple[Cell, ...]:
+        return self.tuned, self.encoder, self.shapes.prepared
+
+
+class Operations(Analysis):
+    """What a shape costs in a step of the encoder's pre-training, and of its fine-tuning."""
+
+    job = "pointtransfer.analysis.operations:run"
+    name = "operations"
+
+    @property
+    def uses_engines(self) -> tuple[tuple[str, str], ...]:
+        return ()  # PyTorch cannot count inside them
+
+    @property
+    def code(self) -> tuple[str, ...]:
+        return self.job, *self.encoder.code
+
+    @property
+    def needs(self) -> tuple[Cell, ...]:
+        return self.encoder, self.shapes.prepared, *self.encoder.needs

@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from pointtransfer.study.analysis_cells import Embedding, GradientNorms
+from pointtransfer.study.analysis_cells import Drift, Embedding, GradientNorms, Operations
 from pointtransfer.study.catalogue import CATALOGUE
 from pointtransfer.study.cell import Cell
+from pointtransfer.study.components import DEPTHS
 from pointtransfer.study.data_cells import (
     DRIVES,
     IMAGES,
@@ -26,7 +27,15 @@ from pointtransfer.study.data_cells import (
 from pointtransfer.study.image_cells import IMAGE_BACKBONE
 from pointtransfer.study.preflight_cell import Preflight
 from pointtransfer.study.schema import Config, Schedule
-from pointtransfer.study.training_cells import Encoder, Extraction, Segmentation, Svm, Transfer
+from pointtransfer.study.training_cells import (
+    Encoder,
+    Extraction,
+    InnerSvms,
+    Segmentation,
+    Svm,
+    Thinned,
+    Transfer,
+)
 
 
 @dataclass(frozen=True)
@@ -84,7 +93,8 @@ _GPU_PROCESS_MB = 6000
 def uses_gpu(cell: Cell) -> bool:
     if isinstance(cell, Encoder) and cell.own:
         return True  # even untrained it is tried, and may have no code for a CPU
-    return _trains(cell) or isinstance(cell, Extraction | GradientNorms | Preflight)
+    encodes = Extraction | GradientNorms | Drift | InnerSvms | Thinned
+    return _trains(cell) or isinstance(cell, encodes | Preflight)
 
 
 def processes_of(cell: Cell, config: Config) -> int:
@@ -107,8 +117,11 @@ def cost_of(cell: Cell, config: Config, on_gpu: bool) -> Cost:
     if isinstance(cell, Encoder):
         return _of_encoder(cell, base)
     if isinstance(cell, Svm | Embedding):
-        rows = _examples(cell.features.fitted_on)
-        return replace(base, seconds=1 + 6 * (rows / 10_000) ** 2, memory_mb=4000)
+        few = cell.few_labels if isinstance(cell, Svm) else None
+        rows = _examples(cell.features.fitted_on) * (few.share if few else 1)
+        return replace(base, seconds=_svm_seconds(rows), memory_mb=4000)
+    if isinstance(cell, InnerSvms | Thinned | Drift | Operations):
+        return _of_measuring(cell, base)
     if isinstance(cell, Transfer):
         return _of_transfer(cell, base)
     if isinstance(cell, Extraction):
@@ -124,7 +137,27 @@ def cost_of(cell: Cell, config: Config, on_gpu: bool) -> Cost:
 def _trains(cell: Cell) -> bool:
     if isinstance(cell, Encoder):
         return cell.pretraining is not None
-    return isinstance(cell, Transfer) and not isinstance(cell, Svm)
+    return isinstance(cell, Transfer) and not isinstance(cell, Svm | InnerSvms | Thinned)
+
+
+def _svm_seconds(rows: float) -> float:
+    return 1 + 6 * (rows / 10_000) ** 2
+
+
+def _of_measuring(cell: InnerSvms | Thinned | Drift | Operations, base: Cost) -> Cost:
+    if isinstance(cell, Operations):  # about a batch, several times slower without fused kernels
+        return _of_passes(cell.encoder, 200, cell.shapes.prepared.points, 32, 1, base)
+    shapes = cell.shapes if isinstance(cell, Drift) else cell.scored_on
+    rows, points = _examples(shapes), shapes.prepared.points
+    if isinstance(cell, Drift):
+        rows *= 2
+    elif isinstance(cell, Thinned):
+        points = round(points * cell.point_share)
+    else:
+        fitted, depth = _examples(cell.fitted_on), DEPTHS.get(cell.encoder.backbone)
+        seconds = ((depth or DEPTHS[_LIKE_A_PLUGIN]) - 2) * _svm_seconds(fitted)
+        rows, base = rows + fitted, replace(base, seconds=seconds, memory_mb=base.memory_mb + 2000)
+    return _of_passes(cell.encoder, rows, points, 32, _FORWARD_SHARE, base)
 
 
 def _points(cell: Extraction) -> int:
@@ -154,6 +187,7 @@ def _of_transfer(cell: Transfer, base: Cost) -> Cost:
     assert isinstance(schedule, Schedule)
     clouds, points = _examples(cell.fitted_on) * schedule.epochs, schedule.points
     points = round(points * _A_KEYPOINT) if cell.encoder.backbone == "pvrcnn" else points
+    clouds *= max(cell.few_labels) if cell.few_labels else 1
     on_rooms = isinstance(cell, Segmentation)
     if isinstance(cell, Segmentation):
         clouds /= 5 if cell.areas else 1

@@ -8,7 +8,6 @@ import logging
 from collections.abc import Callable, Sequence
 from dataclasses import fields, replace
 
-from pointtransfer.study.components import BACKBONES, DETECTORS
 from pointtransfer.study.config import bad_setting
 from pointtransfer.study.data_cells import SEGMENTED
 from pointtransfer.study.exhibit_cells import Exhibit, GradientLines, Scatter
@@ -48,8 +47,7 @@ def grid_transfers(study: Study) -> tuple[Transfer, ...]:
 
 def grid_analyses(study: Study) -> dict[str, list[Exhibit]]:
     """Of the grid's encoders on its targets of shapes, at the config's own values."""
-    grid, backbones = study.config.grid, _backbones(study)
-    targets = [name for name in grid.targets if study.datasets[name].origin.layout not in SEGMENTED]
+    grid, backbones, targets = study.config.grid, study.config.grid_backbones, shape_targets(study)
     if not targets:
         return {}
     gradients = study.gradients(backbones, grid.strategies, targets, grid.source)
@@ -63,16 +61,15 @@ def grid_analyses(study: Study) -> dict[str, list[Exhibit]]:
     return {exhibit.name: [exhibit] for exhibit in made}
 
 
-def _backbones(study: Study) -> tuple[str, ...]:
-    """A run of detectors alone leaves the grid its default."""
-    chosen = tuple(name for name in study.config.backbones if name not in DETECTORS)
-    return study.config.grid.backbones or chosen or tuple(BACKBONES)
+def shape_targets(study: Study) -> list[str]:
+    targets = study.config.grid.targets
+    return [name for name in targets if study.datasets[name].origin.layout not in SEGMENTED]
 
 
 def _transfers(study: Study) -> tuple[Transfer, ...]:
     grid = study.config.grid
     return study.transfers(
-        _backbones(study), grid.strategies, grid.targets, grid.protocols, grid.source
+        study.config.grid_backbones, grid.strategies, grid.targets, grid.protocols, grid.source
     )
 
 

@@ -47,6 +47,7 @@ demo:
     pointmlp: {width: 0.125, points: 64}
     minkowski: {width: 0.125, points: 256}
     pct: {width: 0.125}
+  further: {label_shares: [0.1, 0.25, 0.5], point_shares: [0.125, 0.25, 0.5]}
   voxel: 0.2
   threads: 1
   pretrain: &demo {points: 128, epochs: 26, batch_size: 32, optimizer: adam, lr: 0.006, weight_decay: 0.000001}
@@ -79,6 +80,7 @@ smoke:
     kitti_raw: {train: 1, test: 1}
   width: 0.125
   networks: {pointmlp: {width: 0.0625}}
+  further: {label_shares: [0.4], point_shares: [0.25], epoch_factors: [0.5], control_epoch_factors: [2]}
   threads: 1
   pretrain: &brief {points: 64, epochs: 2, batch_size: 8, optimizer: adam, lr: 0.003, weight_decay: 0.000001}
   finetune: *brief

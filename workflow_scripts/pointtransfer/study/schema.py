@@ -134,6 +134,9 @@ Points = Annotated[int, Field(ge=8, le=65_536), _NUMBER]
 Width = Annotated[float, Field(gt=0, le=8), _NUMBER]
 Voxel = Annotated[float, Field(ge=0.005, le=1), _NUMBER]
 Seed = Annotated[int, Field(ge=0, lt=2**31), _NUMBER]
+Seeds = Annotated[tuple[Seed, ...], Field(min_length=1), _DISTINCT]
+Fractions = Annotated[tuple[Annotated[float, Field(gt=0, lt=1), _NUMBER], ...], _LIST, _DISTINCT]
+Factors = Annotated[tuple[Annotated[float, Field(gt=0, le=100), _NUMBER], ...], _LIST, _DISTINCT]
 Scalar = Annotated[bool | int | float | str, BeforeValidator(_scalar)]
 Values = Annotated[tuple[Scalar, ...], Field(min_length=1), _LIST]
 # It goes into figures, Markdown and LaTeX as it is.
@@ -214,11 +217,37 @@ class LidarSchedule(DetectorSchedule):
     aside: Annotated[float, Field(ge=5, le=80), _NUMBER]
 
 
+class Epochs(Section):
+    pretrain: Count | None = None
+    probe: Count | None = None
+    finetune: Count | None = None
+    segment: Count | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _by_stage(cls, values: Any) -> Any:
+        if not isinstance(values, dict | Epochs):
+            raise ValueError("name the stages, as in {pretrain: 20, finetune: 10}.")
+        return values
+
+
 class Network(Section):
     """One backbone's exceptions to the run's settings."""
 
     width: Width | None = None
     points: Points | None = None
+    seeds: Seeds | None = None
+    epochs: Epochs = Epochs()
+
+
+class Further(Section):
+    """The places on the further exhibits' axes, besides that of the grid's own cell."""
+
+    label_shares: Fractions = (0.01, 0.03, 0.1, 0.3)
+    label_steps: Share = 1
+    point_shares: Fractions = (0.0625, 0.125, 0.25, 0.5)
+    epoch_factors: Factors = (0.1, 0.3)
+    control_epoch_factors: Factors = (2, 6)
 
 
 class OwnModel(Section):
@@ -328,11 +357,12 @@ class Config(Section):
     name: Name
     scale: str
     exhibits: Names
-    seeds: Annotated[tuple[Seed, ...], Field(min_length=1), _DISTINCT] = (0,)
+    seeds: Seeds = (0,)
     backbones: Names = (*components.BACKBONES, *components.DETECTORS)
     plugins: dict[Name, OwnModel] = {}
     datasets: dict[Name, Dataset] = {}
     grid: Grid = Grid()
+    further: Further = Further()
     score_on: Annotated[str, _one_of("split", ("test", "validation"))] = "test"
     points: Points | None = None
     precision: Precision | None = None
@@ -385,6 +415,12 @@ class Config(Section):
         return tuple(name for name, model in self.plugins.items() if model.strategy)
 
     @property
+    def grid_backbones(self) -> tuple[str, ...]:
+        """A run of detectors alone leaves the grid its default."""
+        chosen = tuple(name for name in self.backbones if name not in components.DETECTORS)
+        return self.grid.backbones or chosen or tuple(components.BACKBONES)
+
+    @property
     def for_strl_views(self) -> dict[str, Any]:
         """How `strl` and `simclr` depart from `pretrain`, in the keys that the user left alone."""
         own = {"optimizer": "lars", "weight_decay": 0.0}
@@ -424,6 +460,7 @@ class Config(Section):
             if getattr(self, stage).label_smoothing:
                 raise ValueError(f"{stage}.label_smoothing: this stage does not smooth labels.")
         for name in self.networks.keys() & components.DETECTORS.keys():
-            if self.networks[name].points:
-                raise ValueError(f"networks.{name}.points: set a detector's in its own stages.")
+            for key in ("points", "epochs"):
+                if getattr(self.networks[name], key) != getattr(Network(), key):
+                    raise ValueError(f"networks.{name}.{key}: set a detector's in its own stages.")
         return self

@@ -146,8 +146,11 @@ class Study:
         return tuple(
             Embedding(svm.encoder, svm.scored_on, svm.fitted_on, svm.features)
             for svm in self.transfers(backbones, strategies, [target], ["svm"], source)
-            if isinstance(svm, Svm) and svm.encoder.seed == self.config.seeds[0]
+            if isinstance(svm, Svm) and self.is_first_seed(svm.encoder)
         )
+
+    def is_first_seed(self, encoder: Encoder) -> bool:
+        return encoder.seed == self._seeds(encoder.backbone)[0]
 
     def _encoders(
         self,
@@ -186,7 +189,7 @@ class Study:
         )
         return [
             Encoder(self.results, backbone, width, seed, plan, engines, voxel, own=own)
-            for seed in config.seeds
+            for seed in self._seeds(backbone)
         ]
 
     def split(self, target: str, points: int) -> tuple[Selection, Selection]:
@@ -202,10 +205,17 @@ class Study:
     def _network(self, backbone: str) -> Network:
         return self.config.networks.get(family_of(backbone), Network())
 
+    def _seeds(self, backbone: str) -> tuple[int, ...]:
+        return self._network(backbone).seeds or self.config.seeds
+
     def _stage(self, name: str, backbone: str) -> Any:
-        """The settings of "pretrain", a protocol or "analysis", as they hold for this backbone."""
-        settings, points = getattr(self.config, name), self._network(backbone).points
-        return settings.model_copy(update={"points": points or settings.points})
+        """The settings of a stage, such as "pretrain" or "svm", as they hold for this backbone."""
+        network = self._network(backbone)
+        own = {
+            "points": None if name == "segment" else network.points,
+            "epochs": getattr(network.epochs, name, None),
+        }
+        return getattr(self.config, name).model_copy(update={k: v for k, v in own.items() if v})
 
     def _pretraining(
         self, strategy: str, source: str, schedule: Schedule, layer: int, marks: Marks
@@ -239,7 +249,7 @@ class Study:
     def _segmentation(self, encoder: Encoder, target: str, protocol: str) -> Segmentation:
         training, scored = self.split(target, 0)
         # Each cell keeps only the settings of its own kind, blocks or voxels.
-        rooms, voxel = self.config.segment, None
+        rooms, voxel = self._stage("segment", encoder.backbone), None
         schedule = _part(Schedule, rooms)
         if encoder.voxel:
             schedule = schedule.model_copy(update={"points": 0, "batch_size": rooms.rooms_a_batch})
@@ -271,6 +281,10 @@ class Study:
 
     def _check_grid(self) -> None:
         grid = self.config.grid
+        seeds = {frozenset(self._seeds(backbone)) for backbone in self.config.grid_backbones}
+        if "answer" in self.config.exhibits and len(seeds) > 1:
+            cause = "'answer' compares backbones seed by seed, so the grid's need the same 'seeds'."
+            raise bad_setting("networks", cause)
         for key, name in [("source", grid.source), *(("targets", t) for t in grid.targets)]:
             if name not in self.datasets:
                 raise bad_setting(f"grid.{key}", unknown("dataset", name, self.datasets))

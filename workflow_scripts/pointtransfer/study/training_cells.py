@@ -24,6 +24,11 @@ class Swept(NamedTuple):
     protocol: Marks = ()
 
 
+class FewLabels(NamedTuple):
+    share: float  # of each class's training shapes
+    steps: float  # the least share of the steps that training takes with every label
+
+
 @dataclass(frozen=True)
 class Pretraining:
     objective: str
@@ -183,6 +188,7 @@ class Transfer(Cell):
     rotate: bool  # whether augmentation turns shapes about the vertical
     marks: Marks
     swept: Marks = field(default=(), kw_only=True)
+    few_labels: FewLabels | None = field(default=None, kw_only=True)
     # For exhibits: each swept key that affects it, even where the value is the config's own.
     values: Swept = field(default=Swept(), kw_only=True, metadata=INCIDENTAL)
 
@@ -222,7 +228,7 @@ class Transfer(Cell):
 
     @property
     def extras(self) -> tuple[Path, ...]:
-        return (self.model,)
+        return () if self.few_labels else (self.model,)
 
 
 @dataclass(frozen=True)
@@ -279,7 +285,40 @@ class Svm(Transfer):
     def extras(self) -> tuple[Path, ...]:
         """An SVM on the first layer, on disturbed shapes or on pictures is only a measurement."""
         is_plain = type(self.features) is Extraction and self.layer == "last" and not self.disturbed
-        return (self.model,) if is_plain else ()
+        return super().extras if is_plain else ()
+
+
+@dataclass(frozen=True)
+class InnerSvms(Transfer):
+    """One for each layer between the first and the last: only a job knows a plugin's depth."""
+
+    job = "pointtransfer.analysis.inner_svms:run"
+
+    @property
+    def metrics(self) -> tuple[str, ...]:
+        return ()  # its record has an accuracy for each layer instead
+
+    @property
+    def extras(self) -> tuple[Path, ...]:
+        return ()
+
+
+@dataclass(frozen=True)
+class Thinned(Transfer):
+    """Another cell's model, scored on a share of each shape's points."""
+
+    job = "pointtransfer.analysis.density:run"
+
+    fitted: Transfer
+    point_share: float
+
+    @property
+    def needs(self) -> tuple[Cell, ...]:
+        return self.fitted, self.scored_on.prepared
+
+    @property
+    def extras(self) -> tuple[Path, ...]:
+        return ()
 
 
 @dataclass(frozen=True)
@@ -288,6 +327,7 @@ class Segmentation(Transfer):
 
     voxel: float | None  # in metres, if the network takes whole rooms and not blocks
     areas: tuple[int, int] | None = None  # one to train on and one to test on, if not the usual
+    fresh_decoder: bool = False  # even if pre-training brings one
 
     @property
     def metrics(self) -> tuple[str, ...]:

@@ -1,6 +1,7 @@
 """The job that trains a classifier on a target and scores it."""
 
 import logging
+from dataclasses import replace
 
 from pointtransfer.data.shapes import open_shapes
 from pointtransfer.data.sources import refuse_overlap
@@ -15,6 +16,7 @@ from pointtransfer.training.seeds import seed_for
 from pointtransfer.transfer import outcomes
 from pointtransfer.transfer.classification import Classification
 from pointtransfer.transfer.encoders import open_encoder
+from pointtransfer.transfer.few_labels import repeated, subset
 from pointtransfer.transfer.inference import infer
 from pointtransfer.transfer.model_files import save_network
 
@@ -30,6 +32,12 @@ def run(cell: Transfer, resources: Resources) -> None:
             refuse_overlap(cell.encoder.pretraining, held_out)
     encoder = open_encoder(cell.encoder, training, device)
 
+    labelled = len(training)
+    if few := cell.few_labels:
+        kept = subset(training.labels, few.share, cell.encoder.seed)
+        labelled, epoch = len(kept), repeated(kept, few.steps * len(training))
+        training = replace(training, rows=training.rows[epoch], labels=training.labels[epoch])
+
     seed_for(cell.encoder.seed, "head")
     assert isinstance(cell.schedule, Schedule)
     frozen, smoothing = cell.protocol == "probe", cell.schedule.label_smoothing
@@ -40,10 +48,11 @@ def run(cell: Transfer, resources: Resources) -> None:
     if test:
         outcome["test"] = outcomes.of_logits(test, infer(task.logits, test, device))
     log.debug("Accuracy %.2f%% on %d shapes", accuracy, len(scored))
-    save_network(cell, task, training.classes, training.points_each)
+    if cell.extras:
+        save_network(cell, task, training.classes, training.points_each)
     write_record(
         cell,
-        fitted_shapes=len(training),
+        fitted_shapes=labelled,
         points=scored.points_each,
         device=device.type,
         seconds=checkpoint.seconds,

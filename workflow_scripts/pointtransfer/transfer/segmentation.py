@@ -72,7 +72,7 @@ def run(cell: Segmentation, resources: Resources) -> None:
     assert isinstance(cell.schedule, Schedule)
     frozen, smoothing = cell.protocol == "probe", cell.schedule.label_smoothing
     task = Segmenter(encoder, len(rooms.classes), frozen, smoothing).to(device).eval()
-    has_decoder = load_decoder(cell.encoder.weights, task.decoder)
+    has_decoder = not cell.fresh_decoder and load_decoder(cell.encoder.weights, task.decoder)
     training, scored = (_feed(cell, rooms, encoder, s) for s in (cell.fitted_on, cell.scored_on))
 
     examples = training.examples()

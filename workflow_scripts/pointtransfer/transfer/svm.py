@@ -15,6 +15,7 @@ from pointtransfer.study.resources import Resources
 from pointtransfer.study.training_cells import Svm
 from pointtransfer.transfer import outcomes
 from pointtransfer.transfer.feature_files import Part, load_parts
+from pointtransfer.transfer.few_labels import subset
 from pointtransfer.transfer.model_files import save_svm
 
 log = logging.getLogger(__name__)
@@ -115,9 +116,12 @@ def run(cell: Svm, resources: Resources) -> None:
     training = parts["fitted"]
     if cell.disturbed:
         parts = load_parts(cell.disturbed)[0]
-    features = getattr(training, cell.layer)
+    features, labels = getattr(training, cell.layer), training.labels
+    if cell.few_labels:
+        kept = subset(labels, cell.few_labels.share, cell.encoder.seed)
+        features, labels = features[kept], labels[kept]
     log.info("Fitting an SVM to %d rows of %d features", *features.shape)
-    predict = fit_svm(features, training.labels)
+    predict = fit_svm(features, labels)
     outcome = _outcome(predict, parts["scored"], cell.layer)
     if "test" in parts:
         outcome["test"] = _outcome(predict, parts["test"], cell.layer)
@@ -125,7 +129,7 @@ def run(cell: Svm, resources: Resources) -> None:
         save_svm(cell, vars(predict), about)
     write_record(
         cell,
-        fitted_shapes=len(training.ids),
+        fitted_shapes=len(labels),
         points=about["points"],
         classes=about["classes"],
         **outcome,

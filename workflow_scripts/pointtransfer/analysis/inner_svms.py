@@ -1,0 +1,35 @@
+"""The job that scores a linear SVM on each layer between the first and the last."""
+
+from pointtransfer.analysis.layers import pooled
+from pointtransfer.data.shapes import open_shapes
+from pointtransfer.data.sources import refuse_overlap
+from pointtransfer.study.records import write_record
+from pointtransfer.study.resources import Resources
+from pointtransfer.study.training_cells import InnerSvms
+from pointtransfer.training.devices import claim_device
+from pointtransfer.transfer.encoders import open_encoder
+from pointtransfer.transfer.svm import fit_svm
+
+
+def run(cell: InnerSvms, resources: Resources) -> None:
+    device = claim_device(resources)
+    training, scored = open_shapes(cell.fitted_on), open_shapes(cell.scored_on)
+    if cell.encoder.pretraining:
+        refuse_overlap(cell.encoder.pretraining, scored)
+    encoder = open_encoder(cell.encoder, training, device)
+    numbers = range(2, encoder.depth)
+    features = (pooled(encoder, numbers, shapes, device) for shapes in (training, scored))
+    accuracies = {
+        number: 100 * float((fit_svm(fitted, training.labels)(held_out) == scored.labels).mean())
+        for number, fitted, held_out in zip(numbers, *features, strict=True)
+    }
+    write_record(
+        cell,
+        fitted_shapes=len(training),
+        scored_shapes=len(scored),
+        points=scored.points_each,
+        classes=scored.classes,
+        depth=encoder.depth,
+        metrics={},
+        accuracy_by_layer=accuracies,
+    )

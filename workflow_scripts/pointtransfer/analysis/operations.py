@@ -1,0 +1,85 @@
+"""The arithmetic that one shape takes in a training step. Unlike a time, no machine changes it."""
+
+from dataclasses import replace
+from unittest.mock import patch
+
+import torch
+from torch import Tensor, nn
+from torch.autograd.graph import saved_tensors_hooks
+from torch.utils.flop_counter import FlopCounterMode
+
+from pointtransfer.data.batches import Batch, load_batch
+from pointtransfer.data.scans.pairs import load_pairs
+from pointtransfer.data.scans.prepared import Scans
+from pointtransfer.data.shapes import Shapes, open_shapes
+from pointtransfer.data.sources import with_normals
+from pointtransfer.data.strl_views import frame_view
+from pointtransfer.models.backbone import Backbone
+from pointtransfer.models.weights import load_encoder
+from pointtransfer.ops import kernels
+from pointtransfer.pretraining.pretrain import PretrainingTask
+from pointtransfer.pretraining.strategy import Source
+from pointtransfer.study.analysis_cells import Operations
+from pointtransfer.study.records import read_brief, write_record
+from pointtransfer.study.resources import Resources
+from pointtransfer.study.training_cells import Pretraining
+from pointtransfer.training.seeds import seed_for
+from pointtransfer.transfer.classification import Classification
+
+SHAPES = 8  # for fine-tuning, where a batch costs the sum of its shapes
+_CPU = torch.device("cpu")
+
+
+def run(cell: Operations, resources: Resources) -> None:
+    encoder = load_encoder(cell.encoder.weights, cell.encoder.digest, cell.encoder.plugin)
+    shapes, plan = _spaced(open_shapes(cell.shapes), SHAPES), cell.encoder.pretraining
+    seed_for(cell.encoder.seed, "operations")
+    task = Classification(encoder, len(shapes.classes), frozen=False, rotate=False)
+    finetune = operations_in(task, load_batch(shapes, torch.arange(SHAPES), _CPU)) / SHAPES
+    write_record(
+        cell,
+        shapes=SHAPES,
+        points=shapes.points_each,
+        finetune=finetune,
+        pretrain=_of_pretraining(encoder, plan, read_brief(cell.encoder)["shapes"]) if plan else 0,
+    )
+
+
+def operations_in(task: nn.Module, batch: Batch) -> int:
+    """The multiplications and additions of the matrix products, forwards and backwards."""
+    counter = FlopCounterMode(display=False)
+    # The counter cannot see into a compiled kernel, so this takes the path that a GPU takes.
+    plainly = patch.object(kernels, "has_kernels", lambda tensor: False)
+    with plainly, saved_tensors_hooks(_hollow, torch.Tensor.contiguous), counter:
+        losses = task.train()(batch).values()
+        torch.autograd.backward([loss for loss in losses if loss.requires_grad])
+    return counter.get_total_flops()
+
+
+def _hollow(saved: Tensor) -> Tensor:
+    """Only sizes matter to the count, and a batch's activations may not fit a CPU job's memory."""
+    return saved.new_ones(()).expand(saved.shape) if saved.is_floating_point() else saved
+
+
+def _of_pretraining(encoder: Backbone, plan: Pretraining, examples: int) -> float:
+    count = min(examples, plan.schedule.batch_size)  # a contrastive loss depends on all of it
+
+    def task_for(classes: int, points: int) -> PretrainingTask:
+        source = Source(classes, points, plan.is_temporal, plan.magnitudes)
+        return PretrainingTask(encoder, plan.objective, source, plan.regularised_layer, plan.own)
+
+    if plan.is_temporal:
+        scans, task = Scans.open(plan.source.prepared.folder), task_for(0, plan.schedule.points)
+        pairs = load_pairs(scans, torch.arange(count), _CPU)
+        return operations_in(task, frame_view(pairs, plan.magnitudes)) / count
+    shapes = _spaced(open_shapes(plan.source), count)
+    shapes = with_normals(shapes, plan.normals) if plan.normals else shapes
+    task = task_for(len(shapes.classes), shapes.points_each)
+    batch = task.strategy.loader(shapes, _CPU)(shapes, torch.arange(count), _CPU)
+    return operations_in(task, batch) / count
+
+
+def _spaced(shapes: Shapes, count: int) -> Shapes:
+    """From all over the dataset, since a network on voxels works harder on some classes."""
+    places = torch.linspace(0, len(shapes) - 1, count).long().numpy()
+    return replace(shapes, rows=shapes.rows[places], labels=shapes.labels[places])

@@ -1,0 +1,48 @@
+"""Words for the seeds and epochs of an exhibit, which may differ from backbone to backbone."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+
+from pointtransfer.exhibits.style import title
+from pointtransfer.study.analysis_cells import Analysis, Drift
+from pointtransfer.study.schema import Schedule
+from pointtransfer.study.training_cells import Segmentation, Transfer
+
+
+def seeds_of(cells: Iterable[Transfer | Analysis]) -> dict[str, int]:
+    seeds = defaultdict(set)
+    for cell in cells:
+        seeds[cell.encoder.family].add(cell.encoder.seed)
+    return {backbone: len(own) for backbone, own in seeds.items()}
+
+
+def seeds_said(cells: Iterable[Transfer | Analysis], spread: str = "standard deviation") -> str:
+    counts = seeds_of(cells)
+    if each := listed(counts):
+        return f"mean and {spread} over seeds, of which there are: {each}"
+    (count,) = set(counts.values())
+    return f"mean and {spread} of {count} seeds" if count > 1 else "one seed"
+
+
+def epochs_said(cells: Sequence[Transfer | Analysis]) -> list[str]:
+    """A sentence for each stage whose length depends on the backbone alone."""
+    stages: dict[str, set[tuple[str, int]]] = defaultdict(set)
+    for shown in cells:
+        cell, backbone = shown.tuned if isinstance(shown, Drift) else shown, shown.encoder.family
+        if plan := cell.encoder.pretraining:
+            stages["pre-training"].add((backbone, plan.schedule.epochs))
+        if isinstance(cell, Transfer) and isinstance(cell.schedule, Schedule):
+            stage = "the probe" if cell.protocol == "probe" else "fine-tuning"
+            stage += " on rooms" * isinstance(cell, Segmentation)
+            stages[stage].add((backbone, cell.schedule.epochs))
+    return [
+        f"Epochs of {stage}: {each}."
+        for stage, pairs in stages.items()
+        if len(dict(pairs)) == len(pairs) and (each := listed(dict(sorted(pairs))))
+    ]
+
+
+def listed(by_backbone: Mapping[str, int]) -> str:
+    """Empty if all are equal."""
+    each = ", ".join(f"{title(backbone)} {count}" for backbone, count in by_backbone.items())
+    return each if len(set(by_backbone.values())) > 1 else ""
