@@ -141,7 +141,11 @@ def test_the_paper_scale_never_generates():
     datasets = {name: {"licence_accepted": True} for name in ("shapenet", "scanobjectnn", "s3dis")}
     datasets["shapenet"]["pack"] = "hdf5"
     plan = Plan({"scale": "paper", "exhibits": "all", "datasets": datasets})
-    assert plan.withheld == ["strl_table1 needs scannet"]
+    assert plan.withheld == [
+        "strl_table1 needs scannet",
+        "strl_indoor_detection needs scannet",
+        "strl_outdoor_detection needs kitti and kitti_raw",
+    ]
     assert not any(isinstance(cell, Generate) for cell in with_needs([plan.report]))
 
 
@@ -215,4 +219,4 @@ def test_the_two_studies_have_their_own_schedules():
     before = trained("strl")
     assert trained("strl", pretrain={"epochs": 9}, finetune={"epochs": 9}) == before
     after = trained("strl", strl_scenes={"epochs": 9})
-    assert changed(before, after) == {path for path in before if "/scannet/" in path}
+    assert changed(before, after) == {path for path in before if "/scannet/dgcnn" in path}

@@ -86,7 +86,7 @@ class Keypoints(nn.Module):
 
 def foreground_loss(xyz: Tensor, logits: Tensor, scenes: Scenes) -> Term:
     def are_within(margin: float) -> Tensor:
-        grown = np.float32([0, 0, 0, margin, margin, margin, 0])
+        grown = np.array([0, 0, 0, margin, margin, margin, 0])
         pairs = zip(xyz.cpu().numpy(), scenes.truths(), strict=True)
         held = [inside(points, boxes.cpu().numpy() + grown).any(1) for points, (boxes, _) in pairs]
         return torch.from_numpy(np.stack(held)).to(xyz.device)

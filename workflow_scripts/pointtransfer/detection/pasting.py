@@ -33,7 +33,7 @@ class ObjectBank:
                 for c, most in enumerate(self.most_of_class)
             ]
         )
-        is_free = ~bev_iou(self.boxes[drawn], scene.boxes).any(1)
+        is_free = bev_iou(self.boxes[drawn], scene.boxes).sum(1) == 0
         collides = bev_iou(self.boxes[drawn], self.boxes[drawn]) > 0
         for place in range(len(drawn)):
             is_free[place] &= not (collides[place, :place] & is_free[:place]).any()

@@ -72,10 +72,11 @@ class PvRcnn(Detector):
         )
         sampled = [sample_proposals(*pair, self.sampled) for pair in pairs]
         proposals, boxes, ious = map(torch.stack, zip(*sampled, strict=True))
+        logits, offsets = self.refinement(xyz, rows, proposals)
         return {
             **self.anchors.terms(guesses, scenes),
             "keypoint": foreground_loss(xyz, foreground, scenes),
-            **refinement_terms(*self.refinement(xyz, rows, proposals), proposals, boxes, ious),
+            **refinement_terms(logits, offsets, proposals, boxes, ious),
         }
 
     def detect(self, points: Tensor) -> list[Found]:

@@ -1,6 +1,7 @@
 """One held-out scene with its true boxes and those that each strategy's detector found."""
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.figure import Figure as Canvas
 
 from pointtransfer.data.detection.prepared import Frame, Frames
@@ -52,10 +53,10 @@ def _draw(frame: Frame, classes: tuple[str, ...], found: dict[Detection, Found])
     about = f"{describe(scored)}, frame {frame.id} of the {scored.splits[0]} split, from above."
     about += f" Boxes that score at least {LEAST_SCORE}; one seed."
     canvas = new_canvas(PAGE_INCHES, 3.9, notes(list(found), about))
-    legend = {}
+    legend: dict[str, Artist] = {}
     for panel, (cell, boxes) in zip(canvas.subplots(1, len(found)), found.items(), strict=True):
         handles = draw_scene(panel, frame.points, frame.boxes, frame.labels, boxes, classes)
-        legend |= {handle.get_label(): handle for handle in handles}
+        legend |= {str(handle.get_label()): handle for handle in handles}
         panel.set_title(f"{title(cell.encoder.family)}, {title(cell.encoder.strategy)}")
-    canvas.legend(handles=list(legend.values()), loc="outside upper center", ncols=6)
+    canvas.legend(legend.values(), legend.keys(), loc="outside upper center", ncols=6)
     return canvas

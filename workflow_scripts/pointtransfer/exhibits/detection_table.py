@@ -32,7 +32,7 @@ def run(cell: Table, resources: Resources) -> None:
         for arm in arms
     }
 
-    about = [summary.split, summary.seeds, "generated" if summary.generated else "real"]
+    about = [summary.split, len(arms[0].cells), "generated" if summary.generated else "real"]
     names = ["mean", *columns]
     numbers: list[list[object]] = [
         ["backbone", "strategy", "criterion", *names, "split", "seeds", "data"]

@@ -12,6 +12,7 @@ import numpy as np
 from matplotlib.figure import Figure as Canvas
 from matplotlib.ticker import LogLocator, NullFormatter
 
+from pointtransfer.exhibits.by_backbone import seeds_said
 from pointtransfer.exhibits.canvas import PAGE_INCHES, new_canvas, save
 from pointtransfer.exhibits.metrics import write_csv
 from pointtransfer.exhibits.notes import describe, notes
@@ -46,8 +47,7 @@ def draw(cells: Sequence[Analysis]) -> Canvas:
         layers[heading] = record["layers"]
         panels[heading][cell.encoder.strategy].append(np.stack([raw, raw * record["weight_norms"]]))
 
-    seeds = len({cell.encoder.seed for cell in cells})
-    spread = f"mean and range of {seeds} seeds" if seeds > 1 else "one seed"
+    spread = seeds_said(cells, "range")
     canvas = new_canvas(PAGE_INCHES, 4.0, notes(cells, f"On the training split; {spread}."))
     axes = canvas.subplots(2, len(panels), sharex="col", squeeze=False)
     for column, (heading, strategies) in zip(axes.T, panels.items(), strict=True):

@@ -42,6 +42,9 @@ def read_scores(cells: Iterable[Transfer]) -> list[Score]:
 def _scores_of(cell: Transfer, **spelt_out: str) -> list[Score]:
     record, encoder = read_brief(cell), cell.encoder
     variant = spelt_out | encoder.variant | cell.variant
+    measured = [(variant, metric, value) for metric, value in record["metrics"].items()]
+    for layer, accuracy in record.get("accuracy_by_layer", {}).items():
+        measured.append((variant | {"layer": layer}, "accuracy", accuracy))
     return [
         Score(
             backbone=encoder.family,
@@ -60,7 +63,7 @@ def _scores_of(cell: Transfer, **spelt_out: str) -> list[Score]:
             scored_shapes=record["scored_shapes"],
             digest=cell.digest,
         )
-        for metric, value in record["metrics"].items()
+        for variant, metric, value in measured
     ]
 
 

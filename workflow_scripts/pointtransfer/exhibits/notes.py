@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from pointtransfer.exhibits.by_backbone import epochs_said
 from pointtransfer.exhibits.style import dataset_title, title
 from pointtransfer.study.analysis_cells import Analysis
 from pointtransfer.study.components import PUBLISHED_VOXEL
@@ -29,6 +30,7 @@ def notes(cells: Sequence[Transfer | Analysis], measured: str) -> list[str]:
     is_by_backbone = all(plan.schedule.points == points[family] for family, plan in plans if plan)
     if is_by_backbone and len(set(points.values())) > 1:
         lines.append(f"Points a shape: {', '.join(f'{title(n)} {p}' for n, p in points.items())}.")
+    lines += epochs_said(cells)
     schedules = [plan.schedule for _, plan in plans if plan]
     schedules += [
         cell.schedule

@@ -11,6 +11,7 @@ from PIL import Image
 
 from pointtransfer import __version__
 from pointtransfer.exhibits import curves, origins, style
+from pointtransfer.exhibits.by_backbone import listed, seeds_of
 from pointtransfer.exhibits.canvas import PAGE_INCHES
 from pointtransfer.exhibits.collapse import collapses
 from pointtransfer.exhibits.comparisons import Comparison
@@ -42,6 +43,7 @@ def run(cell: Report, resources: Resources) -> None:
         generated=any(one.generated for one in shown)
         or any(isinstance(one, Overview) and one.generated for one in cell.exhibits),
         seeds=sorted({encoder.seed for encoder in encoders}),
+        unequal_seeds=listed(seeds_of(shown)),
         collapses=collapses(encoders),
         findings=findings or against_controls(comparisons),
         exhibits=exhibits,

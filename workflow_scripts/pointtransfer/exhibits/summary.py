@@ -4,9 +4,10 @@ import statistics
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from pointtransfer.exhibits.by_backbone import seeds_of, seeds_said
 from pointtransfer.exhibits.collapse import collapses
 from pointtransfer.exhibits.metrics import Score, read_scores
-from pointtransfer.exhibits.notes import describe, notes, over_seeds
+from pointtransfer.exhibits.notes import describe, notes
 from pointtransfer.exhibits.style import dataset_title, title
 from pointtransfer.study.records import read_brief
 from pointtransfer.study.training_cells import Segmentation, Transfer
@@ -40,6 +41,7 @@ class Summary:
             variant = [f"from {dataset_title(source)}"] * bool(source and len(sources) > 1)
             variant += [f"batch {marks.get('batch_size')}"] * bool(source and len(sizes) > 1)
             variant += [f"Area {marks.get('train_area')}"] * ("train_area" in marks)
+            variant += ["encoder only"] * ("decoder" in marks)
             swept = dict([*cell.values.network, *cell.values.pretraining]).items()
             variant += [f"{key}={value}" for key, value in swept if key != "regularised_layer"]
             of_protocol = ", ".join(map("=".join, cell.values.protocol))
@@ -57,7 +59,7 @@ class Summary:
         self.columns = list(dict.fromkeys(column for _, column in self.values))
         self.generated = any(cell.generated for cell in cells)
         (self.split,) = cells[0].scored_on.splits
-        self.seeds = len({score.seed for score in self.scores})
+        self.seeds = seeds_of(cells)  # by backbone
 
     def mean(self, row: Row, column: Column) -> float:
         return statistics.fmean(self.values[row, column])
@@ -94,7 +96,7 @@ class Summary:
 
     @property
     def notes(self) -> list[str]:
-        lines = notes(self.cells, f"Percent of the {self.split} split; {over_seeds(self.seeds)}.")
+        lines = notes(self.cells, f"Percent of the {self.split} split; {seeds_said(self.cells)}.")
         if segmented := [c for c in self.cells if isinstance(c, Segmentation) and not c.areas]:
             rooms = "Rooms: {fitted_shapes} trained on, {scored_shapes} scored."
             lines.append(rooms.format_map(read_brief(segmented[0])))

@@ -57,11 +57,12 @@ def lay_out(cell: Table, summary: Summary) -> Layout:
 def _numbers(summary: Summary) -> list[list[object]]:
     """Means first and standard deviations last, so that a spreadsheet reads numbers."""
     headings = ["/".join(filter(None, column)) for column in summary.columns]
-    about = [summary.split, summary.seeds, "generated" if summary.generated else "real"]
+    data = "generated" if summary.generated else "real"
     lines: list[list[object]] = [
         [*Row._fields, *headings, "split", "seeds", "data", *(f"{name}/sd" for name in headings)]
     ]
     for row in summary.rows:
+        about = [summary.split, summary.seeds[row.backbone], data]
         own = [column for column in summary.columns if (row, column) in summary.values]
         means = {column: rounded(summary.mean(row, column)) for column in own}
         spreads = {column: rounded(summary.spread(row, column)) for column in own}

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from pointtransfer.errors import unknown
-from pointtransfer.study import strl_study
+from pointtransfer.study import further, strl_study
 from pointtransfer.study.analysis_cells import Analysis
 from pointtransfer.study.components import BACKBONES
 from pointtransfer.study.config import bad_setting
@@ -210,8 +210,23 @@ STRL = {
         DetectionFigure,
     ),
 }
-PUBLISHED = MAIN | STRL
-GROUPS = {"main": ("fig1", *MAIN), "strl": tuple(STRL), "all": ("fig1", *PUBLISHED, "grid")}
+ON_ROOMS = {
+    "further_encoder_only": Published(
+        Table,
+        "Semantic segmentation after fine-tuning, with and without point contrast's decoder.",
+        tuple(BACKBONES),
+        lambda study, nets: further.encoder_only(
+            study.transfers(nets, MAIN_PAIR, ["s3dis"], ["finetune"])
+        ),
+    )
+}
+PUBLISHED = MAIN | STRL | ON_ROOMS
+GROUPS = {
+    "main": ("fig1", *MAIN),
+    "strl": tuple(STRL),
+    "all": ("fig1", *MAIN, *STRL, "grid"),
+    "further": (*further.OF_THE_GRID, *ON_ROOMS),
+}
 
 
 def all_exhibits(study: Study) -> dict[str, list[Exhibit]]:
@@ -224,7 +239,7 @@ def all_exhibits(study: Study) -> dict[str, list[Exhibit]]:
             made[name] = [entry.kind(study.results, name, entry.caption, cells)]
             if entry.picture:
                 made[name].append(entry.picture(study.results, name, PICTURE_CAPTION, cells))
-    made |= grid_analyses(study)
+    made |= grid_analyses(study) | further.of_the_grid(study)
     cells = grid_transfers(study)
     caption = "Accuracy of each backbone and strategy of the grid, by target and protocol."
     made["grid"] = [kind(study.results, "grid", caption, cells) for kind in (Bars, Table)]
@@ -276,9 +291,9 @@ def expand(names: Iterable[str], possible: Iterable[str]) -> tuple[str, ...]:
         elif name in PUBLISHED:
             needed = " or ".join(PUBLISHED[name].backbones)
             raise bad_setting("exhibits", f"'{name}' needs {needed} among 'backbones'.")
-        elif name in ANALYSES:
+        elif name in (*ANALYSES, *further.OF_THE_GRID):
             raise bad_setting("exhibits", f"'{name}' needs shapes among the grid's targets.")
         else:
-            known = [*GROUPS["all"], "answer", *GROUPS, *ANALYSES]
+            known = [*GROUPS["all"], *GROUPS["further"], "answer", *GROUPS, *ANALYSES]
             raise bad_setting("exhibits", unknown("exhibit", name, known))
     return tuple(dict.fromkeys(chosen))

@@ -17,11 +17,12 @@ MOST_COMBINATIONS = 256
 
 _UNSWEEPABLE = {
     r"(seeds|backbones|grid)(\..*)?": "the grid has axes of its own; list the values there.",
+    r"networks\..+\.seeds": "list a backbone's seeds under 'networks'.",
     r"scale|score_on|generated\b.*": "its scores cannot be compared. Give each run a 'name'.",
     r"datasets\b(?!\..+\.up$).*": "name a dataset for each value, and list those in the grid.",
     r"plugins\b(?!\..+\.settings\.).*": "of a plugin, only its 'settings' can be swept.",
-    r"(name|exhibits|device|threads|gpus_a_job|checkpoint_seconds|slurm|data_dir|analysis|strl_\w+)"
-    r"(\..*)?": "it changes no score of the grid.",
+    r"(name|exhibits|device|threads|gpus_a_job|checkpoint_seconds|slurm|data_dir|analysis|strl_\w+"
+    r"|further)(\..*)?": "it changes no score of the grid.",
 }
 
 
