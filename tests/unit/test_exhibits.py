@@ -1,6 +1,5 @@
 import re
 from operator import attrgetter
-from pathlib import Path
 
 import pytest
 from matplotlib.colors import to_hex
@@ -15,6 +14,7 @@ from pointtransfer.exhibits.notes import GENERATED
 from pointtransfer.exhibits.style import COLOURS
 from pointtransfer.exhibits.summary import Summary
 from pointtransfer.study.components import STRATEGY_NAMES
+from pointtransfer.study.exhibit_cells import PUBLISHED_SCORES
 from pointtransfer.study.exhibits import PUBLISHED
 from studies import make, smoke, write_boxes
 
@@ -24,11 +24,7 @@ KEYS = ("backbone", "strategy", "source", "target", "protocol", "variant", "metr
 
 def test_metrics_join_the_published_table():
     ours = rows(make(scored(exhibits="all").report.metrics).file)
-    published = [
-        row
-        for row in rows(Path(__file__).parents[1] / "published.csv")
-        if row["exhibit"] in PUBLISHED
-    ]
+    published = [row for row in rows(PUBLISHED_SCORES) if row["exhibit"] in PUBLISHED]
     keys = [tuple(row[key] for key in KEYS) for row in ours]
     assert len(keys) == len(set(keys))
     assert len(published) == 148

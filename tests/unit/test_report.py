@@ -26,6 +26,7 @@ DRIVER = """<iframe width=1280 srcdoc="{0}"></iframe><iframe width=360 srcdoc="{
   const filter = page.getElementById("filter");
   filter.value = "POINTNET super";
   filter.dispatchEvent(new Event("input"));
+  page.querySelectorAll("details").forEach(one => one.open = true);
   const overflows = page.documentElement.scrollWidth > page.documentElement.clientWidth;
   const broken = [...page.images].filter(image => !image.naturalWidth).length;
   return {{sorted, filtered: shown(), overflows, broken}};
@@ -60,6 +61,17 @@ def test_without_an_answer_it_leads_with_the_gains_over_the_control(results, pag
     lead = page[: page.index('<h2 id="grid"')]
     assert "Supervised is ahead in 1 of 1 comparison and behind in 0" in lead
     assert "Point-DAE is ahead in 0 of 1 comparison and behind in 1" in lead
+
+
+def test_the_claims_in_view_come_first_and_the_rest_are_folded(page):
+    lead = page[page.index("<h2") : page.index('<h2 id="findings"')]
+    assert re.findall(r"<span>(\d+)\. ", lead) == ["3"]
+    assert "<summary>Not run: 1, 2, 4," in lead
+
+
+def test_a_published_score_is_marked_and_credited(page):
+    assert '<td class="number theirs" data-value="90.3">90.3†</td>' in page
+    assert "not from this run, but from Hadgi, Li and Ovsjanikov" in page
 
 
 def test_a_curve_is_the_mean_and_range_of_its_seeds(page):

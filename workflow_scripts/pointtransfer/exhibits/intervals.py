@@ -112,6 +112,14 @@ def interval(sample: Sample, level: float = LEVEL) -> Interval:
     return Interval(sample.mean, low, high)
 
 
+def over_seeds(values: np.ndarray, level: float = LEVEL) -> Interval:
+    """Student's, for a measurement that has no units. One seed leaves it unbounded."""
+    seeds, mean, margin = len(values), float(values.mean()), inf
+    if seeds > 1:
+        margin = float(stdtrit(seeds - 1, (1 + level) / 2) * values.std(ddof=1) / sqrt(seeds))
+    return Interval(mean, mean - margin, mean + margin)
+
+
 def is_behind(sample: Sample, best: Sample, rivals: int) -> bool:
     """Allows for `best` having been picked, on these very units, as the top of `rivals` + 1."""
     widening = max(1.0, ndtri(1 - (1 - LEVEL) / rivals) / ndtri((1 + LEVEL) / 2))

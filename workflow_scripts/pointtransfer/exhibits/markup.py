@@ -9,7 +9,7 @@ _LATEX = str.maketrans(
     {character: "\\" + character for character in "&%$#_{}"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "]": "{]}"}
-    | {"±": r"$\pm$", "·": r"$\cdot$", "\n": " "}
+    | {"±": r"$\pm$", "·": r"$\cdot$", "×": r"$\times$", "†": r"$^\dagger$", "\n": " "}
 )
 
 
@@ -22,6 +22,7 @@ class Layout:
     headings: list[str]
     body: list[list[str]]
     caption: str
+    shares: tuple[float, ...] = ()  # of the page's width, for labels that have to wrap in LaTeX
 
 
 def finding_as_markdown(finding: Finding) -> str:
@@ -31,6 +32,8 @@ def finding_as_markdown(finding: Finding) -> str:
 
 
 def as_markdown(layout: Layout) -> str:
+    if not layout.body:
+        return _for_markdown(layout.caption) + "\n"
     targets = [target for target, span in layout.targets for _ in range(span)]
     headings = [f"{t}: {h}" for t, h in zip(targets, layout.headings, strict=True)]
     rule = ["---"] * len(layout.labels) + ["---:"] * len(headings)
@@ -49,14 +52,18 @@ def as_latex(layout: Layout) -> str:
         return rf"\shortstack{{{broken}}}"
 
     spans = [rf"\multicolumn{{{span}}}{{c}}{{{stacked(name)}}}" for name, span in layout.targets]
+    wrapped = (rf"p{{{share}\linewidth}}" for share in layout.shares)
+    labels = "".join(wrapped) or "l" * len(layout.labels)
     lines = [
         r"\begin{table}",
         r"\centering\footnotesize\setlength{\tabcolsep}{3pt}",
         rf"\caption{{{layout.caption.translate(_LATEX)}}}",
-        rf"\begin{{tabular}}{{{'l' * len(layout.labels)}{'r' * len(layout.headings)}}}",
+        rf"\begin{{tabular}}{{{labels}{'r' * len(layout.headings)}}}",
         r"\hline",
-        line([""] * len(layout.labels) + spans),
-        line([*layout.labels, *map(stacked, layout.headings)]),
+        *[line([""] * len(layout.labels) + spans)] * bool(spans),
+        line(
+            [*(label.translate(_LATEX) for label in layout.labels), *map(stacked, layout.headings)]
+        ),
         r"\hline",
         *(line([entry.translate(_LATEX) for entry in row]) for row in layout.body),
         r"\hline",

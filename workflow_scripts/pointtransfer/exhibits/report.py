@@ -10,7 +10,7 @@ import jinja2
 from PIL import Image
 
 from pointtransfer import __version__
-from pointtransfer.exhibits import curves, origins, style
+from pointtransfer.exhibits import curves, origins, published, style
 from pointtransfer.exhibits.by_backbone import listed, seeds_of
 from pointtransfer.exhibits.canvas import PAGE_INCHES
 from pointtransfer.exhibits.collapse import collapses
@@ -37,6 +37,12 @@ def run(cell: Report, resources: Resources) -> None:
     }
     findings = [one for parts in exhibits.values() for part in parts for one in part["findings"]]
     comparisons = [Comparison(*row) for row in read_record(cell.metrics)["comparisons"]]
+    printed = {
+        published.key_of(one, metric): found
+        for one in cell.metrics.shows
+        for metric in one.metrics
+        if (found := published.printed_for(one, metric))
+    }
     page = template.render(
         report=cell,
         style=style,
@@ -46,6 +52,11 @@ def run(cell: Report, resources: Resources) -> None:
         unequal_seeds=listed(seeds_of(shown)),
         collapses=collapses(encoders),
         findings=findings or against_controls(comparisons),
+        has_answer=bool(findings),
+        claims=read_record(cell.claims) if cell.claims else None,
+        printed=printed,
+        credit=published.credit(printed.values()),
+        departures=published.departures(printed.values()),
         exhibits=exhibits,
         curves=curves.panels(encoders, cell.metrics.shows),
         plot=(curves.WIDTH, curves.HEIGHT),

@@ -34,6 +34,7 @@ class Summary:
         self.cells = cells
         self.scores: list[Score] = []
         self.values: dict[tuple[Row, Column], list[float]] = {}
+        self.cell_at: dict[tuple[Row, Column], Transfer] = {}  # of any one seed
         sources = {cell.encoder.source_name for cell in cells} - {""}
         sizes = {dict(cell.marks).get("batch_size") for cell in cells} - {None}
         for cell in cells:
@@ -55,6 +56,7 @@ class Summary:
                     score.target, score.protocol, cell.layer, score.metric, corruption, of_protocol
                 )
                 self.values.setdefault((row, column), []).append(score.value)
+                self.cell_at[row, column] = cell
         self.rows = list(dict.fromkeys(row for row, _ in self.values))
         self.columns = list(dict.fromkeys(column for _, column in self.values))
         self.generated = any(cell.generated for cell in cells)

@@ -8,6 +8,7 @@ from pointtransfer.exhibits.comparisons import rounded
 from pointtransfer.exhibits.findings import Finding
 from pointtransfer.exhibits.markup import Layout, as_latex, as_markdown, finding_as_markdown
 from pointtransfer.exhibits.metrics import write_csv
+from pointtransfer.exhibits.published import DIFFERS, Printed, credit, departures, printed_for
 from pointtransfer.exhibits.summary import Column, Row, Summary
 from pointtransfer.files import write_text
 from pointtransfer.study.exhibit_cells import Table
@@ -41,32 +42,60 @@ def lay_out(cell: Table, summary: Summary) -> Layout:
         spread = summary.spread(row, column)
         return f"{summary.mean(row, column):.1f}" + ("" if spread is None else f" ± {spread:.1f}")
 
+    body, printed = [], _printed(summary)
+    for row in summary.rows:
+        body.append([*summary.row_titles(row), *(entry(row, column) for column in summary.columns)])
+        if own := printed[row]:
+            values = (own[column].text() if column in own else "" for column in summary.columns)
+            body.append(["", f"published by {_authors(own)}", *values])
+    notes = [cell.caption, *summary.notes]
+    if every := [one for own in printed.values() for one in own.values()]:
+        notes.append(credit(every))
+    if differing := departures(every):
+        notes += [f"{DIFFERS} This run's setting differs.", *differing]
     targets = groupby(column.target for column in summary.columns)
     return Layout(
         labels=["Backbone", "Strategy"],
         targets=[(summary.target_title(target), len(list(run))) for target, run in targets],
         headings=[summary.protocol_title(column) for column in summary.columns],
-        body=[
-            [*summary.row_titles(row), *(entry(row, column) for column in summary.columns)]
-            for row in summary.rows
-        ],
-        caption=" ".join([cell.caption, *summary.notes]),
+        body=body,
+        caption=" ".join(notes),
     )
+
+
+def _printed(summary: Summary) -> dict[Row, dict[Column, Printed]]:
+    found: dict[Row, dict[Column, Printed]] = {row: {} for row in summary.rows}
+    for (row, column), cell in summary.cell_at.items():
+        if printed := printed_for(cell, column.metric):
+            found[row][column] = printed
+    return found
+
+
+def _authors(printed: dict[Column, Printed]) -> str:
+    return " and ".join(dict.fromkeys(one.authors for one in printed.values()))
 
 
 def _numbers(summary: Summary) -> list[list[object]]:
     """Means first and standard deviations last, so that a spreadsheet reads numbers."""
     headings = ["/".join(filter(None, column)) for column in summary.columns]
     data = "generated" if summary.generated else "real"
+    printed = _printed(summary)
+    # No prefix or suffix that picks our columns also picks these.
+    theirs = [*(f"published({name})" for name in headings), "published_by", "setting_differs"]
+    theirs *= any(printed.values())
+    spread_names = (f"{name}/sd" for name in headings)
     lines: list[list[object]] = [
-        [*Row._fields, *headings, "split", "seeds", "data", *(f"{name}/sd" for name in headings)]
+        [*Row._fields, *headings, "split", "seeds", "data", *theirs, *spread_names]
     ]
     for row in summary.rows:
         about = [summary.split, summary.seeds[row.backbone], data]
         own = [column for column in summary.columns if (row, column) in summary.values]
         means = {column: rounded(summary.mean(row, column)) for column in own}
         spreads = {column: rounded(summary.spread(row, column)) for column in own}
-        lines.append(
-            [*row, *map(means.get, summary.columns), *about, *map(spreads.get, summary.columns)]
-        )
+        line: list[object] = [*row, *map(means.get, summary.columns), *about]
+        if theirs:
+            values = {column: one.value for column, one in printed[row].items()}
+            line += [*map(values.get, summary.columns), _authors(printed[row])]
+            line.append(" ".join(departures(printed[row].values())))
+        lines.append([*line, *map(spreads.get, summary.columns)])
     return lines

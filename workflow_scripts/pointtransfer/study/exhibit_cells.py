@@ -1,14 +1,32 @@
 """The cells that present results. Each holds the cells that it shows."""
 
+import functools
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar
 
 from pointtransfer.study.analysis_cells import Analysis
 from pointtransfer.study.cell import INCIDENTAL, Cell
+from pointtransfer.study.config import SCALES
 from pointtransfer.study.data_cells import Selection
+from pointtransfer.study.digests import digest_of
 from pointtransfer.study.own_models import Look
 from pointtransfer.study.training_cells import Encoder, Transfer
+
+PUBLISHED_SCORES = Path(__file__).with_name("published.csv")
+
+
+@functools.cache
+def _published_digest() -> str:
+    return digest_of([SCALES["paper"], PUBLISHED_SCORES.read_text("utf-8")])
+
+
+class BesidePublished(Cell):
+    """Its job reads the published scores and the `paper` scale, which no other digest covers."""
+
+    @property
+    def code_digest(self) -> str:
+        return digest_of([super().code_digest, _published_digest()])
 
 
 @dataclass(frozen=True)
@@ -75,10 +93,18 @@ class Overview(Figure):
     generated: bool
 
 
-class Table(Exhibit):
+class Table(Exhibit, BesidePublished):
     job = "pointtransfer.exhibits.tables:run"
     folder = "tables"
     suffixes = ("csv", "md", "tex")
+
+
+class Claims(Table):
+    job = "pointtransfer.exhibits.claims_table:run"
+
+    @property
+    def code(self) -> tuple[str, ...]:
+        return self.job, "pointtransfer.study.claims", "pointtransfer.study.evidence"
 
 
 class DetectionTable(Table):
@@ -172,7 +198,7 @@ class Metrics(Cell):
 
 
 @dataclass(frozen=True)
-class Report(Cell):
+class Report(BesidePublished):
     job = "pointtransfer.exhibits.report:run"
 
     name: str
@@ -181,10 +207,11 @@ class Report(Cell):
     exhibits: tuple[Exhibit, ...]
     withheld: tuple[str, ...]  # why each exhibit that was asked for is absent
     samples: Samples | None
+    claims: Claims | None
 
     @property
     def needs(self) -> tuple[Cell, ...]:
-        return self.metrics, *self.exhibits, *filter(None, [self.samples])
+        return self.metrics, *self.exhibits, *filter(None, [self.samples, self.claims])
 
     @property
     def file(self) -> Path:

@@ -244,7 +244,9 @@ def all_exhibits(study: Study) -> dict[str, list[Exhibit]]:
     caption = "Accuracy of each backbone and strategy of the grid, by target and protocol."
     made["grid"] = [kind(study.results, "grid", caption, cells) for kind in (Bars, Table)]
     made["answer"] = _answer(study)
-    others = [name for name in expand(study.config.exhibits, ["fig1", *made]) if name != "fig1"]
+    made["claims"] = []  # the plan makes them, from whatever else is chosen
+    chosen = expand(study.config.exhibits, ["fig1", *made])
+    others = [name for name in chosen if name not in ("fig1", "claims")]
     shown = [cell for name in others or made for exhibit in made[name] for cell in exhibit.shows]
     return made | {"fig1": [_overview(study, shown)]}
 
@@ -294,6 +296,6 @@ def expand(names: Iterable[str], possible: Iterable[str]) -> tuple[str, ...]:
         elif name in (*ANALYSES, *further.OF_THE_GRID):
             raise bad_setting("exhibits", f"'{name}' needs shapes among the grid's targets.")
         else:
-            known = [*GROUPS["all"], *GROUPS["further"], "answer", *GROUPS, *ANALYSES]
+            known = [*GROUPS["all"], *GROUPS["further"], "answer", "claims", *GROUPS, *ANALYSES]
             raise bad_setting("exhibits", unknown("exhibit", name, known))
     return tuple(dict.fromkeys(chosen))

@@ -1,7 +1,7 @@
 """A run's cells: the union of what its exhibits need, less what a licence withholds."""
 
 import difflib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,8 @@ from pointtransfer.study.components import DEPTHS
 from pointtransfer.study.config import bad_setting, load_config
 from pointtransfer.study.data_cells import Download, Local, Prepare, Selection
 from pointtransfer.study.datasets import missing_licence
-from pointtransfer.study.exhibit_cells import Metrics, Report
+from pointtransfer.study.evidence import evidence_among
+from pointtransfer.study.exhibit_cells import Answer, Claims, Exhibit, Metrics, Report
 from pointtransfer.study.ledger import Ledger
 from pointtransfer.study.own_models import looks_of
 from pointtransfer.study.preflight_cell import Preflight
@@ -46,6 +47,7 @@ class Plan:
         shown = tuple(dict.fromkeys(cell for exhibit in chosen for cell in exhibit.transfers))
         table7 = tuple(cell for e in chosen if e.name == "table7" for cell in e.transfers)
         _check_possible(with_needs(chosen))
+        claims = self._claims(chosen)
         self.report = Report(
             self.config.name,
             self.config.scale,
@@ -53,6 +55,7 @@ class Plan:
             tuple(chosen),
             tuple(self.withheld),
             samples_for(self.results, chosen, ledger),
+            claims if self._has_claims_in_view(chosen) else None,
         )
         self.wanted: list[Cell] = [self.report] if chosen else []
         cells = with_needs(self.wanted)
@@ -62,8 +65,20 @@ class Plan:
         self.preflight = _preflight(self.results, self.config.data_dir, cells)
         # Any exhibit or cell can be asked for by its path, chosen or not.
         others = (exhibit for made in known.values() for exhibit in made)
-        self.cells = with_needs([*others, self.report, self.preflight])
+        self.cells = with_needs([*others, claims, self.report, self.preflight])
         self._by_target = {cell.target: cell for cell in self.cells}
+
+    def _claims(self, exhibits: Sequence[Exhibit]) -> Claims:
+        if self.config.exhibits == ("claims",):
+            raise bad_setting("exhibits", "'claims' judges the other exhibits' cells; name some.")
+        shown = (cell for exhibit in exhibits for cell in exhibit.shows)
+        evidence = evidence_among(shown, self.config.regularised_layer)
+        return Claims(self.results, "claims", "The studies' claims.", evidence)
+
+    def _has_claims_in_view(self, chosen: Sequence[Exhibit]) -> bool:
+        """Whoever asks only for the answer has a question of their own."""
+        others = [exhibit for exhibit in chosen if not isinstance(exhibit, Answer)]
+        return "claims" in self.config.exhibits or bool(self._claims(others).shows)
 
     def cell_at(self, target: Path) -> Cell:
         if target not in self._by_target:

@@ -1,0 +1,254 @@
+"""tables/claims: a verdict for each claim, and every comparison behind it."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import asdict
+from math import exp, inf, isfinite
+from typing import Any
+
+from pointtransfer.exhibits.effects import is_ratio, metric_of
+from pointtransfer.exhibits.findings import Finding
+from pointtransfer.exhibits.intervals import LEVEL
+from pointtransfer.exhibits.markup import Layout, as_latex, as_markdown, finding_as_markdown
+from pointtransfer.exhibits.metrics import write_csv
+from pointtransfer.exhibits.paper_setting import in_words
+from pointtransfer.exhibits.published import DIFFERS, credit
+from pointtransfer.exhibits.style import dataset_title, spelt, title
+from pointtransfer.exhibits.verdicts import NOT_RUN, Compared, Outcome, PartOutcome, judge
+from pointtransfer.files import write_text
+from pointtransfer.study.claims import CLAIMS, ERROR, Part
+from pointtransfer.study.evidence import Key
+from pointtransfer.study.exhibit_cells import Claims
+from pointtransfer.study.records import write_record
+from pointtransfer.study.resources import Resources
+from pointtransfer.study.study import MAIN_SOURCE
+
+COLUMNS = (
+    *("claim", "statement", "verdict", "remarks", "part", "part_verdict", "decides"),
+    *("backbone", "strategy", "source", "target", "protocol", "variant", "against", "measure"),
+    *("value", "rival", "control", "effect", "low", "high"),
+    *("corrected_level", "corrected_low", "corrected_high", "comparison_verdict", "seeds", "data"),
+    *("differences", "published_effect", "published_target", "published_by"),
+)
+_USUAL = ("", "gradients", "last layer", "normals at layer 2", f"from {dataset_title(MAIN_SOURCE)}")
+_VARIANT = ("layer", "regularised_layer", "batch_size", "train_area")
+
+
+def run(cell: Claims, resources: Resources) -> None:
+    outcomes = judge(cell.shows)
+    rows = [row for outcome in outcomes for row in _rows(outcome)]
+    write_csv(cell.file("csv"), [COLUMNS, *([row.get(name) for name in COLUMNS] for row in rows)])
+    tested = [outcome for outcome in outcomes if outcome.verdict != NOT_RUN]
+    summary, markdown = _summary(outcomes), []
+    for outcome in tested:
+        heading = f"{outcome.claim.number}. {outcome.claim.statement}"
+        finding = Finding(heading, [f"Verdict: {_verdict(outcome)}."], None, outcome.differences)
+        markdown += [finding_as_markdown(finding), *map(as_markdown, _details(outcome))]
+    write_text(cell.file("md"), "\n".join([as_markdown(summary), *markdown]))
+    write_text(cell.file("tex"), as_latex(summary))
+    write_record(
+        cell,
+        tally=_tally(outcomes),
+        notes=_notes(outcomes),
+        tested=list(map(_for_report, tested)),
+        not_run=[(o.claim.number, o.claim.statement) for o in outcomes if o.verdict == NOT_RUN],
+    )
+
+
+def _for_report(outcome: Outcome) -> dict[str, Any]:
+    assert outcome.deciding
+    return {
+        "number": outcome.claim.number,
+        "statement": outcome.claim.statement,
+        "verdict": outcome.verdict,
+        "remarks": outcome.remarks,
+        "comparison": _named(outcome.deciding),
+        "expected": _expected(outcome.deciding.part),
+        "numbers": _entries(outcome.deciding),
+        "differences": outcome.differences,
+        "tables": list(map(asdict, _details(outcome))),
+    }
+
+
+def _summary(outcomes: Sequence[Outcome]) -> Layout:
+    body = []
+    for outcome in outcomes:
+        one = outcome.deciding
+        effect, plain, corrected, printed = _entries(one) if one else [""] * 4
+        measured = f"{_named(one)}: {effect}" + f" ({plain})" * bool(plain) if one else ""
+        measured += f"; corrected, {corrected}" * bool(corrected)
+        measured += f". Published: {printed}" * bool(printed)
+        claim = outcome.claim
+        body.append([str(claim.number), claim.statement, _verdict(outcome), measured])
+    caption = " ".join([_tally(outcomes), *_notes(outcomes)])
+    labels = ["No.", "Claim", "Verdict", "Deciding comparison: effect (95% interval)"]
+    return Layout(labels, [], [], body, caption, shares=(0.04, 0.33, 0.14, 0.42))
+
+
+def _details(outcome: Outcome) -> list[Layout]:
+    """A table for each part. One that was not run is only its caption."""
+    layouts = []
+    for found in outcome.parts:
+        part, body = found.part, []
+        for one in found.comparisons:
+            scores = [_level(one, value) for value in one.measured[1:]]
+            row = [_named(one), one.obstacle or one.verdict, str(one.pairing.seeds), *scores]
+            body.append([*row, *_entries(one)])
+        across = f", for {part.across} backbone{'s' * (part.across == 'most')}"
+        caption = f"{part.statement}{across * (len(part.backbones) > 1)}: {found.verdict}."
+        caption += f" The claim puts the effect {_expected(part)}." * bool(body)
+        headings = [
+            "Seeds",
+            "First",
+            "Second",
+            "No pre-training",
+            "Effect",
+            "95%",
+            "Corrected",
+            "Effect",
+        ]
+        spans = [("This run", len(headings) - 1), ("Published", 1)]
+        layouts.append(Layout(["Comparison", "Verdict"], spans, headings, body, caption))
+    return layouts
+
+
+def _tally(outcomes: Sequence[Outcome]) -> str:
+    counts = Counter(outcome.verdict for outcome in outcomes)
+    order = ("supported", "contradicted", "inconclusive", "no verdict", NOT_RUN)
+    listed = ", ".join(f"{name} {counts[name]}" for name in order if counts[name])
+    return f"The studies' {len(outcomes)} claims, on this run: {listed}."
+
+
+def _notes(outcomes: Sequence[Outcome]) -> list[str]:
+    remarks = {remark for outcome in outcomes for remark in outcome.remarks}
+    printed = [p for outcome in outcomes for one in outcome.comparisons if (p := one.printed)]
+    notes = [
+        "An effect is the first less the second, in points, or their ratio (×) for gradient "
+        f"norms. Verdicts rest on corrected intervals, which keep the chance of any wrong one "
+        f"among all {len(CLAIMS)} under {ERROR:.0%}. Inconclusive does not mean no effect."
+    ]
+    if "proxy setting" in remarks:
+        notes.append("A verdict in a proxy setting is about this run's setting, not the studies'.")
+    if "generated data" in remarks:
+        notes.append("Generated data gives no verdict.")
+    if any(one.pairing.seeds < 2 for outcome in outcomes for one in outcome.comparisons):
+        notes.append("One seed gives no verdict, and its interval covers the scored split alone.")
+    if printed:
+        notes.append(credit(printed))
+    return notes + [f"{DIFFERS} In another setting."] * any(one.differences for one in printed)
+
+
+def _verdict(outcome: Outcome) -> str:
+    return outcome.verdict + f" ({', '.join(outcome.remarks)})" * bool(outcome.remarks)
+
+
+def _named(one: Compared) -> str:
+    """What the two sides differ in, and then what they share."""
+    key, rival = one.pairing.key, one.pairing.rival_key
+    ours, theirs = _words(key), _words(rival)
+    differing = [topic for topic in theirs if ours[topic] != theirs[topic] and theirs[topic]]
+    first, second = (", ".join(side[topic] for topic in differing) for side in (ours, theirs))
+    if one.part.measure == "separation":
+        second = f"halfway from chance to the {second}"
+    shared = [word for topic, word in ours.items() if topic not in differing and word not in _USUAL]
+    shared += ["generated data"] * one.pairing.generated
+    shared += ["validation split"] * (key.split == "validation")
+    shared += [one.part.measure] * is_ratio(one.part)
+    return f"{first[0].upper()}{first[1:]} against {second} ({', '.join(shared)})"
+
+
+def _words(key: Key) -> dict[str, str]:
+    forms = {
+        "backbone": title(key.backbone),
+        "strategy": title(key.strategy),
+        "source": f"from {dataset_title(key.source)}",
+        "target": f"on {dataset_title(key.target)}",
+        "protocol": title(key.protocol),
+        "layer": f"{key.layer} layer",
+        "regularised_layer": f"normals at layer {key.regularised_layer}",
+        "batch_size": f"batch {key.batch_size}",
+    }
+    return {field: form if getattr(key, field) else "" for field, form in forms.items()}
+
+
+def _expected(part: Part) -> str:
+    least, most = part.expected
+    if isfinite(most - least):
+        return f"within ±{most:g}"
+    side, end = ("above", least) if most == inf else ("below", most)
+    return f"{side} ×{exp(end):g}" if is_ratio(part) else f"{side} {end:+g}".replace("+0", "0")
+
+
+def _entries(one: Compared) -> list[str]:
+    """The effect, its plain and its corrected interval, and the published effect."""
+
+    def text(value: float) -> str:
+        return f"×{_shown(one, value):.3g}" if is_ratio(one.part) else f"{value:+z.1f}"
+
+    def between(ends: tuple[float, ...]) -> str:
+        return " to ".join(map(text, ends))
+
+    effect, printed = one.decision.interval.estimate, one.printed
+    theirs = f"{printed.text('+z.1f')} on {dataset_title(one.paper.key.target)}" if printed else ""
+    return [text(effect), between(_plain(one)), between(_corrected(one)), theirs]
+
+
+def _plain(one: Compared) -> tuple[float, ...]:
+    _, low, high = one.measured.effect(LEVEL)
+    return (low, high) if isfinite(high - low) else ()
+
+
+def _corrected(one: Compared) -> tuple[float, ...]:
+    return () if one.obstacle else one.decision.interval[1:]
+
+
+def _shown(one: Compared, value: float) -> float:
+    """Two seeds can give an interval too wide for a float."""
+    return exp(min(value, 700)) if is_ratio(one.part) else value
+
+
+def _level(one: Compared, value: float | None) -> str:
+    return "" if value is None else f"{_shown(one, value):{'.3g' if is_ratio(one.part) else '.1f'}}"
+
+
+def _rows(outcome: Outcome) -> list[dict[str, object]]:
+    claim = outcome.claim
+    about: dict[str, object] = {"claim": claim.number, "statement": claim.statement}
+    about |= {"verdict": outcome.verdict, "remarks": "; ".join(outcome.remarks)}
+    if outcome.verdict == NOT_RUN:
+        return [about]
+    return [about | row for part in outcome.parts for row in _part_rows(part, outcome.deciding)]
+
+
+def _part_rows(found: PartOutcome, deciding: Compared | None) -> list[dict[str, object]]:
+    about: dict[str, object] = {"part": found.part.statement, "part_verdict": found.verdict}
+    decides = {found.deciding: "part", deciding: "claim"}
+    rows = [about | {"decides": decides.get(one)} | _row(one) for one in found.comparisons]
+    return rows or [about]
+
+
+def _row(one: Compared) -> dict[str, object]:
+    key, rival = one.pairing.key._asdict(), one.pairing.rival_key._asdict()
+    numbers = dict(zip(("value", "rival", "control"), one.measured[1:], strict=True))
+    numbers["effect"] = one.decision.interval.estimate
+    numbers |= zip(("low", "high"), _plain(one), strict=False)
+    numbers |= zip(("corrected_low", "corrected_high"), _corrected(one), strict=False)
+    row: dict[str, object] = {
+        **key,
+        **{name: float(f"{_shown(one, v):z.4g}") for name, v in numbers.items() if v is not None},
+        "variant": spelt(
+            {name: key[name] for name in _VARIANT if key[name]}
+            | ({} if key["split"] == "test" else {"split": key["split"]})
+        ),
+        "against": spelt({name: v for name, v in rival.items() if v and v != key[name]}),
+        "measure": metric_of(one.pairing) if one.part.measure == "score" else one.part.measure,
+        "corrected_level": None if one.obstacle else round(one.decision.level, 6),
+        "comparison_verdict": one.verdict,
+        "seeds": one.pairing.seeds,
+        "data": "generated" if one.pairing.generated else "real",
+        "differences": " ".join(in_words(one.differences)),
+    }
+    if printed := one.printed:
+        row |= {"published_effect": round(printed.value, 2) + 0.0, "published_by": printed.authors}
+        row["published_target"] = one.paper.key.target
+    return row

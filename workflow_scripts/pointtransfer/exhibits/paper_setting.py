@@ -1,0 +1,95 @@
+"""The cells of the `paper` scale, and how another cell departs from one of them."""
+
+import functools
+import os
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from pointtransfer.exhibits.style import dataset_title, title
+from pointtransfer.study.config import load_config
+from pointtransfer.study.data_cells import Selection
+from pointtransfer.study.evidence import Result, measured_on
+from pointtransfer.study.exhibits import PUBLISHED
+from pointtransfer.study.study import Study
+from pointtransfer.study.training_cells import Segmentation, Transfer
+
+
+class Difference(NamedTuple):
+    stage: str
+    setting: str
+    ours: str
+    published: str
+
+
+@functools.cache
+def paper_cells(exhibit: str) -> tuple[Result, ...]:
+    """Of one seed."""
+    entry = PUBLISHED[exhibit]
+    return entry.cells(_paper(), list(entry.backbones))
+
+
+@functools.cache
+def _paper() -> Study:
+    """Only its settings are read, so it has no folder of data."""
+    return Study(load_config({"scale": "paper", "seeds": [0], "data_dir": os.devnull}))
+
+
+def differences(cell: Result, paper: Result) -> list[Difference]:
+    ours, theirs = (_facts(one, counts_classes=not cell.generated) for one in (cell, paper))
+    return [
+        Difference(*topic, ours[topic], theirs[topic])
+        for topic in ours
+        if ours[topic] != theirs.get(topic, ours[topic])
+    ]
+
+
+def in_words(found: Iterable[Difference]) -> list[str]:
+    """A sentence for each stage."""
+    stages: dict[str, dict[str, list[Difference]]] = defaultdict(lambda: defaultdict(list))
+    for one in found:
+        stages[one.stage][one.setting].append(one)
+
+    def phrase(setting: str, cases: list[Difference]) -> str:
+        _, _, ours, theirs = (" or ".join(dict.fromkeys(c)) for c in zip(*cases, strict=True))
+        return f"{setting} {ours}, not {theirs}"
+
+    return [
+        f"{stage}: {'; '.join(phrase(*setting) for setting in settings.items())}."
+        for stage, settings in stages.items()
+    ]
+
+
+def _facts(cell: Result, counts_classes: bool) -> dict[tuple[str, str], str]:
+    def dataset(name: str, shapes: Selection | None) -> str:
+        """A config may put any folder under a public name, which its classes give away."""
+        classes = len(shapes.classes) if shapes and counts_classes else 0
+        return dataset_title(name) + f" ({classes} classes)" * bool(classes)
+
+    encoder, shapes = cell.encoder, measured_on(cell)
+    origin = "generated" if cell.generated else "real"
+    stages: dict[str, dict[str, object]] = {
+        "Data": {"origin": origin, "target": dataset(shapes.name, shapes)},
+        "Network": {"variant": encoder.backbone, "width": encoder.width, "voxel": encoder.voxel},
+    }
+    if encoder.source_name:
+        stages["Data"]["source"] = dataset(encoder.source_name, encoder.source)
+    if plan := encoder.pretraining:
+        stages["Pre-training"] = {
+            "strategy": title(encoder.strategy),
+            "regularised layer": encoder.regularised_layer,
+            **plan.schedule.model_dump(),
+            **plan.magnitudes.model_dump(),
+        }
+    stages["Data"]["split"] = " + ".join(shapes.splits)
+    if isinstance(cell, Transfer):
+        voxel = cell.voxel if isinstance(cell, Segmentation) else None
+        stage = "Segmentation" if isinstance(cell, Segmentation) else title(cell.protocol)
+        stages[stage] = {**cell.schedule.model_dump(), "voxel": voxel}
+    else:
+        stages["Gradients"] = {"points": shapes.prepared.points}
+    return {
+        (stage, setting): f"{value:g}" if isinstance(value, float) else str(value)
+        for stage, settings in stages.items()
+        for setting, value in settings.items()
+    }
