@@ -51,7 +51,7 @@ if __name__ == "__main__":
         if not cell.shared:
             invent(cell, about)
     print(f"{len(report.metrics.shows)} cells")
-    for cell in (*report.exhibits, report.metrics, report):
+    for cell in (*report.exhibits, report.claims, report.metrics, report):
         records._brief.cache_clear()  # each is a process of its own in a run
         began = time.process_time()
         components.load(cell.job)(cell, Resources())

@@ -16,6 +16,7 @@ import yaml
 from local_server import local_server
 from pointtransfer import __version__
 from pointtransfer.data.scans.generated import generate_scans
+from pointtransfer.study.exhibit_cells import PUBLISHED_SCORES
 from pointtransfer.study.exhibits import GROUPS
 from runs import SMALL_GRID, SNAKEFILE, metrics, pointtransfer, scheduled, snakemake
 from studies import write_boxes, zipped
@@ -52,7 +53,7 @@ def test_every_exhibit_is_made(finished):
 
 def test_every_published_row_has_its_twin(finished):
     keys = ("backbone", "strategy", "source", "target", "protocol", "variant", "metric")
-    published = csv.DictReader((SNAKEFILE.parent / "tests/published.csv").read_text().splitlines())
+    published = csv.DictReader(PUBLISHED_SCORES.read_text().splitlines())
     wanted = {tuple(map(row.get, keys)) for row in published}
     assert wanted - {tuple(map(row.get, keys)) for row in metrics(finished)} == set()
 
@@ -68,7 +69,7 @@ def test_the_whole_paper_scale_plans(tmp_path):
     datasets["scannet"] = {"path": "scans"}
     output = snakemake(tmp_path, "--dry-run", scale="paper", seeds=[0], datasets=datasets)
     assert len(re.findall(r"Job \d+: download:", output)) == 6
-    assert len(re.findall(r"Job \d+: (?:figure|table):", output)) == len(GROUPS["all"]) + 1
+    assert len(re.findall(r"Job \d+: (?:figure|table):", output)) == len(GROUPS["all"]) + 2
     assert "generate" not in re.findall(r"Job \d+: (\w+):", output)
 
 
