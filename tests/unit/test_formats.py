@@ -287,3 +287,11 @@ def test_real_meshes_have_the_area_that_trimesh_finds(real_data):
     expected = [trimesh.load_mesh(p, process=False, skip_materials=True).area for p in paths]
     assert len(paths) == 12
     assert [area(read_shape(path)) for path in paths] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_an_ascii_stl_may_end_its_lines_in_any_way(end, tmp_path):
+    corners = ["vertex 0 0 0", "vertex 0 1 0", "vertex 1 0 0"]
+    facet = ["facet normal 0 0 -1", "outer loop", *corners, "endloop", "endfacet"]
+    (path := tmp_path / "a.stl").write_text(end.join(["solid a", *facet, "endsolid a"]), newline="")
+    assert read_shape(path).vertices.tolist() == [[0, 0, 0], [0, 1, 0], [1, 0, 0]]

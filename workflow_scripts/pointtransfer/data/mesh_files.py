@@ -43,7 +43,10 @@ def read_obj(path: Path) -> Shape:
 
 
 def read_stl(path: Path) -> Shape:
-    loaded = _load_with_trimesh(path.read_bytes(), "stl")
+    content = path.read_bytes()
+    if b"\0" not in content:  # text, in which trimesh knows no line end but LF
+        content = content.replace(b"\r", b"\n")
+    loaded = _load_with_trimesh(content, "stl")
     solids = loaded.get("geometry", {"only": loaded}).values()
     if not solids:
         raise ValueError("it is truncated, or holds no triangles")
