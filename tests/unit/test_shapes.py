@@ -76,6 +76,8 @@ def test_a_source_drops_another_datasets_test_shapes_by_content_and_by_name(boxe
     np.save(other / "a/train/twin.npy", 2 * np.load(boxes / "c/test/c_test_0.npy")[::-1] + 1)
     (boxes / "a/test/a_test_0.npy").rename(boxes / "a/test/night_stand_0042.npy")
     (other / "a/train/a_train_0.npy").rename(other / "a/train/night_stand_0042.NPY")
+    (boxes / "c/test/c_test_1.npy").rename(boxes / "c/test/scan_0001.npy")
+    (other / "a/train/a_train_1.npy").rename(other / "a/train/scan_0001.npy")
     datasets = {"own": {"path": boxes}, "other": {"path": other}}
     cell = one_cell(source="other", target="own", datasets=datasets)
     dropped = set(opened(cell.encoder.source).ids) - set(source_of(cell).ids)

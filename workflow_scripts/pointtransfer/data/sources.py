@@ -8,13 +8,16 @@ import numpy as np
 
 from pointtransfer.data.shapes import Shapes, open_shapes
 from pointtransfer.errors import UserError
+from pointtransfer.study.catalogue import CATALOGUE
 from pointtransfer.study.data_cells import Normals
 from pointtransfer.study.training_cells import Pretraining
 
 log = logging.getLogger(__name__)
 
 # ModelNet's and ShapeNet's names for a shape, which tell it apart in any sampling of its mesh.
-_PUBLIC_NAME = re.compile(r"(?:^|[/-])([a-z_]+_\d{4}|[0-9a-f]{24,32})(?:\.\w+|/.*)?$")
+# Only with ModelNet's classes, since two unrelated folders may each have a scan_0001.
+_MODELNET_NAME = rf"(?:{'|'.join(CATALOGUE['modelnet40'].classes)})_\d{{4}}"
+_PUBLIC_NAME = re.compile(rf"(?:^|[/-])({_MODELNET_NAME}|[0-9a-f]{{24,32}})(?:\.\w+|/.*)?$")
 
 
 def open_source(plan: Pretraining, level: int = logging.WARNING) -> Shapes:
