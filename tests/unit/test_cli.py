@@ -5,6 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import h5py
+import numpy as np
 import pytest
 
 from pointtransfer import cli
@@ -73,6 +75,24 @@ def test_labels_of_another_source_are_used_too(in_tmp, monkeypatch):
     config = plan_of([], []).config
     assert (config.grid.source, config.datasets["other"].up) == ("other", "x")
     assert "supervised" in config.grid.strategies and config.datasets["own"].up == "z"
+
+
+@pytest.mark.parametrize(("source", "up"), [("scans", "x"), ("pack", "y")])
+def test_a_public_pack_keeps_its_own_up_axis(source, up, in_tmp):
+    write_boxes(in_tmp / "scans")
+    mesh = in_tmp / "pack/03001627" / ("a" * 32) / "models/model_normalized.obj"
+    mesh.parent.mkdir(parents=True)
+    mesh.touch()
+    cli.main(["init", "study", "--data", "scans", "--up", "x", "--source", source])
+    assert read_config(in_tmp / "study/config.yaml")["datasets"]["other"]["up"] == up
+
+
+def test_epochs_go_by_shapes_and_not_by_files(in_tmp, capsys):
+    with h5py.File("all.h5", "w") as file:
+        file.update(data=np.zeros((2000, 8, 3)), label=[0, 1] * 1000)
+    cli.main(["init", "study", "--data", "all.h5"])
+    assert "2,000 labelled shapes in 2 classes" in capsys.readouterr().out
+    assert read_config(in_tmp / "study/config.yaml")["finetune"]["epochs"] == 8
 
 
 @pytest.mark.parametrize(

@@ -69,7 +69,11 @@ def _init_options(command: argparse.ArgumentParser) -> None:
     add("--data", type=Path, metavar="PATH", help="your class folders, or a CSV of file and label")
     add("--up", choices=_UP_AXES, help="the axis that points up in --data")
     add("--source", type=Path, metavar="PATH", help="other shapes to pre-train on, labelled or not")
-    add("--source-up", choices=_UP_AXES, help="the same for --source; default: --up")
+    add(
+        "--source-up",
+        choices=_UP_AXES,
+        help="the same for --source; default: a public pack's, or --up",
+    )
 
 
 def _study_options(command: argparse.ArgumentParser, with_axes: bool) -> None:

@@ -4,8 +4,9 @@ import json
 import shlex
 import shutil
 from pathlib import Path
+from typing import NamedTuple
 
-from pointtransfer.data.layouts import Survey, survey
+from pointtransfer.data.layouts import Survey, list_dataset
 from pointtransfer.errors import UserError
 from pointtransfer.running.shipped import WORKFLOW
 
@@ -49,6 +50,12 @@ _ON_SCENES = """\
 segment: {points: 512, epochs: 10, batch_size: 8, rooms_a_batch: 2, optimizer: adam, lr: 0.003}"""
 
 
+class _Dataset(NamedTuple):
+    found: Survey
+    examples: int
+    line: str  # in the config
+
+
 def init(
     folder: Path, data: Path | None, up: str | None, source: Path | None, source_up: str | None
 ) -> None:
@@ -59,7 +66,7 @@ def init(
     if config.exists():
         raise UserError(f"{config} is there already. Edit it, or choose another folder.")
     if data:
-        text = _comparison(folder, data, up, source, source_up or up)
+        text = _comparison(folder, data, up, source, source_up)
     else:
         text = (WORKFLOW / "config.yaml").read_text("utf-8")
 
@@ -75,22 +82,23 @@ def init(
 def _comparison(
     folder: Path, data: Path, up: str | None, source: Path | None, source_up: str | None
 ) -> str:
-    own, line = _dataset(folder, "own", data, up)
-    if own.holds not in (_LABELLED, _SCENES):
+    own = learnt_from = _dataset(folder, "own", data, up)
+    holds, classes = own.found.holds, own.found.classes
+    if holds not in (_LABELLED, _SCENES):
         raise UserError(
             f"{data} has no labels. Give --data a folder for each class, or a CSV of file and "
             "label. Unlabelled shapes can be the --source."
         )
-    if len(own.classes) == 1:
-        raise UserError(f"{data} has the one class '{own.classes[0]}', and a classifier needs two.")
-    on_scenes, lines, learnt_from = own.holds == _SCENES, [line], own
+    if len(classes) == 1:
+        raise UserError(f"{data} has the one class '{classes[0]}', and a classifier needs two.")
+    on_scenes, lines = holds == _SCENES, [own.line]
     strategies = ["scratch", *_SELF_SUPERVISED]
     if source:
-        learnt_from, line = _dataset(folder, "other", source, source_up)
-        if learnt_from.holds == _SCENES:
+        learnt_from = _dataset(folder, "other", source, source_up, usual_up=up)
+        if learnt_from.found.holds == _SCENES:
             raise UserError(f"{source} holds scenes, but --source takes single shapes.")
-        lines.append(line)
-        if learnt_from.holds == _LABELLED and len(learnt_from.classes) > 1:
+        lines.append(learnt_from.line)
+        if len(learnt_from.found.classes) > 1:
             strategies.insert(1, "supervised")
         name, about = "other", "what the encoders are pre-trained on"
     elif on_scenes:
@@ -109,20 +117,25 @@ def _comparison(
     )
 
 
-def _dataset(folder: Path, name: str, path: Path, up: str | None) -> tuple[Survey, str]:
-    """What the path holds, and its line in the config."""
+def _dataset(
+    folder: Path, name: str, path: Path, up: str | None, usual_up: str | None = None
+) -> _Dataset:
     path = path.expanduser().resolve()
     if folder.resolve().is_relative_to(path):
         raise UserError(
             f"{folder} lies in {path}, where its results would pass for data. "
             "Choose a folder outside it."
         )
-    found = survey(path, name)
-    up = up or found.up
+    found, listing = list_dataset(path, name)
+    if not up:  # a public pack knows its axis, whereas z is only what other layouts assume
+        up = usual_up if usual_up and found.up == "z" else found.up
+    blocks, damage = listing.blocks()
+    examples = sum(len(block.ids) for block in blocks) + len(damage)
     classes = f" in {len(found.classes)} classes" if found.classes else ""
-    print(f"{path}: {len(found.files):,} files of {found.holds}{classes}, read as {up} up.")
-    return found, f"  {name}: {{path: {json.dumps(str(path), ensure_ascii=False)}, up: {up}}}"
+    print(f"{path}: {examples:,} {found.holds}{classes}, read as {up} up.")
+    line = f"  {name}: {{path: {json.dumps(str(path), ensure_ascii=False)}, up: {up}}}"
+    return _Dataset(found, examples, line)
 
 
-def _epochs(found: Survey) -> int:
-    return min(max(round(_SHAPES_A_STAGE / len(found.files)), _FEWEST_EPOCHS), _MOST_EPOCHS)
+def _epochs(dataset: _Dataset) -> int:
+    return min(max(round(_SHAPES_A_STAGE / dataset.examples), _FEWEST_EPOCHS), _MOST_EPOCHS)

@@ -70,6 +70,16 @@ class Listing:
     lists: Sequence[Path] = ()  # files that name classes, shapes or splits
     notes: Sequence[str] = ()  # what was passed over, for the log
 
+    def blocks(self) -> tuple[list[Block], list[str]]:
+        """Those of the files that can be listed, and what is wrong with each of the others."""
+        blocks, damage = [], []
+        for source in self.sources:
+            try:
+                blocks += source.blocks()
+            except (OSError, ValueError) as error:
+                damage.append(f"{source.path}: {error}")
+        return blocks, damage
+
 
 def listing_of(
     shapes: Sequence[ShapeFile], lists: Sequence[Path] = (), notes: Sequence[str] = ()
