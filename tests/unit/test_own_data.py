@@ -17,6 +17,7 @@ from pointtransfer.data.prepared import Prepared
 from pointtransfer.data.shapes import open_shapes
 from pointtransfer.data.sources import open_source
 from pointtransfer.errors import UserError
+from pointtransfer.running.runs import Claim
 from pointtransfer.study.records import read_record
 from studies import make, one_cell, smoke
 
@@ -87,6 +88,18 @@ def test_a_digest_outlives_recording_but_not_the_loss_of_an_earlier_split(parts)
         digest()
     Path("splits/own.csv").unlink()
     assert digest() != planned
+
+
+def test_a_study_that_finds_its_data_prepared_records_the_split_too(parts, in_tmp, monkeypatch):
+    grid = {"source": "own", "targets": "own"}
+    settings = {"data_dir": in_tmp / "data", "datasets": {"own": {"path": in_tmp / parts}}}
+    make(smoke(grid=grid, **settings).own_data[0])
+    Path("second").mkdir()
+    monkeypatch.chdir("second")
+    plan = smoke(grid=grid, **settings)
+    assert plan.own_data[0].target.exists()
+    Claim(plan, on_cluster=False).record_splits()
+    assert Path("splits/own.csv").read_text() == (in_tmp / "splits/own.csv").read_text()
 
 
 def test_two_names_for_one_folder_share_its_split(parts):

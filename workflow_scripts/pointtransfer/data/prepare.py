@@ -16,7 +16,7 @@ import numpy as np
 from pointtransfer.data import copies, sampling
 from pointtransfer.data.geometry import Shape
 from pointtransfer.data.layouts import list_dataset
-from pointtransfer.data.layouts._listing import Block, Listing, ShapeFile, some
+from pointtransfer.data.layouts._listing import Block, ShapeFile, some
 from pointtransfer.data.prepared import (
     FINGERPRINTS_FILE,
     MANIFEST_FILE,
@@ -24,7 +24,7 @@ from pointtransfer.data.prepared import (
     write_manifest,
 )
 from pointtransfer.data.progress import with_progress
-from pointtransfer.data.split_record import SplitRecord, recorded_splits
+from pointtransfer.data.split_record import SplitRecord, recorded_splits, rows_of
 from pointtransfer.data.splits import is_copy_of_held_out
 from pointtransfer.data.streams import map_in_order, write_rows
 from pointtransfer.errors import UserError, unknown
@@ -72,7 +72,7 @@ def prepare(
     logger.info("Reading %s as %s, %s up", root, found.layout, up)
     for note in listing.notes:
         logger.warning(note)
-    blocks, damage = _list_blocks(listing)
+    blocks, damage = listing.blocks()
 
     out.parent.mkdir(parents=True, exist_ok=True)
     # The stored width is known only once every shape is read, so the clouds wait in a spool.
@@ -91,9 +91,8 @@ def prepare(
         with naming(out / MANIFEST_FILE):
             np.save(draft / FINGERPRINTS_FILE, [reading.fingerprint for reading in readings])
             dropped = _dropped_rows(blocks, readings)
-            write_manifest(
-                draft, layout=found.layout, source_up=up, dropped_rows=dropped, **columns
-            )
+            about = {"layout": found.layout, "source_up": up, "dropped_rows": dropped}
+            write_manifest(draft, **about, **columns, split_rows=rows_of(record))
         _move_into_place(draft, out)
     logger.info("Prepared %d shapes: %s", len(readings), dict(Counter(columns["splits"])))
 
@@ -120,16 +119,6 @@ def _check_settings(points: int, up: str) -> None:
         raise UserError(f"points is {points}, but a cloud needs at least 2.")
     if up not in sampling.TO_Z_UP:
         raise UserError(unknown("up axis", up, sampling.TO_Z_UP))
-
-
-def _list_blocks(listing: Listing) -> tuple[list[Block], list[str]]:
-    blocks, damage = [], []
-    for source in listing.sources:
-        try:
-            blocks += source.blocks()
-        except (OSError, ValueError) as error:
-            damage.append(f"{source.path}: {error}")
-    return blocks, damage
 
 
 def _read_all(

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import takewhile
@@ -42,6 +43,15 @@ class SplitRecord:
             raise UserError(f"{self.path} changed after the run began. Run again.")
         return rows
 
+    def adopt(self, manifest: Path) -> None:
+        """Records the split of data that is prepared already, perhaps by another study."""
+        try:
+            rows = json.loads(manifest.read_bytes())["split_rows"]
+        except (OSError, ValueError, KeyError):
+            return  # whatever reads the data says what is wrong with it
+        if rows:
+            self.add(rows)
+
     def add(self, rows: Sequence[Sequence[str]]) -> None:
         self.path.parent.mkdir(parents=True, exist_ok=True)
         # Each count of points has a job of its own, and all arrive at the same rows.
@@ -81,6 +91,11 @@ def recorded_splits(
         ]
     )
     return splits
+
+
+def rows_of(record: SplitRecord | None) -> list[Row]:
+    """Those that this version brought. The manifest keeps them, for `adopt`."""
+    return [row[:3] for row in _read(record.path) if row[3] == record.version] if record else []
 
 
 def _before(rows: list[Row], version: str) -> list[Row]:

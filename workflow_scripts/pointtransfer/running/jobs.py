@@ -122,6 +122,7 @@ class Jobs:
                 self._claim = Claim(self.plan, self._on_cluster)
                 to_make = Ledger(self._is_forced).to_make(self.plan.wanted)
                 self._claim.reserve([cell for cell in to_make if cell.shared])
+                self._claim.record_splits()
                 if self._uses_slurm:
                     # Nodes need none of it, and the executor would pass it through a shell.
                     workflow.config_settings.config_args = []

@@ -13,6 +13,7 @@ from pointtransfer.files import replacing
 from pointtransfer.running import locks, slurm
 from pointtransfer.running.attempts import Attempt
 from pointtransfer.study.cell import Cell
+from pointtransfer.study.data_cells import Local
 from pointtransfer.study.exhibit_cells import Exhibit, Metrics, Report
 from pointtransfer.study.ledger import Ledger
 from pointtransfer.study.plan import Plan
@@ -88,6 +89,12 @@ class Claim:
             if not self._take(Attempt(self._plan, cell).lock.with_suffix(".run")):
                 raise UserError(f"another run is making {cell.target}. Start again after that.")
         self._wait_for(data)
+
+    def record_splits(self) -> None:
+        """A job records the split that it makes, but none runs for data that is there already."""
+        for cell in self._plan.own_data:
+            if isinstance(cell.origin, Local) and cell.origin.splits:
+                cell.origin.splits.adopt(cell.target)
 
     def set_aside_outdated(self, ledger: Ledger) -> None:
         """Or their numbers would stand while their cells are rerun, and for good if one fails."""

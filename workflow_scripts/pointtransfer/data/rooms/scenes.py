@@ -21,7 +21,7 @@ from pointtransfer.data.prepare import leave_out_copies, refuse_damage, tell_of_
 from pointtransfer.data.progress import with_progress
 from pointtransfer.data.rooms import point_labels, storing
 from pointtransfer.data.rooms.prepared import ARRAYS, FEWEST_BLOCK_POINTS, UNLABELLED
-from pointtransfer.data.split_record import SplitRecord, recorded_splits
+from pointtransfer.data.split_record import SplitRecord, recorded_splits, rows_of
 from pointtransfer.data.streams import map_in_order
 from pointtransfer.errors import UserError, unknown
 
@@ -96,6 +96,7 @@ def prepare_scenes(
             "splits": [splits[i] for i, _, _ in tiles],
             "block_sizes": [sizes for _, _, sizes in tiles],
             "dropped_rows": tell_of_dropped_rows(dropped),
+            "split_rows": rows_of(record),
         }
         storing.move_into_place(scratch, out, manifest)
     logger.info("Prepared %d points in scenes: %s", total, dict(Counter(splits.values())))
