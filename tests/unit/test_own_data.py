@@ -127,6 +127,16 @@ def test_originals_join_the_copies_and_nothing_else(seeds):
     assert found.tolist() == [f"{seeds.index(seed):02}" for seed in seeds]
 
 
+@pytest.mark.parametrize(("decimals", "side"), [(3, 2), (4, 0.5)])
+def test_a_rounded_copy_is_found_and_a_dented_one_is_not(decimals, side):
+    clouds = np.random.default_rng(0).random((20, 1024, 3)) * side
+    dented = clouds.copy()
+    dented[:, :20, 0] += 0.05 * side
+    prints = np.array([*map(copies.fingerprint, (*clouds, *clouds.round(decimals), *dented))])
+    found = copies.originals(np.arange(60), prints)
+    assert found.tolist() == [*range(20), *range(20), *range(40, 60)]
+
+
 def test_a_shape_in_both_splits_is_named_and_not_trained_on(caplog):
     put(*(f"parts/{s}/{c}/{n}.xyz" for s in ("train", "test") for c in "ab" for n in range(3)))
     write_cloud(Path("parts/train/a/twin binary.ply"), cloud(6)[::-1], np.zeros(70))

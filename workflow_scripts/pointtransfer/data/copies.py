@@ -2,8 +2,9 @@
 
 import numpy as np
 
-# Wider than the rounding of float32 or of six decimals, and far too narrow for two real objects.
-TOLERANCE = 1e-5
+# Rounding a metre's object to millimetres moves a mean over n vertices by less than ROUNDING / √n.
+# Sampling the same surface again moves it about a hundred times as far.
+ROUNDING, NARROWEST, WIDEST = 0.01, 1e-5, 3e-4
 _WAVES = np.array([[5, 2, -1], [-2, 6, 1], [1, -3, 7], [8, -5, 3], [-4, -7, -6], [3, 9, -8]]).T
 _WAVES_32, _PHASE = _WAVES.astype(np.float32), np.float32(1)
 WIDTH = 1 + _WAVES.shape[1]
@@ -13,7 +14,7 @@ def fingerprint(vertices: np.ndarray) -> np.ndarray:
     """The count of the vertices, then the means of some plane waves over them once normalised."""
     offsets = np.ascontiguousarray((vertices - vertices[0]).T)
     offsets -= offsets.mean(axis=1, keepdims=True)
-    offsets /= np.abs(offsets).max()
+    offsets /= 2 * np.sqrt(np.square(offsets).sum(axis=0).mean())  # no one vertex sets the size
     waves = np.cos(_WAVES_32.T @ offsets.astype(np.float32) + _PHASE)
     return np.array([len(vertices), *waves.mean(axis=1, dtype=np.float64)])
 
@@ -24,14 +25,15 @@ def originals(checksums: np.ndarray, fingerprints: np.ndarray) -> np.ndarray:
     prints = fingerprints[first]
     keys = 4 * prints[:, 0] + prints[:, 1]
     order = np.argsort(keys)
+    tolerance = (ROUNDING / np.sqrt(prints[:, 0])).clip(NARROWEST, WIDEST)
     pairs, starts = [], np.arange(len(order))
     for gap in range(1, len(order)):
         starts = starts[starts + gap < len(order)]
-        starts = starts[keys[order[starts + gap]] - keys[order[starts]] <= TOLERANCE]
+        starts = starts[keys[order[starts + gap]] - keys[order[starts]] <= WIDEST]
         if not len(starts):
             break
         these, those = order[starts], order[starts + gap]
-        alike = np.abs(prints[these] - prints[those]).max(axis=1) <= TOLERANCE
+        alike = np.abs(prints[these] - prints[those]).max(axis=1) <= tolerance[these]
         pairs.append(np.stack([these[alike], those[alike]]))
     lowest, linked = np.arange(len(distinct)), np.hstack([np.empty((2, 0), int), *pairs])
     while (lowest[linked[0]] != lowest[linked[1]]).any():
