@@ -21,7 +21,7 @@ from pointtransfer.data.prepare import prepare_files
 from pointtransfer.study.ledger import Ledger
 from pointtransfer.study.records import read_record
 from pointtransfer.transfer.feature_files import load_features
-from studies import make, one_cell, smoke
+from studies import make, one_cell, smoke, write_boxes
 
 FORMAT_1 = Path(__file__).parents[1] / "stored/format1"
 CLASSES = ("büro, tall", "flat", "long")
@@ -122,6 +122,16 @@ def test_the_commands_write_a_row_for_each_file_below_a_folder(tmp_path, capsys)
     stored = np.load(tmp_path / "f.npz")
     np.testing.assert_array_equal(printed.astype(np.float32), stored["features"], strict=True)
     assert list(map(Path, stored["files"])) == expected.files
+
+
+def test_a_class_that_looks_like_a_formula_stays_text(in_tmp, capsys):
+    datasets = {"own": {"path": write_boxes(in_tmp / "own", classes=("=a", "-1"))}}
+    with chdir(in_tmp):
+        model = make(one_cell("scratch", target="own", datasets=datasets)).model
+        cli.main(["predict", str(model), "own", "--cores", "1"])
+    rows = csv.DictReader(capsys.readouterr().out.splitlines())
+    assert {row["class"] for row in rows} == {"'=a", "-1"}
+    assert "\n=" not in (in_tmp / "splits/own.csv").read_text()
 
 
 def test_what_cannot_be_done_says_what_to_do(tmp_path):

@@ -18,11 +18,11 @@ from pointtransfer.applying.finding import find_files
 from pointtransfer.applying.stored import Stored
 from pointtransfer.errors import UserError
 from pointtransfer.files import replacing
+from pointtransfer.spreadsheets import as_text
 from pointtransfer.study.resources import Resources
 from pointtransfer.training.devices import claim_device
 
 _FILES_A_CORE = 64  # for fewer, starting workers and threaded kernels takes longer than the work
-_FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,8 @@ class Request:
             return
         device, cores = self._claim(len(files) // _FILES_A_CORE)
         found = shapes.classes_of(stored, files, self.up, self.points, device, cores)
-        rows = zip(map(_text, files), found.classes, _shares(found.confidence), strict=True)
+        classes = map(as_text, found.classes)
+        rows = zip(map(_text, files), classes, _shares(found.confidence), strict=True)
         self._write(["file", "class", "confidence"], rows)
 
     def _points(self, stored: Stored, files: Sequence[Path]) -> Iterator[Sequence[object]]:
@@ -64,8 +65,9 @@ class Request:
 
         if self.points:
             raise UserError("--points is for shapes. Every point of a scene gets a class.")
+        names = np.array(list(map(as_text, stored.classes)), object)
         for scene in label_points(stored, files, self.up, self._claim()[0]):
-            columns = *scene.xyz.T.tolist(), scene.classes.tolist(), _shares(scene.confidence)
+            columns = *scene.xyz.T.tolist(), names[scene.labels], _shares(scene.confidence)
             yield from zip(repeat(_text(scene.file)), *columns)
 
     def _open(self, *endings: str) -> tuple[Stored, list[Path]]:
@@ -106,4 +108,4 @@ def _shares(confidence: np.ndarray) -> Iterator[str]:
 
 def _text(file: Path) -> str:
     """The same path, spelt so that no spreadsheet takes it for a formula."""
-    return f"./{file}" if str(file).startswith(_FORMULA_STARTS) else str(file)
+    return str(file) if as_text(str(file)) == str(file) else f"./{file}"

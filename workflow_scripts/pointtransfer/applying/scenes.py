@@ -31,7 +31,7 @@ class Labelled(NamedTuple):
 
     file: Path
     xyz: np.ndarray
-    classes: np.ndarray
+    labels: np.ndarray  # indices into the model's classes
     confidence: np.ndarray
 
 
@@ -40,7 +40,7 @@ def label_points(
 ) -> Iterator[Labelled]:
     """After an unreadable file the rest are only read, so that one error lists them all."""
     task, up = stored.segmenter().to(device), up or stored.about["up"]
-    names, damage = np.array(stored.classes, object), []
+    damage = []
     log.info("Reading %d scenes as %s up, in blocks of %s", len(files), up, stored.about["block"])
     for file in with_progress(files, len(files), "Labelling scenes"):
         try:
@@ -49,7 +49,7 @@ def label_points(
             damage.append(f"{file}: {error}")
         if not damage:
             labels, confidence = _label(task, stored.about, shape, colours, up, device)
-            yield Labelled(file, shape.vertices, names[labels], confidence)
+            yield Labelled(file, shape.vertices, labels, confidence)
     refuse_damage("Some files are unreadable", damage)
 
 

@@ -14,6 +14,7 @@ from filelock import FileLock
 from pointtransfer.data.splits import HELD_OUT_SHARES, SPLITS, assign_splits
 from pointtransfer.errors import UserError
 from pointtransfer.files import write_text
+from pointtransfer.spreadsheets import as_text
 from pointtransfer.study.cell import INCIDENTAL
 from pointtransfer.study.digests import digest_of
 
@@ -78,7 +79,7 @@ def recorded_splits(
     rows = record.earlier_rows()
     by_name = {name: split for name, split, *_ in rows}
     by_checksum = {checksum: split for _, split, checksum, *_ in rows}
-    names = [name.encode(errors="replace").decode() for name in ids]
+    names = [as_text(name.encode(errors="replace").decode()) for name in ids]
     side: dict[str, str] = {}
     for known, keys in ((by_name, names), (by_checksum, checksums)):
         side |= {one: known[key] for one, key in zip(originals, keys, strict=True) if key in known}
