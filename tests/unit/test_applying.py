@@ -17,6 +17,7 @@ from sklearn.svm import SVC
 
 import pointtransfer as pt
 from pointtransfer import cli
+from pointtransfer.applying.finding import find_files
 from pointtransfer.data.prepare import prepare_files
 from pointtransfer.study.ledger import Ledger
 from pointtransfer.study.records import read_record
@@ -122,6 +123,14 @@ def test_the_commands_write_a_row_for_each_file_below_a_folder(tmp_path, capsys)
     stored = np.load(tmp_path / "f.npz")
     np.testing.assert_array_equal(printed.astype(np.float32), stored["features"], strict=True)
     assert list(map(Path, stored["files"])) == expected.files
+
+
+def test_notes_beside_folders_are_passed_over_as_in_training(tmp_path, caplog):
+    write_boxes(tmp_path)
+    (tmp_path / "notes.txt").write_text("Scanned on Monday")
+    (tmp_path / "cloud.txt").write_text("0 0 0\n1 1 1\n")
+    assert {file.name for file in find_files(tmp_path) if file.suffix == ".txt"} == {"cloud.txt"}
+    assert "notes.txt" in caplog.text
 
 
 def test_a_class_that_looks_like_a_formula_stays_text(in_tmp, capsys):

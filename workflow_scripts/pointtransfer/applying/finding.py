@@ -1,14 +1,20 @@
 """The files that a user means by some paths."""
 
+import logging
 import os
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
 from pointtransfer.data.formats import READERS
 from pointtransfer.data.layouts._folder import Folder
+from pointtransfer.data.layouts._listing import NOTES, SHAPE_FILE, passed_over
+from pointtransfer.data.layouts.loose_files import MOST_NOTES
+from pointtransfer.data.layouts.scenes import readable
 from pointtransfer.errors import UserError
 
-_LISTS = ("classes.txt", "labels.csv")
+log = logging.getLogger(__name__)
+
+_LISTS = ("classes.txt", "classes.csv", "labels.csv")
 
 Paths = str | os.PathLike | Iterable[str | os.PathLike]
 
@@ -40,7 +46,13 @@ def _is(file: Path, other: Path | None) -> bool:
 def _below(folder: Folder, above: Collection[Path]) -> Iterator[Path]:
     if (here := folder.path.resolve()) in above:  # a link back up
         return
-    names = (name for name in folder.files if Path(name).suffix.lower() in READERS)
-    yield from (folder.path / name for name in names if name.lower() not in _LISTS)
-    for child in folder.folders.values():
-        yield from _below(child, {*above, here})
+    own = [folder.path / name for name in folder.matching(SHAPE_FILE) if name.lower() not in _LISTS]
+    deeper = [file for child in folder.folders.values() for file in _below(child, {*above, here})]
+    notes = [file for file in own if file.suffix.lower() in NOTES]
+    # Training passes over a notes.txt or a table of labels beside its folders, so this must too.
+    if deeper and len(notes) <= MOST_NOTES:
+        notes = [file for file in notes if not any(readable([file]))]
+        for line in passed_over("what looks like notes", list(map(str, notes))):
+            log.warning(line)
+        own = [file for file in own if file not in notes]
+    yield from own + deeper
