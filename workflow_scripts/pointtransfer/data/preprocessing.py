@@ -1,4 +1,4 @@
-"""What a weights file says of the data that trained it, so that new files get the same."""
+"""What preparation did to a dataset: for a weights file to repeat, and for the report to tell."""
 
 import json
 
@@ -27,6 +27,11 @@ def preprocessing_of_scenes(data: Selection, points: int, voxel: float | None) -
         "colours": "yes" if voxel and colours.min() < 255 else "no",
     }
     return preprocessing_of(data, points) | notes | ({"scene_voxel": str(voxel)} if voxel else {})
+
+
+def dropped_rows_of(data: Selection) -> dict[str, int]:
+    """By file, the rows that were not finite numbers."""
+    return _manifest(data).get("dropped_rows", {})
 
 
 def _manifest(data: Selection) -> dict:
