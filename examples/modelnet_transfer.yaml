@@ -2,6 +2,7 @@
 # Fewer points, narrower networks and short schedules bring it within reach of a laptop.
 name: modelnet_transfer
 scale: paper
+seeds: [0]
 datasets:
   ten_classes:
     subset_of: modelnet40

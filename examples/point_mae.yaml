@@ -3,6 +3,7 @@
 # 'settings' and 'width', and take 1,024 points. The files' paths start at the folder you run in.
 name: point_mae
 scale: paper
+seeds: [0]
 plugins:
   point_mae:
     backbone: examples/point_mae.py

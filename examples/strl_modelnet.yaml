@@ -1,6 +1,7 @@
 # STRL on ModelNet40's training shapes, without their labels, beside the untrained network.
 name: strl_modelnet
 scale: paper
+seeds: [0]
 grid:
   source: modelnet40
   backbones: [pointnet]

@@ -4,6 +4,7 @@ import os
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
+import numpy as np
 import psutil
 import pytest
 
@@ -20,6 +21,7 @@ from runs import (
     start,
     until,
 )
+from snippets import snippets, write_files
 
 # Never on a cluster that people use.
 pytestmark = pytest.mark.skipif(
@@ -104,9 +106,24 @@ def minutes(job):
     return int(job["TimeLimit"].split(":")[-2])
 
 
+def with_plugins(folder):
+    """Settings for the manual's own backbone, on shapes that the manual's own reader reads."""
+    write_files("extending.md", folder)
+    (reader,) = (code for code in snippets("data.md", "python") if "def list_shapes" in code)
+    (folder / "my_reader.py").write_text(reader)
+    (folder / "archive").mkdir()
+    for number, xyz in enumerate(np.random.default_rng(0).random((24, 70, 3))):
+        np.savez(folder / f"archive/{('bolt', 'nut')[number % 2]}-{number}.npz", xyz=xyz)
+    return {
+        "plugins": {"local": {"backbone": "local_net.py"}},
+        "datasets": {"mine": {"path": "archive", "reader": "my_reader.py"}},
+        "grid": SMALL_GRID | {"backbones": ["local"], "source": "mine", "targets": ["mine"]},
+    }
+
+
 def test_jobs_of_a_killed_run_are_stopped_and_resumed(tmp_path):
-    cell = "shapenet/pointnet/supervised/seed0"
-    configure(tmp_path, **ON_CPUS, grid=SMALL_GRID, pretrain={"epochs": 300})
+    cell = "mine/local/supervised/seed0"
+    configure(tmp_path, **ON_CPUS, **with_plugins(tmp_path), pretrain={"epochs": 300})
     target = f"results/smoke/cells/{cell}/encoder.json"
     run = start(tmp_path, target, *PROFILE)
     process, log = training_job(tmp_path, cell)
