@@ -1,4 +1,5 @@
 import re
+import shlex
 import sys
 from pathlib import Path
 
@@ -132,8 +133,10 @@ def test_the_paper_scale_has_the_published_settings():
 
 def test_an_engine_that_is_not_installed_is_refused(monkeypatch):
     monkeypatch.setitem(sys.modules, "open3d", None)
-    with pytest.raises(UserError, match=r"engines.normals: .*make engine-open3d"):
+    with pytest.raises(UserError, match=r"engines.normals: 'open3d' is not installed") as caught:
         smoke(engines={"normals": "open3d"})
+    _, script, environment = shlex.split(str(caught.value).split("`")[1])
+    assert script.endswith("open3d.sh") and Path(script).is_file() and environment == sys.prefix
 
 
 def test_a_path_is_used_at_any_scale_and_may_start_at_home(in_tmp, monkeypatch):

@@ -9,6 +9,7 @@ from studies import write_boxes
 
 def test_a_run_answers_and_snakemake_reports_it(tmp_path):
     write_boxes(tmp_path / "boxes")
+    (tmp_path / "boxes/flat/train/<b>.xyz").write_text("0 0 0\n1 2 0\n" + 3 * "nan nan nan\n")
     grid = SMALL_GRID | {"targets": ["own"], "strategies": ["scratch"]}
     datasets = {"own": {"path": "boxes"}}
     snakemake(tmp_path, scale="smoke", exhibits=["answer"], datasets=datasets, grid=grid)
@@ -16,6 +17,8 @@ def test_a_run_answers_and_snakemake_reports_it(tmp_path):
     assert "The winner on own: PointNet · No pre-training · SVM" in words
     model = Path(re.search(r"pointtransfer predict (\S+)", words)[1])
     assert (tmp_path / model.with_name("metrics.json")).exists()
+    page = (tmp_path / "results/smoke/report.html").read_text()
+    assert "dropped 3 rows" in page and "flat/train/&lt;b&gt;.xyz: 3" in page
 
     output = snakemake(tmp_path, "--report", "summary.html")
     added = set(re.findall(r"Adding (\S+) ", output))

@@ -9,6 +9,7 @@ from PIL.Image import Image
 
 from pointtransfer.analysis import pictures
 from pointtransfer.data.normals import estimate_normals
+from pointtransfer.data.preprocessing import dropped_rows_of
 from pointtransfer.data.rooms.prepared import Rooms
 from pointtransfer.data.shapes import Shapes, open_shapes
 from pointtransfer.pretraining.pretrain import PretrainingTask
@@ -41,6 +42,7 @@ def _strip(selection: Selection, strategy: str | None, tiles: list[Tile]) -> dic
         "dataset": selection.name,
         "generated": selection.generated,
         "strategy": strategy,
+        "dropped_rows": {} if strategy else dropped_rows_of(selection),
         "tiles": [[caption, pictures.as_base64(picture)] for caption, picture in tiles],
     }
 

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import astuple, dataclass, fields
 from pathlib import Path
@@ -10,6 +9,7 @@ from pathlib import Path
 from pointtransfer.exhibits.comparisons import Comparison, compare
 from pointtransfer.exhibits.style import spelt
 from pointtransfer.files import write_text
+from pointtransfer.spreadsheets import as_text
 from pointtransfer.study.exhibit_cells import Metrics
 from pointtransfer.study.records import read_brief, write_record
 from pointtransfer.study.resources import Resources
@@ -74,9 +74,7 @@ def write_csv(path: Path, rows: Iterable[Sequence[object]]) -> None:
 
 
 def _as_text(entry: object) -> object:
-    """A spreadsheet would run a name that starts like a formula."""
-    is_formula = isinstance(entry, str) and re.match(r"[=@\t\r]|[+-](?![\d.]*$)", entry)
-    return f"'{entry}" if is_formula else entry
+    return as_text(entry) if isinstance(entry, str) else entry
 
 
 def write_scores(path: Path, scores: Iterable[Score]) -> None:

@@ -17,6 +17,7 @@ from pydantic import (
 )
 
 from pointtransfer.errors import unknown
+from pointtransfer.running.shipped import engine_installer
 from pointtransfer.study import components
 from pointtransfer.study.catalogue import Mirror
 
@@ -39,7 +40,7 @@ def _engine(operator: str) -> AfterValidator:
         if name != components.BUILT_IN and name not in engines:
             raise ValueError(unknown("engine", name, [components.BUILT_IN, *engines]))
         if name in engines and not importlib.util.find_spec(engines[name].package):
-            how = "make env" if name == "triton" else f"make engine-{name}"
+            how = engine_installer(name)
             raise ValueError(f"'{name}' is not installed. Install it with `{how}`.")
         return name
 
