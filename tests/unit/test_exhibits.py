@@ -8,7 +8,8 @@ from invented import invented_accuracy, present, rows, scored
 from pointtransfer.errors import UserError
 from pointtransfer.exhibits import bars
 from pointtransfer.exhibits.arms import arms_of, controls_of
-from pointtransfer.exhibits.markup import Layout, as_latex, as_markdown
+from pointtransfer.exhibits.latex import as_latex
+from pointtransfer.exhibits.markup import Layout, as_markdown
 from pointtransfer.exhibits.metrics import read_scores, write_csv
 from pointtransfer.exhibits.notes import GENERATED
 from pointtransfer.exhibits.style import COLOURS

@@ -9,7 +9,8 @@ from typing import Any
 from pointtransfer.exhibits.effects import is_ratio, metric_of
 from pointtransfer.exhibits.findings import Finding
 from pointtransfer.exhibits.intervals import LEVEL
-from pointtransfer.exhibits.markup import Layout, as_latex, as_markdown, finding_as_markdown
+from pointtransfer.exhibits.latex import as_latex
+from pointtransfer.exhibits.markup import Layout, as_markdown, finding_as_markdown
 from pointtransfer.exhibits.metrics import write_csv
 from pointtransfer.exhibits.paper_setting import in_words
 from pointtransfer.exhibits.published import DIFFERS, credit

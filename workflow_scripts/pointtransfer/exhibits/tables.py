@@ -6,7 +6,8 @@ from itertools import groupby
 
 from pointtransfer.exhibits.comparisons import rounded
 from pointtransfer.exhibits.findings import Finding
-from pointtransfer.exhibits.markup import Layout, as_latex, as_markdown, finding_as_markdown
+from pointtransfer.exhibits.latex import as_latex
+from pointtransfer.exhibits.markup import Layout, as_markdown, finding_as_markdown
 from pointtransfer.exhibits.metrics import write_csv
 from pointtransfer.exhibits.published import DIFFERS, Printed, credit, departures, printed_for
 from pointtransfer.exhibits.summary import Column, Row, Summary
