@@ -4,10 +4,12 @@ from operator import attrgetter
 import pytest
 from matplotlib.colors import to_hex
 
-from invented import invented_accuracy, present, rows, scored
+from invented import invented_accuracy, predictions, present, rows, scored
 from pointtransfer.errors import UserError
 from pointtransfer.exhibits import bars
 from pointtransfer.exhibits.arms import arms_of, controls_of
+from pointtransfer.exhibits.comparisons import compare
+from pointtransfer.exhibits.gains import against_controls
 from pointtransfer.exhibits.latex import as_latex
 from pointtransfer.exhibits.markup import Layout, as_markdown
 from pointtransfer.exhibits.metrics import read_scores, write_csv
@@ -127,3 +129,17 @@ def test_markup_in_a_name_stays_text(in_tmp):
     )
     write_csv(in_tmp / "names.csv", [["=1+1", "-cmd", "-1", -1.5, "a=b"]])
     assert (in_tmp / "names.csv").read_text() == "'=1+1,'-cmd,-1,-1.5,a=b\n"
+
+
+def test_variants_of_a_cell_are_not_counted_as_more_gains():
+    grid = {"backbones": "dgcnn", "strategies": "supervised+normals", "protocols": "svm, finetune"}
+    shown = "grid, further_layers, further_labels, further_density, further_compute, table7"
+    grid["sweep"] = {"finetune.epochs": [1, 2]}
+    plan = scored(lambda cell: predictions(50), exhibits=f"{shown}, image_control", grid=grid)
+    compared = compare(plan.report.metrics.shows)
+    assert sum(row.gain is not None for row in compared) > 15
+    (finding,) = against_controls(plan.report.plain, compared)
+    assert [line.split(" and ")[0] for line in finding.lines] == [
+        "Supervised + normals is ahead in 0 of 2 comparisons",
+        "Supervised is ahead in 0 of 1 comparison",
+    ]

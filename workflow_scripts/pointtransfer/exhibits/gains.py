@@ -6,10 +6,14 @@ from collections.abc import Sequence
 from pointtransfer.exhibits.comparisons import Comparison
 from pointtransfer.exhibits.findings import ONE_SEED, Finding
 from pointtransfer.exhibits.notes import GENERATED
+from pointtransfer.exhibits.published import key_of
 from pointtransfer.exhibits.style import counted, title
+from pointtransfer.study.training_cells import Transfer
 
 
-def against_controls(rows: Sequence[Comparison]) -> list[Finding]:
+def against_controls(cells: Sequence[Transfer], compared: Sequence[Comparison]) -> list[Finding]:
+    keys = {key_of(cell, metric) for cell in cells for metric in cell.metrics}
+    rows = [row for row in compared if row[:7] in keys]
     by_strategy = defaultdict(list)
     for row in rows:
         if row.gain_low is not None and row.gain_high is not None:
@@ -21,7 +25,9 @@ def against_controls(rows: Sequence[Comparison]) -> list[Finding]:
     ]
     cautions = [
         "Each comparison has its own paired 95% interval, listed under Cells. Among many, up to "
-        "one in twenty may show a difference by chance."
+        "one in twenty may show a difference by chance.",
+        "Variants, such as a swept setting, another layer or fewer labels, are not counted. "
+        "Comparisons that share an encoder or a target are not independent.",
     ]
     cautions += [GENERATED] * any(row.data == "generated" for row in rows)
     cautions += [ONE_SEED] * any(row.seeds == 1 for row in rows)

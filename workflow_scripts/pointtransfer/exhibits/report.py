@@ -51,7 +51,7 @@ def run(cell: Report, resources: Resources) -> None:
         seeds=sorted({encoder.seed for encoder in encoders}),
         unequal_seeds=listed(seeds_of(shown)),
         collapses=collapses(encoders),
-        findings=findings or against_controls(comparisons),
+        findings=findings or against_controls(cell.plain, comparisons),
         has_answer=bool(findings),
         claims=read_record(cell.claims) if cell.claims else None,
         printed=printed,

@@ -1,4 +1,4 @@
-"""Which of a run's cells bear on the claims, and which are set against which."""
+"""Which of a run's cells count as evidence, and which the claims set against which."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -13,7 +13,8 @@ from pointtransfer.study.training_cells import Segmentation, Svm, Transfer
 Result = Transfer | Analysis
 
 _KINDS = {IMAGES: "pictures", **dict.fromkeys(SEGMENTED, "rooms")}
-_KNOWN_MARKS = {"network", "study", "batch_size", "train_area"}
+_PLAIN_MARKS = {"network", "study"}
+_KNOWN_MARKS = {*_PLAIN_MARKS, "batch_size", "train_area"}
 _METRICS = ("accuracy", "miou")
 _CAD_MODELS = {"shapenet", "modelnet40", "modelnet10"}
 
@@ -67,6 +68,24 @@ def evidence_among(cells: Iterable[Result], regularised_layer: int | str) -> tup
     found = by_key(cell for cell in cells if not _is_swept(cell, str(regularised_layer)))
     made = (one for claim in CLAIMS for part in claim.parts for one in pairings(part, found))
     return tuple({cell.target: cell for one in made for cell in one.cells}.values())
+
+
+def plain_among(cells: Iterable[Transfer], regularised_layer: int | str) -> tuple[Transfer, ...]:
+    """Those on point clouds that vary no setting. A variant would count its cell once more."""
+    own = str(regularised_layer)
+
+    def is_plain(cell: Transfer) -> bool:
+        plan = cell.encoder.pretraining
+        layer = plan and plan.regularised_layer
+        return (
+            {key for key, _ in (*cell.encoder.marks, *cell.marks)} <= _PLAIN_MARKS
+            and (not layer or own in (str(layer), cell.encoder.regularised_layer))
+            and cell.layer != "first"
+            and cell.scored_on.prepared.origin.layout != IMAGES
+            and not _is_swept(cell, own)
+        )
+
+    return tuple(filter(is_plain, cells))
 
 
 def by_key(cells: Iterable[Result]) -> dict[Key, Seeds]:

@@ -208,6 +208,7 @@ class Report(BesidePublished):
     withheld: tuple[str, ...]  # why each exhibit that was asked for is absent
     samples: Samples | None
     claims: Claims | None
+    plain: tuple[Transfer, ...]  # whose gains over their controls are counted
 
     @property
     def needs(self) -> tuple[Cell, ...]:

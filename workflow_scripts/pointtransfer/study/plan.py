@@ -14,7 +14,7 @@ from pointtransfer.study.components import DEPTHS
 from pointtransfer.study.config import bad_setting, load_config
 from pointtransfer.study.data_cells import Download, Local, Prepare, Selection
 from pointtransfer.study.datasets import missing_licence
-from pointtransfer.study.evidence import evidence_among
+from pointtransfer.study.evidence import evidence_among, plain_among
 from pointtransfer.study.exhibit_cells import Answer, Claims, Exhibit, Metrics, Report
 from pointtransfer.study.ledger import Ledger
 from pointtransfer.study.own_models import looks_of
@@ -56,6 +56,7 @@ class Plan:
             tuple(self.withheld),
             samples_for(self.results, chosen, ledger),
             claims if self._has_claims_in_view(chosen) else None,
+            plain_among(shown, self.config.regularised_layer),
         )
         self.wanted: list[Cell] = [self.report] if chosen else []
         cells = with_needs(self.wanted)
