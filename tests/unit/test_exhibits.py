@@ -143,3 +143,13 @@ def test_variants_of_a_cell_are_not_counted_as_more_gains():
         "Supervised + normals is ahead in 0 of 2 comparisons",
         "Supervised is ahead in 0 of 1 comparison",
     ]
+
+
+@pytest.mark.parametrize("exhibits", ["table3, grid", "grid, table3"])
+def test_a_sweep_leaves_every_cell_of_other_exhibits_its_control(exhibits):
+    sweep = {"finetune.epochs": [1, 2], "width": [0.125, 0.25], "points": [32, 64]}
+    grid = {"backbones": "dgcnn", "strategies": "dae", "protocols": "finetune", "sweep": sweep}
+    arms = arms_of(smoke(exhibits=exhibits, grid=grid).report.metrics.shows)
+    controls, setting = controls_of(arms), attrgetter("first.schedule", "first.encoder.width")
+    assert list(controls) == [arm for arm in arms if not arm.is_control]
+    assert all(setting(arm) == setting(control) for arm, control in controls.items())

@@ -82,7 +82,9 @@ def controls_of(arms: Sequence[Arm]) -> dict[Arm, Arm]:
         return cell.encoder.backbone, cell.scored_on, cell.protocol, cell.layer
 
     def marks(arm: Arm) -> set[tuple[str, str]]:
-        every = {*arm.first.encoder.marks, *arm.first.marks, *arm.variant.items()}
+        # Not the variant: it names a sweep's usual value too, but only in the grid's cells.
+        cell = arm.first
+        every = {*cell.encoder.marks, *cell.encoder.swept, *cell.marks, *cell.swept}
         return {mark for mark in every if mark[0] not in ("study", "layer")}
 
     untrained = defaultdict(list)
