@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from pointtransfer.exhibits.comparisons import Comparison
 from pointtransfer.exhibits.findings import ONE_SEED, Finding
-from pointtransfer.exhibits.notes import GENERATED
+from pointtransfer.exhibits.notes import GENERATED, weak_controls
 from pointtransfer.exhibits.published import key_of
 from pointtransfer.exhibits.style import counted, title
 from pointtransfer.study.training_cells import Transfer
@@ -29,6 +29,7 @@ def against_controls(cells: Sequence[Transfer], compared: Sequence[Comparison]) 
         "Variants, such as a swept setting, another layer or fewer labels, are not counted. "
         "Comparisons that share an encoder or a target are not independent.",
     ]
+    cautions += weak_controls(cells)
     cautions += [GENERATED] * any(row.data == "generated" for row in rows)
     cautions += [ONE_SEED] * any(row.seeds == 1 for row in rows)
     return [Finding("Each strategy against no pre-training", lines, None, cautions)] * bool(lines)

@@ -1,6 +1,6 @@
 """What a reader must be told about where an exhibit's numbers come from."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from pointtransfer.exhibits.by_backbone import epochs_said
 from pointtransfer.exhibits.style import dataset_title, title
@@ -8,9 +8,10 @@ from pointtransfer.study.analysis_cells import Analysis
 from pointtransfer.study.components import PUBLISHED_VOXEL
 from pointtransfer.study.data_cells import Selection
 from pointtransfer.study.schema import LidarSchedule, Schedule
-from pointtransfer.study.training_cells import Encoder, Transfer
+from pointtransfer.study.training_cells import Encoder, Segmentation, Transfer
 
 GENERATED = "Generated data, not the real datasets."
+WEAK_UNTRAINED = ("pointmlp", "minkowski")  # as docs/method.md measures
 
 
 def notes(cells: Sequence[Transfer | Analysis], measured: str) -> list[str]:
@@ -30,7 +31,7 @@ def notes(cells: Sequence[Transfer | Analysis], measured: str) -> list[str]:
     is_by_backbone = all(plan.schedule.points == points[family] for family, plan in plans if plan)
     if is_by_backbone and len(set(points.values())) > 1:
         lines.append(f"Points a shape: {', '.join(f'{title(n)} {p}' for n, p in points.items())}.")
-    lines += epochs_said(cells)
+    lines += epochs_said(cells) + weak_controls(cells)
     schedules = [plan.schedule for _, plan in plans if plan]
     schedules += [
         cell.schedule
@@ -54,6 +55,22 @@ def notes(cells: Sequence[Transfer | Analysis], measured: str) -> list[str]:
     elif (width := cells[0].encoder.width) != 1:
         lines.append(f"Networks at {width:g} of the published width.")
     return lines
+
+
+def weak_controls(cells: Iterable[Transfer | Analysis]) -> list[str]:
+    frozen = {
+        cell.encoder.family
+        for cell in cells
+        if isinstance(cell, Transfer)
+        and not isinstance(cell, Segmentation)
+        and cell.protocol != "finetune"
+    }
+    weak = " and ".join(title(name) for name in WEAK_UNTRAINED if name in frozen)
+    line = (
+        f"Under an SVM or a probe, the untrained control is unusually weak for {weak}, so a gain "
+        "over it overstates what pre-training does."
+    )
+    return [line] * bool(weak)
 
 
 def over_seeds(seeds: int) -> str:

@@ -16,6 +16,7 @@ from pointtransfer.exhibits.canvas import PAGE_INCHES
 from pointtransfer.exhibits.collapse import collapses
 from pointtransfer.exhibits.comparisons import Comparison
 from pointtransfer.exhibits.gains import against_controls
+from pointtransfer.exhibits.notes import weak_controls
 from pointtransfer.files import write_text
 from pointtransfer.study.cell import with_needs
 from pointtransfer.study.exhibit_cells import Exhibit, Overview, Report
@@ -61,6 +62,7 @@ def run(cell: Report, resources: Resources) -> None:
         curves=curves.panels(encoders, cell.metrics.shows),
         plot=(curves.WIDTH, curves.HEIGHT),
         comparisons=comparisons,
+        weak_controls=weak_controls(cell.metrics.shows),
         strips=read_record(cell.samples)["strips"] if cell.samples else [],
         datasets=origins.datasets(shown),
         schedules=origins.schedules(shown),
