@@ -1,5 +1,3 @@
-import csv
-
 import numpy as np
 import pytest
 import torch
@@ -7,6 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import pointtransfer as pt
+from invented import invent
+from invented import rows as rows_of
 from pointtransfer.analysis.drift import linear_cka
 from pointtransfer.analysis.operations import operations_in
 from pointtransfer.data.batches import Batch
@@ -15,6 +15,7 @@ from pointtransfer.errors import UserError
 from pointtransfer.exhibits import lines
 from pointtransfer.exhibits.further_plots import PLOTS
 from pointtransfer.exhibits.notes import GENERATED
+from pointtransfer.running import status
 from pointtransfer.study.axes import select
 from pointtransfer.study.cell import with_needs
 from pointtransfer.study.costs import cost_of
@@ -39,8 +40,14 @@ def exhibit(name, grid=GRID, **settings):
     return smoke(exhibits=name, grid=grid, **settings).report.exhibits[-1]
 
 
-def rows_of(path):
-    return list(csv.DictReader(path.read_text().splitlines()))
+def test_status_has_one_column_for_a_protocol_and_its_variants(capsys):
+    plan = smoke(exhibits=list(OF_THE_GRID), grid=GRID)
+    invent(next(cell for cell in plan.report.metrics.shows if cell.few_labels))
+    status.show(plan)
+    shown = capsys.readouterr().out
+    headings = shown.split("modelnet40\n")[1].splitlines()[0].split()
+    assert headings[3:] == ["drift", "features", "finetune", "operations", "svm"]
+    assert "1 done, " in shown and max(map(len, shown.splitlines())) < 110
 
 
 def features(seed, shapes=12):

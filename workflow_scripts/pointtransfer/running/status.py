@@ -37,13 +37,13 @@ def states_of(plan: Plan) -> dict[Cell, str]:
 
 
 def show(plan: Plan) -> None:
-    """A table for each target, with a row for each encoder. Seeds share a field."""
+    """A table for each target, with a row for each encoder. Seeds and variants share a field."""
     states = states_of(plan)
     tables: dict[str, dict[tuple[str, ...], dict[str, list[str]]]] = {}
     for cell, state in states.items():
         if axes := axes_of(cell):
             encoder = cell if isinstance(cell, Encoder) else cell.encoder  # type: ignore[attr-defined]
-            column = cell.target.parent.name if "target" in axes else "encoder"
+            column = axes.get("protocol", "encoder")
             rows = tables.setdefault(axes.get("target", "pre-training"), {})
             rows.setdefault(encoder.folder.parts[-4:-1], defaultdict(list))[column].append(state)
     for title, rows in sorted(
