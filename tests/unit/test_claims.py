@@ -166,6 +166,19 @@ def test_the_published_setting_is_no_proxy_and_a_missing_part_is_no_support(in_t
     assert "tested in part" in outcomes[4].remarks
 
 
+@pytest.mark.parametrize(("split", "comparisons"), [("test", 1), ("validation", 5)])
+def test_training_areas_are_averaged_only_where_they_score_the_same_rooms(
+    split, comparisons, in_tmp
+):
+    def outcome(cell):
+        rooms = 2 + cell.areas[0] * (split == "validation")  # each area holds out its own
+        return {"metrics": {}, "confusions": [[[9, n], [1, 9]] for n in range(rooms)]}
+
+    claims = smoke(exhibits="strl_table1", score_on=split).report.claims
+    assert len(judged(claims, outcome)[9].parts[1].comparisons) == comparisons
+    assert ("Area 5" in make(claims).file("md").read_text()) == (split == "validation")
+
+
 def test_each_part_has_its_published_comparisons():
     counts = {
         claim.number: [
@@ -227,6 +240,12 @@ def test_swept_variants_and_plugins_are_not_evidence(in_tmp):
     sweep = {"regularised_layer": [1, 2], "finetune.epochs": [1, 2], "width": [0.125, 0.25]}
     plugin = {"mae": {"strategy": ROOT / "examples/point_mae.py"}}
     assert evidence(grid={"sweep": sweep}) == evidence(plugins=plugin) == evidence()
+
+
+def test_the_further_exhibits_variants_are_not_evidence(in_tmp):
+    further = smoke(exhibits="further, grid, table1, table2").report.claims.shows
+    assert set(further) >= set(smoke(exhibits="grid, table1, table2").report.claims.shows)
+    assert not any(cell.marks for cell in further)
 
 
 def test_the_interval_over_seeds_is_students():

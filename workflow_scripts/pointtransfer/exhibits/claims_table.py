@@ -168,6 +168,7 @@ def _words(key: Key) -> dict[str, str]:
         "layer": f"{key.layer} layer",
         "regularised_layer": f"normals at layer {key.regularised_layer}",
         "batch_size": f"batch {key.batch_size}",
+        "train_area": f"Area {key.train_area}",
     }
     return {field: form if getattr(key, field) else "" for field, form in forms.items()}
 

@@ -100,8 +100,10 @@ def by_key(cells: Iterable[Result]) -> dict[Key, Seeds]:
 def pairings(part: Part, found: dict[Key, Seeds]) -> list[Pairing]:
     """A part names built-in backbones and strategies, so no plugin is ever among these."""
     groups: dict[tuple[Key, Key], list[tuple[Key, Key]]] = defaultdict(list)
-    averaged = {part.mean_over: ""} if part.mean_over else {}
     for key in (key for key, seeds in found.items() if _is_chosen(part, key, seeds)):
+        # Each area holds out rooms of its own for validation, so those scores do not pair up.
+        has_own_rooms = key.train_area and key.split == "validation"
+        averaged = {part.mean_over: ""} if part.mean_over and not has_own_rooms else {}
         for rival in (key._replace(**change) for change in part.rivals):
             if rival != key and rival in found:
                 groups[key._replace(**averaged), rival._replace(**averaged)].append((key, rival))
