@@ -1,13 +1,14 @@
 """The answer as a table: every candidate in order, after the finding in words."""
 
 from pointtransfer.exhibits.answer_words import finding, stated
+from pointtransfer.exhibits.by_backbone import seeds_said
 from pointtransfer.exhibits.collapse import collapses
 from pointtransfer.exhibits.comparisons import ends, mean_of, rounded
 from pointtransfer.exhibits.intervals import Sample
 from pointtransfer.exhibits.markup import Layout
-from pointtransfer.exhibits.notes import describe, notes, over_seeds
+from pointtransfer.exhibits.notes import describe, notes
 from pointtransfer.exhibits.ranking import Candidate, Ranking, rankings
-from pointtransfer.exhibits.style import duration, metric_title, spelt
+from pointtransfer.exhibits.style import duration, metric_title, plus_minus, spelt
 from pointtransfer.exhibits.tables import write_table
 from pointtransfer.study.exhibit_cells import AnswerTable
 from pointtransfer.study.resources import Resources
@@ -27,7 +28,7 @@ def _lead(ranking: Ranking, one: Candidate) -> Sample | None:
 
 
 def _entry(sample: Sample, sign: str = "") -> str:
-    return stated(sample, "" if sample.spread is None else f" ± {sample.spread:.1f}", sign)
+    return stated(sample, plus_minus(sample.spread), sign)
 
 
 def _lay_out(cell: AnswerTable, ranking: Ranking) -> Layout:
@@ -44,7 +45,7 @@ def _lay_out(cell: AnswerTable, ranking: Ranking) -> Layout:
         )
     measured = (
         f"Percent {metric_title(ranking.metric)} on {describe(ranking.target)}; "
-        f"{over_seeds(len(ranking.winner.arm.cells))}; "
+        f"{seeds_said(ranking.cells)}; "
         "95% intervals in brackets. The control is the validation score without pre-training. "
         "The cost is one seed's measured time, with its pre-training."
     )

@@ -6,7 +6,7 @@ from pointtransfer.detection.kitti_ap import DIFFICULTIES
 from pointtransfer.exhibits.arms import Arm, arms_of
 from pointtransfer.exhibits.comparisons import rounded
 from pointtransfer.exhibits.markup import Layout
-from pointtransfer.exhibits.style import title
+from pointtransfer.exhibits.style import plus_minus, title
 from pointtransfer.exhibits.summary import Summary
 from pointtransfer.exhibits.tables import write_table
 from pointtransfer.study.exhibit_cells import Table
@@ -68,4 +68,4 @@ def _over_seeds(arm: Arm, metric: str) -> tuple[float | None, float | None]:
 
 
 def _entry(mean: float | None, spread: float | None) -> str:
-    return "" if mean is None else f"{mean:.1f}" + ("" if spread is None else f" ± {spread:.1f}")
+    return "" if mean is None else f"{mean:.1f}{plus_minus(spread)}"

@@ -73,10 +73,6 @@ def weak_controls(cells: Iterable[Transfer | Analysis]) -> list[str]:
     return [line] * bool(weak)
 
 
-def over_seeds(seeds: int) -> str:
-    return f"mean and standard deviation of {seeds} seeds" if seeds > 1 else "one seed"
-
-
 def _source(encoder: Encoder) -> str:
     if encoder.source:
         return describe(encoder.source)

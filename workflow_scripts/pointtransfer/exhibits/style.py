@@ -81,6 +81,11 @@ def spelt(variant: dict[str, str], separator: str = ";") -> str:
     return separator.join(f"{key}={value}" for key, value in variant.items())
 
 
+def plus_minus(spread: float | None) -> str:
+    """What follows a mean. One seed has no spread."""
+    return "" if spread is None else f" ± {spread:.1f}"
+
+
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 

@@ -10,6 +10,7 @@ from pointtransfer.exhibits.latex import as_latex
 from pointtransfer.exhibits.markup import Layout, as_markdown, finding_as_markdown
 from pointtransfer.exhibits.metrics import write_csv
 from pointtransfer.exhibits.published import DIFFERS, Printed, credit, departures, printed_for
+from pointtransfer.exhibits.style import plus_minus
 from pointtransfer.exhibits.summary import Column, Row, Summary
 from pointtransfer.files import write_text
 from pointtransfer.study.exhibit_cells import Table
@@ -40,8 +41,7 @@ def lay_out(cell: Table, summary: Summary) -> Layout:
     def entry(row: Row, column: Column) -> str:
         if (row, column) not in summary.values:
             return ""
-        spread = summary.spread(row, column)
-        return f"{summary.mean(row, column):.1f}" + ("" if spread is None else f" ± {spread:.1f}")
+        return f"{summary.mean(row, column):.1f}{plus_minus(summary.spread(row, column))}"
 
     body, printed = [], _printed(summary)
     for row in summary.rows:

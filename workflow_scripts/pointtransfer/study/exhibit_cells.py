@@ -81,6 +81,10 @@ class GradientLines(Figure):
     job = "pointtransfer.exhibits.gradient_lines:run"
 
 
+class Lines(Figure):
+    job = "pointtransfer.exhibits.lines:run"
+
+
 class Scatter(Figure):
     job = "pointtransfer.exhibits.scatter:run"
 

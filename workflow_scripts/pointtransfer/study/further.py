@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import groupby
 
 from pointtransfer.study.analysis_cells import Analysis, Drift, Operations
-from pointtransfer.study.exhibit_cells import Exhibit, Figure
+from pointtransfer.study.exhibit_cells import Exhibit, Lines
 from pointtransfer.study.grid import shape_targets
 from pointtransfer.study.schema import Schedule
 from pointtransfer.study.study import Study
@@ -19,10 +19,6 @@ from pointtransfer.study.training_cells import (
 )
 
 Cells = Iterator[Transfer | Analysis]
-
-
-class Lines(Figure):
-    job = "pointtransfer.exhibits.lines:run"
 
 
 def of_the_grid(study: Study) -> dict[str, list[Exhibit]]:
