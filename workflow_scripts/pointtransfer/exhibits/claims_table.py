@@ -6,16 +6,15 @@ from dataclasses import asdict
 from math import exp, inf, isfinite
 from typing import Any
 
-from pointtransfer.exhibits.effects import is_ratio, metric_of
+from pointtransfer.exhibits.claims_csv import as_rows
+from pointtransfer.exhibits.effects import is_ratio
 from pointtransfer.exhibits.findings import Finding
-from pointtransfer.exhibits.intervals import LEVEL
 from pointtransfer.exhibits.latex import as_latex
 from pointtransfer.exhibits.markup import Layout, as_markdown, finding_as_markdown
 from pointtransfer.exhibits.metrics import write_csv
-from pointtransfer.exhibits.paper_setting import in_words
 from pointtransfer.exhibits.published import DIFFERS, credit
-from pointtransfer.exhibits.style import dataset_title, spelt, title
-from pointtransfer.exhibits.verdicts import NOT_RUN, Compared, Outcome, PartOutcome, judge
+from pointtransfer.exhibits.style import dataset_title, title
+from pointtransfer.exhibits.verdicts import NOT_RUN, Compared, Outcome, judge
 from pointtransfer.files import write_text
 from pointtransfer.study.claims import CLAIMS, ERROR, Part
 from pointtransfer.study.evidence import Key
@@ -24,21 +23,12 @@ from pointtransfer.study.records import write_record
 from pointtransfer.study.resources import Resources
 from pointtransfer.study.study import MAIN_SOURCE
 
-COLUMNS = (
-    *("claim", "statement", "verdict", "remarks", "part", "part_verdict", "decides"),
-    *("backbone", "strategy", "source", "target", "protocol", "variant", "against", "measure"),
-    *("value", "rival", "control", "effect", "low", "high"),
-    *("corrected_level", "corrected_low", "corrected_high", "comparison_verdict", "seeds", "data"),
-    *("differences", "published_effect", "published_target", "published_by"),
-)
 _USUAL = ("", "gradients", "last layer", "normals at layer 2", f"from {dataset_title(MAIN_SOURCE)}")
-_VARIANT = ("layer", "regularised_layer", "batch_size", "train_area")
 
 
 def run(cell: Claims, resources: Resources) -> None:
     outcomes = judge(cell.shows)
-    rows = [row for outcome in outcomes for row in _rows(outcome)]
-    write_csv(cell.file("csv"), [COLUMNS, *([row.get(name) for name in COLUMNS] for row in rows)])
+    write_csv(cell.file("csv"), as_rows(outcomes))
     tested = [outcome for outcome in outcomes if outcome.verdict != NOT_RUN]
     summary, markdown = _summary(outcomes), []
     for outcome in tested:
@@ -185,72 +175,15 @@ def _entries(one: Compared) -> list[str]:
     """The effect, its plain and its corrected interval, and the published effect."""
 
     def text(value: float) -> str:
-        return f"×{_shown(one, value):.3g}" if is_ratio(one.part) else f"{value:+z.1f}"
+        return f"×{one.shown(value):.3g}" if is_ratio(one.part) else f"{value:+z.1f}"
 
     def between(ends: tuple[float, ...]) -> str:
         return " to ".join(map(text, ends))
 
     effect, printed = one.decision.interval.estimate, one.printed
     theirs = f"{printed.text('+z.1f')} on {dataset_title(one.paper.key.target)}" if printed else ""
-    return [text(effect), between(_plain(one)), between(_corrected(one)), theirs]
-
-
-def _plain(one: Compared) -> tuple[float, ...]:
-    _, low, high = one.measured.effect(LEVEL)
-    return (low, high) if isfinite(high - low) else ()
-
-
-def _corrected(one: Compared) -> tuple[float, ...]:
-    return () if one.obstacle else one.decision.interval[1:]
-
-
-def _shown(one: Compared, value: float) -> float:
-    """Two seeds can give an interval too wide for a float."""
-    return exp(min(value, 700)) if is_ratio(one.part) else value
+    return [text(effect), between(one.plain_ends), between(one.corrected_ends), theirs]
 
 
 def _level(one: Compared, value: float | None) -> str:
-    return "" if value is None else f"{_shown(one, value):{'.3g' if is_ratio(one.part) else '.1f'}}"
-
-
-def _rows(outcome: Outcome) -> list[dict[str, object]]:
-    claim = outcome.claim
-    about: dict[str, object] = {"claim": claim.number, "statement": claim.statement}
-    about |= {"verdict": outcome.verdict, "remarks": "; ".join(outcome.remarks)}
-    if outcome.verdict == NOT_RUN:
-        return [about]
-    return [about | row for part in outcome.parts for row in _part_rows(part, outcome.deciding)]
-
-
-def _part_rows(found: PartOutcome, deciding: Compared | None) -> list[dict[str, object]]:
-    about: dict[str, object] = {"part": found.part.statement, "part_verdict": found.verdict}
-    decides = {found.deciding: "part", deciding: "claim"}
-    rows = [about | {"decides": decides.get(one)} | _row(one) for one in found.comparisons]
-    return rows or [about]
-
-
-def _row(one: Compared) -> dict[str, object]:
-    key, rival = one.pairing.key._asdict(), one.pairing.rival_key._asdict()
-    numbers = dict(zip(("value", "rival", "control"), one.measured[1:], strict=True))
-    numbers["effect"] = one.decision.interval.estimate
-    numbers |= zip(("low", "high"), _plain(one), strict=False)
-    numbers |= zip(("corrected_low", "corrected_high"), _corrected(one), strict=False)
-    row: dict[str, object] = {
-        **key,
-        **{name: float(f"{_shown(one, v):z.4g}") for name, v in numbers.items() if v is not None},
-        "variant": spelt(
-            {name: key[name] for name in _VARIANT if key[name]}
-            | ({} if key["split"] == "test" else {"split": key["split"]})
-        ),
-        "against": spelt({name: v for name, v in rival.items() if v and v != key[name]}),
-        "measure": metric_of(one.pairing) if one.part.measure == "score" else one.part.measure,
-        "corrected_level": None if one.obstacle else round(one.decision.level, 6),
-        "comparison_verdict": one.verdict,
-        "seeds": one.pairing.seeds,
-        "data": "generated" if one.pairing.generated else "real",
-        "differences": " ".join(in_words(one.differences)),
-    }
-    if printed := one.printed:
-        row |= {"published_effect": round(printed.value, 2) + 0.0, "published_by": printed.authors}
-        row["published_target"] = one.paper.key.target
-    return row
+    return "" if value is None else f"{one.shown(value):{'.3g' if is_ratio(one.part) else '.1f'}}"

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from math import exp, isfinite
 
 from pointtransfer.exhibits import decisions
 from pointtransfer.exhibits.decisions import CONTRADICTED, INCONCLUSIVE, SUPPORTED, Decision
-from pointtransfer.exhibits.effects import Measured, measure, printed_effect
+from pointtransfer.exhibits.effects import Measured, is_ratio, measure, printed_effect
+from pointtransfer.exhibits.intervals import LEVEL
 from pointtransfer.exhibits.paper_setting import Difference, differences, in_words, paper_cells
 from pointtransfer.exhibits.published import Printed
 from pointtransfer.exhibits.style import dataset_title, title
@@ -31,6 +33,19 @@ class Compared:
     @property
     def verdict(self) -> str:
         return NO_VERDICT if self.obstacle else WORDS[self.decision.sign]
+
+    @property
+    def plain_ends(self) -> tuple[float, ...]:
+        _, low, high = self.measured.effect(LEVEL)
+        return (low, high) if isfinite(high - low) else ()
+
+    @property
+    def corrected_ends(self) -> tuple[float, ...]:
+        return () if self.obstacle else self.decision.interval[1:]
+
+    def shown(self, value: float) -> float:
+        """In points, or as a ratio. Two seeds can give an interval too wide for a float."""
+        return exp(min(value, 700)) if is_ratio(self.part) else value
 
     @property
     def differences(self) -> list[Difference]:
