@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -144,7 +145,7 @@ class Encoder(Cell):
         normals = self.pretraining.normals if self.pretraining else None
         return (*self.prepared, normals) if normals else self.prepared
 
-    @property
+    @cached_property
     def folder(self) -> Path:
         source = self.source_name or "none"
         if self.pretraining and self.pretraining.holds_out_validation:
