@@ -57,10 +57,11 @@ def judged(claims, outcome=measured):
 
 @pytest.fixture(scope="module")
 def transfer(tmp_path_factory):
-    """The example's run, with a third backbone of one seed."""
+    """The example's run at three seeds, with a third backbone of one seed."""
     with chdir(folder := tmp_path_factory.mktemp("claims")):
         grid = TRANSFER["grid"] | {"backbones": "pointnet, dgcnn, pct"}
-        claims = Plan(TRANSFER | {"grid": grid, "exhibits": "grid, grid_gradients"}).report.claims
+        changes = {"grid": grid, "exhibits": "grid, grid_gradients", "seeds": [0, 1, 2]}
+        claims = Plan(TRANSFER | changes).report.claims
         kept = (c for c in claims.shows if c.encoder.family != "pct" or not c.encoder.seed)
         claims = replace(claims, shows=tuple(kept))
         outcomes = judged(claims)

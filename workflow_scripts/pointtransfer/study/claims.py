@@ -61,10 +61,10 @@ def _on_gradients(
     statement: str, strategy: str, rivals: str, expected: Range, backbones: tuple[str, ...]
 ) -> tuple[Part, ...]:
     """Weight scale alone can move a raw norm, so the scale-free product has to agree."""
-    test = _cells(strategy, "gradients"), _after(rivals), expected, backbones, "most"
+    test = _cells(strategy, "gradients"), _after(rivals), expected, backbones
     return (
-        Part(statement, *test, "gradient"),
-        Part(f"{statement}, times the weight norm", *test, "gradient × weight"),
+        Part(statement, *test, "most", "gradient"),
+        Part(f"{statement}, times the weight norm", *test, "most", "gradient × weight"),
     )
 
 
