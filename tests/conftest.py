@@ -13,6 +13,13 @@ settings.register_profile("quick", derandomize=True, deadline=None, max_examples
 settings.load_profile("quick")
 
 
+def pytest_configure():
+    import torch  # after its number of threads is set
+
+    if not torch.cuda.is_available():
+        os.environ.setdefault("TRITON_INTERPRET", "1")  # read when any test first imports Triton
+
+
 @pytest.fixture(scope="session")
 def real_data():
     """Samples of the real datasets, whose terms keep them out of the repository."""

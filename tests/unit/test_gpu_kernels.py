@@ -14,8 +14,6 @@ import pointtransfer as pt
 from pointtransfer import engines
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
-if DEVICE == "cpu":
-    os.environ.setdefault("TRITON_INTERPRET", "1")  # read when Triton is first imported
 triton = pytest.importorskip("triton")
 
 from pointtransfer.ops.gpu import edges, neighbours, pooling, sampling  # noqa: E402

@@ -145,7 +145,8 @@ def test_a_collapse_is_shown_in_the_report():
     encoder.target.write_text(json.dumps(record))
     plan.report.target.unlink()
     sentence = "STRL (shapenet/pointnet/strl/seed0) collapsed in epoch 2 of 2, to the end."
-    assert f"Collapse.</strong> PointNet with {sentence}" in make(plan.report).file.read_text()
+    page = make(plan.report).file.read_text()
+    assert "Collapse,</strong> in 1 encoder" in page and f"<p>PointNet with {sentence}" in page
 
 
 @pytest.mark.parametrize("name", ["dgcnn_shapes", "dgcnn_shapes_k40"])

@@ -42,7 +42,8 @@ def test_every_exhibit_is_made(finished):
     for name in GROUPS["all"]:
         figures = [f"figures/{name}.{end}" for end in ("png", "pdf", "csv")]
         tables = [f"tables/{name}.{end}" for end in ("csv", "md", "tex")]
-        for file in {"fig": figures, "gri": figures + tables}.get(name[:3], tables):
+        has_both = name == "grid" or name.endswith("detection")
+        for file in figures + tables if has_both else figures if name[:3] == "fig" else tables:
             assert (finished / "results/smoke" / file).stat().st_size
         assert f'<h2 id="{name}">' in (finished / "results/smoke/report.html").read_text()
     assert len({row["digest"] for row in metrics(finished)}) == len(
@@ -63,13 +64,16 @@ def test_the_whole_paper_scale_plans(tmp_path):
     datasets = {
         "shapenet": accepted | {"pack": "hdf5"},
         "scanobjectnn": accepted,
-        "s3dis": accepted,
+        **dict.fromkeys(["s3dis", "kitti", "kitti_raw"], accepted),
     }
     generate_scans(tmp_path / "scans", train=1, test=0)
     datasets["scannet"] = {"path": "scans"}
     output = snakemake(tmp_path, "--dry-run", scale="paper", seeds=[0], datasets=datasets)
-    assert len(re.findall(r"Job \d+: download:", output)) == 6
-    assert len(re.findall(r"Job \d+: (?:figure|table):", output)) == len(GROUPS["all"]) + 2
+    assert len(re.findall(r"Job \d+: download:", output)) == 9
+    # The grid and the detection exhibits each have a figure and a table, and the claims a table.
+    assert len(re.findall(r"Job \d+: (?:figure|table):", output)) == len(GROUPS["all"]) + 4
+    for cell in ("scannet/votenet/strl/seed0/sunrgbd", "kitti_raw/pvrcnn/strl/seed0/kitti"):
+        assert f"{cell}/finetune/metrics.json" in output
     assert "generate" not in re.findall(r"Job \d+: (\w+):", output)
 
 
@@ -82,7 +86,7 @@ def test_a_changed_setting_reruns_its_cells_alone(copy):
     assert cells == {
         str(p.relative_to(copy))
         for p in copy.rglob("finetune/metrics.json")
-        if "s3dis" not in p.parts and "dgcnn@network=shapes" not in p.parts
+        if not {"s3dis", "dgcnn@network=shapes", "votenet", "pvrcnn"} & set(p.parts)
     }
     assert "Nothing to be done" in snakemake(copy)  # the dry run cost nothing
 
