@@ -111,7 +111,8 @@ def test_a_gpus_code_and_mixed_precision_give_the_same_losses(cells, monkeypatch
 def test_a_view_of_a_sweep_keeps_metres_reflectance_and_enough_points():
     random = np.random.default_rng(0)
     torch.manual_seed(0)
-    points = np.float32(np.c_[random.uniform(-30, 30, (900, 3)), np.arange(900)])
+    ahead = random.uniform([0, -30, -2], [30, 30, 0], (900, 3))
+    points = np.float32(np.c_[[*ahead, *-ahead], np.arange(1800)])  # the rest are behind the car
     views = [view(points, 500, random) for _ in range(40)]
     assert 500 <= min(map(len, views)) < max(map(len, views)) == 900
     for seen in views:

@@ -2,6 +2,7 @@
 
 import numpy as np
 from matplotlib.artist import Artist
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Canvas
 
 from pointtransfer.data.detection.prepared import Frame, Frames
@@ -52,11 +53,17 @@ def _draw(frame: Frame, classes: tuple[str, ...], found: dict[Detection, Found])
     scored = next(iter(found)).scored_on
     about = f"{describe(scored)}, frame {frame.id} of the {scored.splits[0]} split, from above."
     about += f" Boxes that score at least {LEAST_SCORE}; one seed."
-    canvas = new_canvas(PAGE_INCHES, 3.9, notes(list(found), about))
+    canvas = new_canvas(PAGE_INCHES, 4.2, notes(list(found), about))
     legend: dict[str, Artist] = {}
-    for panel, (cell, boxes) in zip(canvas.subplots(1, len(found)), found.items(), strict=True):
+    panels = canvas.subplots(1, len(found))
+    for panel, (cell, boxes) in zip(panels, found.items(), strict=True):
         handles = draw_scene(panel, frame.points, frame.boxes, frame.labels, boxes, classes)
         legend |= {str(handle.get_label()): handle for handle in handles}
         panel.set_title(f"{title(cell.encoder.family)}, {title(cell.encoder.strategy)}")
-    canvas.legend(legend.values(), legend.keys(), loc="outside upper center", ncols=6)
+    xs, ys = (
+        [end for one in panels for end in ends(one)] for ends in (Axes.get_xlim, Axes.get_ylim)
+    )
+    for panel in panels:
+        panel.set(xlim=(min(xs), max(xs)), ylim=(min(ys), max(ys)))
+    canvas.legend(legend.values(), legend.keys(), loc="outside upper center", ncols=4)
     return canvas

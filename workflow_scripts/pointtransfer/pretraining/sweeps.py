@@ -12,6 +12,7 @@ from pointtransfer.data.detection.sweeps import Sweeps
 from pointtransfer.data.strl_views import USUAL
 from pointtransfer.detection import poses
 from pointtransfer.detection.scenes import Scene, padded
+from pointtransfer.models.lidar_voxels import Area
 from pointtransfer.pretraining.pretrain import fit
 from pointtransfer.pretraining.strategy import Source
 from pointtransfer.study.resources import Resources
@@ -35,7 +36,8 @@ def load_views(least: int, sweeps: Sweeps, positions: Tensor, device: torch.devi
 
 
 def view(points: np.ndarray, least: int, random: np.random.Generator) -> np.ndarray:
-    """In metres. Crop and cutout leave `least` points, or do nothing."""
+    """In metres. Crop and cutout leave `least` of the points that the grid holds, or do nothing."""
+    points = points[Area().holds(torch.tensor(points)).numpy()]
     if len(points) > least:
         xyz = torch.tensor(points[None, :, :3]).mT.contiguous()
         present = torch.ones(1, len(points), dtype=torch.bool)
