@@ -11,7 +11,7 @@ run: env
 	$(BIN)/snakemake --cores $(CORES)
 
 test: lint
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 test-slurm: env
 	tests/slurm/cluster.sh $(BIN)/pytest tests/slurm
