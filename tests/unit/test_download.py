@@ -25,7 +25,7 @@ TOKEN = "made-up-token"
 def zip_of_noise(seed, size=300_000):
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
-        archive.writestr("noise", random.Random(seed).randbytes(size))
+        archive.writestr(zipfile.ZipInfo("noise"), random.Random(seed).randbytes(size))
     return buffer.getvalue()
 
 
