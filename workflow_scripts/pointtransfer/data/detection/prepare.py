@@ -17,7 +17,7 @@ from pointtransfer.data.detection.prepared import FORMAT, Frame
 from pointtransfer.data.prepared import MANIFEST_FILE
 from pointtransfer.data.progress import with_progress
 from pointtransfer.data.splits import assign_splits
-from pointtransfer.data.streams import map_in_order
+from pointtransfer.data.streams import map_in_order, write_header
 from pointtransfer.errors import UserError
 from pointtransfer.files import naming
 
@@ -114,17 +114,17 @@ def write_joined(
     folder: Path, pieces: Iterable[Mapping[str, np.ndarray]]
 ) -> dict[str, tuple[int, ...]]:
     """Appends each piece's arrays to <name>.npy, one piece at a time. Returns the shapes."""
-    files, headers = {}, {}
+    files, dtypes, shapes = {}, {}, {}
     with ExitStack() as stack:
         for piece in pieces:
             for name, array in piece.items():
                 if name not in files:
                     files[name] = stack.enter_context((folder / f"{name}.npy").open("wb"))
-                    headers[name] = np.lib.format.header_data_from_array_1_0(array[:0].copy())
-                    np.lib.format.write_array_header_1_0(files[name], headers[name])
+                    dtypes[name], shapes[name] = array.dtype, (0, *array.shape[1:])
+                    write_header(files[name], dtypes[name], shapes[name])
                 files[name].write(array.tobytes())
-                headers[name]["shape"] = (headers[name]["shape"][0] + len(array), *array.shape[1:])
+                shapes[name] = (shapes[name][0] + len(array), *array.shape[1:])
         for name, file in files.items():
             file.seek(0)  # NumPy leaves room in a header for the first axis to grow
-            np.lib.format.write_array_header_1_0(file, headers[name])
-    return {name: header["shape"] for name, header in headers.items()}
+            write_header(file, dtypes[name], shapes[name])
+    return shapes
