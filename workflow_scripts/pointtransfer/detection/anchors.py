@@ -9,12 +9,13 @@ from torch.nn import functional
 
 from pointtransfer.detection import residuals
 from pointtransfer.detection.bird_eye import VOXELS_A_CELL, map_shape
-from pointtransfer.detection.detector import Term, require_finite
+from pointtransfer.detection.detector import Term
 from pointtransfer.detection.scenes import Scenes
 from pointtransfer.models.lidar_voxels import Area
 from pointtransfer.models.units import Linear
 from pointtransfer.ops.boxes import suppress
 from pointtransfer.ops.linear import mixed_linear
+from pointtransfer.training.finite import require_finite
 
 
 class Kind(NamedTuple):

@@ -11,7 +11,6 @@ from torch import Tensor, nn
 from pointtransfer.data.detection.prepared import Frames
 from pointtransfer.detection.found import Found
 from pointtransfer.detection.scenes import Scene, Scenes
-from pointtransfer.errors import UserError
 from pointtransfer.ops.sharing import shared
 
 Augmentation = Callable[[Scene, int, np.random.Generator], Scene]  # of a scene and its position
@@ -60,9 +59,3 @@ class Detector(nn.Module, ABC):
             name: weight * total / count.clamp(min=1)
             for (name, weight), (total, count) in zip(self.weights.items(), totals, strict=True)
         }
-
-
-def require_finite(*outputs: Tensor) -> None:
-    """A box of NaN would otherwise pass for no detection."""
-    if not all(output.isfinite().all() for output in outputs):
-        raise UserError("the network's output is not finite. Try a lower 'lr'.")

@@ -11,7 +11,7 @@ from pointtransfer.data.detection.prepared import Frames
 from pointtransfer.detection import poses
 from pointtransfer.detection.anchors import KINDS, AnchorHead, Guesses
 from pointtransfer.detection.bird_eye import BirdEye, stack_slices
-from pointtransfer.detection.detector import Augmentation, Detector, Term, require_finite
+from pointtransfer.detection.detector import Augmentation, Detector, Term
 from pointtransfer.detection.found import Found
 from pointtransfer.detection.keypoints import Keypoints, foreground_loss
 from pointtransfer.detection.kitti_ap import kitti_ap
@@ -27,6 +27,7 @@ from pointtransfer.models.lidar_backbone import LidarBackbone
 from pointtransfer.models.lidar_voxels import Area
 from pointtransfer.ops.boxes import suppress
 from pointtransfer.study.schema import LidarSchedule
+from pointtransfer.training.finite import require_finite
 
 TRAINING_VOXELS, TESTING_VOXELS = 16_000, 40_000
 # Among how many anchors, the most that are kept, and the overlap that suppresses.

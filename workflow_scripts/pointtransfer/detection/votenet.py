@@ -11,7 +11,7 @@ from torch.nn import functional
 
 from pointtransfer.data.detection.prepared import Frames
 from pointtransfer.detection import poses
-from pointtransfer.detection.detector import Augmentation, Detector, Term, require_finite
+from pointtransfer.detection.detector import Augmentation, Detector, Term
 from pointtransfer.detection.found import Found
 from pointtransfer.detection.indoor_ap import indoor_ap
 from pointtransfer.detection.scenes import NO_BOX, Scene, Scenes
@@ -22,6 +22,7 @@ from pointtransfer.ops.boxes import hulls, inside, suppress
 from pointtransfer.ops.neighbours import take
 from pointtransfer.ops.sampling import farthest
 from pointtransfer.study.schema import DetectorSchedule
+from pointtransfer.training.finite import require_finite
 
 # Length, width and height in metres, for each of SUN RGB-D's classes.
 TEMPLATES = {

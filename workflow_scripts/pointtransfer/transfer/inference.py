@@ -9,7 +9,7 @@ from torch import Tensor
 from pointtransfer.data.batches import load_batch
 from pointtransfer.data.progress import with_progress
 from pointtransfer.data.shapes import Shapes
-from pointtransfer.errors import UserError
+from pointtransfer.training.finite import require_finite
 
 BATCH_SIZE = 32
 
@@ -24,6 +24,5 @@ def infer(network: Callable[[Tensor], Tensor], shapes: Shapes, device: torch.dev
             for positions in with_progress(batches, len(batches), "Encoding batches")
         ]
     )
-    if not outputs.isfinite().all():
-        raise UserError("the network's output is not finite. Try a lower 'lr'.")
+    require_finite(outputs)
     return outputs.cpu().numpy()

@@ -25,6 +25,7 @@ from pointtransfer.study.schema import Schedule
 from pointtransfer.study.training_cells import Segmentation
 from pointtransfer.training.checkpoints import Checkpoint
 from pointtransfer.training.devices import claim_device
+from pointtransfer.training.finite import require_finite
 from pointtransfer.training.loop import train
 from pointtransfer.training.seeds import seed_for
 from pointtransfer.training.statistics import calibrate
@@ -147,8 +148,7 @@ def _predict(task: Segmenter, feed: Blocks | Voxels, room: int, device: torch.de
     predicted = np.zeros(end - start, np.uint8)
     for clouds, rows, places in replace(feed, chosen=np.array([room])).pieces():
         logits = task.logits(torch.from_numpy(clouds).to(device)).flatten(0, 1)
-        if not logits.isfinite().all():
-            raise UserError("the network's output is not finite. Try a lower 'lr'.")
+        require_finite(logits)
         predicted[rows - start] = logits.argmax(1).cpu().numpy()[places]
     return predicted
 
