@@ -79,7 +79,8 @@ def test_twenty_kills_lose_nothing_and_change_nothing(tmp_path):
             time.sleep(dice.uniform(0, 0.3))
         assert run.poll() is None, (broken / "output.txt").read_text()
         kill(run, broken)
-        run.wait(120)
+        _, alive = psutil.wait_procs([run], 120)
+        assert not alive, f"{kill.__name__}: {(broken / 'output.txt').read_text()[-3000:]}"
         assert finished.items() <= made(broken).items()  # nothing is lost, or made twice
         finished = made(broken)
 
@@ -89,6 +90,25 @@ def test_twenty_kills_lose_nothing_and_change_nothing(tmp_path):
     assert (broken / "output.txt").read_text().count("Resuming after step") >= 5
     assert not [*broken.rglob("*.checkpoint"), *broken.glob("results/*/cells/**/.*")]
     assert not list(broken.glob("data/*/.*-*"))
+
+
+TERMINATED_WHILE_SCHEDULING = """
+import functools, signal
+from snakemake.cli import main
+from snakemake.scheduling.job_scheduler import JobScheduler
+
+# The scheduler calls this while it holds its lock.
+JobScheduler._error_jobs = functools.cache(lambda self: signal.raise_signal(signal.SIGTERM))
+main()
+"""
+
+
+def test_a_run_that_is_terminated_while_it_schedules_ends(tmp_path):
+    configure(tmp_path, scale="smoke", grid=SMALL_GRID)
+    python, _, _, *options = SNAKEMAKE
+    limited = ["timeout", "--signal=KILL", "120", python, "-c", TERMINATED_WHILE_SCHEDULING]
+    output = command(tmp_path, [*limited, *options, "--cores", "2"], fails=True)
+    assert "Will exit after finishing currently running jobs" in output
 
 
 @pytest.fixture

@@ -13,7 +13,7 @@ from snakemake.io import ancient
 from snakemake.settings.types import DeploymentMethod
 
 from pointtransfer.errors import UserError
-from pointtransfer.running import shipped, slurm, status, warm
+from pointtransfer.running import shipped, slurm, status, stopping, warm
 from pointtransfer.running.attempts import Attempt
 from pointtransfer.running.runs import FILE_VARIABLE, Claim, Run
 from pointtransfer.study.cell import Cell
@@ -100,6 +100,7 @@ class Jobs:
 
     def start(self) -> None:
         """Called once Snakemake knows its jobs, and before it runs any."""
+        stopping.handle_termination_in_a_thread()
         if not self._claim:
             return
         self._claim.set_aside_outdated(self._ledger)

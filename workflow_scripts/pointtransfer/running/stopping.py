@@ -53,6 +53,13 @@ def stop_after(wait: Callable[[], object], process: int) -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
+def handle_termination_in_a_thread() -> None:
+    """Snakemake's handler takes a lock that the interrupted code may hold, and then never ends."""
+    handler = signal.getsignal(signal.SIGTERM)
+    if callable(handler):
+        signal.signal(signal.SIGTERM, lambda *a: threading.Thread(target=handler, args=a).start())
+
+
 def stop_without(path: Path) -> None:
     def wait() -> None:
         while path.exists():
