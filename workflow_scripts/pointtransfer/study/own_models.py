@@ -7,7 +7,8 @@ from pointtransfer.errors import UserError
 from pointtransfer.study.cell import INCIDENTAL
 from pointtransfer.study.config import bad_setting
 from pointtransfer.study.plugins import Plugin
-from pointtransfer.study.schema import Config, Scalar
+from pointtransfer.study.schema import Config
+from pointtransfer.study.values import Scalar
 
 
 @dataclass(frozen=True)

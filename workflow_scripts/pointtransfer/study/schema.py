@@ -1,152 +1,45 @@
 """Every key of config.yaml, and the values it may take. docs/configuration.md describes them."""
 
 import importlib.util
-import re
-from collections.abc import Collection, Mapping
-from contextlib import suppress
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    model_validator,
-)
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
 from pointtransfer.errors import unknown
 from pointtransfer.running.shipped import engine_installer
 from pointtransfer.study import components
 from pointtransfer.study.catalogue import Mirror
+from pointtransfer.study.values import (
+    LIST,
+    NUMBER,
+    Axes,
+    BatchSize,
+    BatchSizes,
+    Colour,
+    Count,
+    Factors,
+    Folder,
+    Fractions,
+    Label,
+    Layer,
+    Name,
+    Names,
+    OutputFolder,
+    Points,
+    Positive,
+    Precision,
+    Protocols,
+    Scalar,
+    Seeds,
+    Share,
+    Voxel,
+    Width,
+    one_of,
+)
 
 DETECTION_STAGES = ("strl_votenet", "strl_pvrcnn", "strl_indoor", "strl_outdoor")
-
-
-def _one_of(kind: str, names: Collection[str]) -> AfterValidator:
-    def check(name: str) -> str:
-        if name not in names:
-            raise ValueError(unknown(kind, name, names))
-        return name
-
-    return AfterValidator(check)
-
-
-def _engine(operator: str) -> AfterValidator:
-    engines = components.ENGINES[operator]
-
-    def check(name: str) -> str:
-        if name != components.BUILT_IN and name not in engines:
-            raise ValueError(unknown("engine", name, [components.BUILT_IN, *engines]))
-        if name in engines and not importlib.util.find_spec(engines[name].package):
-            how = engine_installer(name)
-            raise ValueError(f"'{name}' is not installed. Install it with `{how}`.")
-        return name
-
-    return AfterValidator(check)
-
-
-def _folder_name(name: str) -> str:
-    if not re.fullmatch(r"\w[\w.-]{0,99}", name):
-        raise ValueError(f"'{name}' names a folder, so use only letters, digits, '_', '.' and '-'.")
-    return name
-
-
-def _expand_home(path: Path) -> Path:
-    try:
-        return path.expanduser()
-    except RuntimeError:
-        raise ValueError(f"'{path}' starts with the home folder of no known user.") from None
-
-
-def _without_braces(path: Path) -> Path:
-    if {"{", "}"} & set(str(path)):
-        raise ValueError("Snakemake cannot write to a path that holds braces.")
-    return path
-
-
-def _as_list(value: Any) -> Any:
-    """`--config exhibits=fig2,table2` arrives as one string."""
-    return [part.strip() for part in value.split(",")] if isinstance(value, str) else value
-
-
-def _not_yes_or_no(value: Any) -> Any:
-    if isinstance(value, bool):
-        raise ValueError(f"expected a number, not {str(value).lower()}.")
-    return value
-
-
-def _layer(value: Any) -> int | str:
-    if value != "output" and not (str(value).isdecimal() and int(value)):
-        raise ValueError(f"expected a layer's number, from 1, or 'output'; got {value!r}.")
-    return value if value == "output" else int(value)
-
-
-def _scalar(value: Any) -> Any:
-    """YAML reads 1e-3 as text, and `--config` does so with every value inside braces."""
-    if not isinstance(value, bool | int | float | str):
-        raise ValueError(f"expected a number, a word, true or false; got {value!r}.")
-    if not isinstance(value, str):
-        return value
-    for number in (int, float):
-        with suppress(ValueError):
-            return number(value)
-    return {"true": True, "false": False}.get(value.lower(), value)
-
-
-def _matching(pattern: str, expected: str) -> AfterValidator:
-    def check(text: str) -> str:
-        if not re.fullmatch(pattern, text):
-            raise ValueError(f"expected {expected}; got {text!r}.")
-        return text
-
-    return AfterValidator(check)
-
-
-def _dotted(axes: Any, above: str = "") -> Any:
-    """{finetune: {lr: 1}} means {finetune.lr: [1]}."""
-    if not isinstance(axes, Mapping):
-        return axes
-    flat: dict[str, Any] = {}
-    for key, values in axes.items():
-        if isinstance(values, Mapping):
-            more = _dotted(values, f"{above}{key}.")
-        else:
-            more = {f"{above}{key}": [values] if isinstance(values, int | float) else values}
-        if twice := more.keys() & flat.keys():
-            raise ValueError(f"'{twice.pop()}' is set twice.")
-        flat |= more
-    return flat
-
-
-_NUMBER = BeforeValidator(_not_yes_or_no)
-_DISTINCT = AfterValidator(lambda values: tuple(dict.fromkeys(values)))
-_LIST = BeforeValidator(_as_list)
-
-Name = Annotated[str, AfterValidator(_folder_name)]
-Names = Annotated[tuple[str, ...], Field(min_length=1), _LIST, _DISTINCT]
-Folder = Annotated[Path, AfterValidator(_expand_home)]
-Count = Annotated[int, Field(ge=1), _NUMBER]
-Positive = Annotated[float, Field(gt=0), _NUMBER]
-Share = Annotated[float, Field(ge=0, le=1), _NUMBER]
-BatchSize = Annotated[int, Field(ge=2), _NUMBER]  # batch norm needs two shapes
-Points = Annotated[int, Field(ge=8, le=65_536), _NUMBER]
-Width = Annotated[float, Field(gt=0, le=8), _NUMBER]
-Voxel = Annotated[float, Field(ge=0.005, le=1), _NUMBER]
-Seed = Annotated[int, Field(ge=0, lt=2**31), _NUMBER]
-Seeds = Annotated[tuple[Seed, ...], Field(min_length=1), _DISTINCT]
-Fractions = Annotated[tuple[Annotated[float, Field(gt=0, lt=1), _NUMBER], ...], _LIST, _DISTINCT]
-Factors = Annotated[tuple[Annotated[float, Field(gt=0, le=100), _NUMBER], ...], _LIST, _DISTINCT]
-Scalar = Annotated[bool | int | float | str, BeforeValidator(_scalar)]
-Values = Annotated[tuple[Scalar, ...], Field(min_length=1), _LIST]
-# It goes into figures, Markdown and LaTeX as it is.
-Label = Annotated[
-    str, _matching(r"[^\W_][\w .+()-]{0,39}", "up to 40 letters, digits, spaces and _.+()-")
-]
-Colour = Annotated[str, _matching(r"#[0-9a-fA-F]{6}", 'a colour such as "#AA4499", in quotes')]
-Precision = Annotated[str, _one_of("precision", ("float32", "bfloat16"))]
-Protocol = Annotated[str, _one_of("protocol", components.PROTOCOLS)]
 
 
 class Section(BaseModel):
@@ -168,30 +61,30 @@ class Sampling(Section):
 class Schedule(Sampling):
     epochs: Count
     batch_size: BatchSize
-    optimizer: Annotated[str, _one_of("optimizer", ("adam", "adamw", "sgd", "lars"))]
+    optimizer: Annotated[str, one_of("optimizer", ("adam", "adamw", "sgd", "lars"))]
     lr: Positive
-    lr_curve: Annotated[str, _one_of("curve", ("cosine", "steps", "one_cycle"))] = "cosine"
+    lr_curve: Annotated[str, one_of("curve", ("cosine", "steps", "one_cycle"))] = "cosine"
     clip_norm: Positive | None = None
     last_lr_share: Share = 0
     label_smoothing: Share = 0
     precision: Precision = "float32"
-    weight_decay: Annotated[float, Field(ge=0), _NUMBER]
+    weight_decay: Annotated[float, Field(ge=0), NUMBER]
 
 
 class Magnitudes(Section):
     """Of pre-training's views. `components.MAGNITUDES` says which strategy reads which."""
 
-    crop: Annotated[float, Field(ge=0.1, le=1), _NUMBER] = 0.5
-    scaling: Annotated[float, Field(ge=1, le=10), _NUMBER] = 1.25
-    rotation: Annotated[float, Field(ge=0, le=180), _NUMBER] = 45.0
-    shift: Annotated[float, Field(ge=0, le=10), _NUMBER] = 0.5
-    masked: Annotated[float, Field(ge=0, le=0.9), _NUMBER] = 0.5
+    crop: Annotated[float, Field(ge=0.1, le=1), NUMBER] = 0.5
+    scaling: Annotated[float, Field(ge=1, le=10), NUMBER] = 1.25
+    rotation: Annotated[float, Field(ge=0, le=180), NUMBER] = 45.0
+    shift: Annotated[float, Field(ge=0, le=10), NUMBER] = 0.5
+    masked: Annotated[float, Field(ge=0, le=0.9), NUMBER] = 0.5
     box_chance: Share = 0.5
     jitter: Share = 0.01
     dropped: Share = 0.875
 
 
-Magnitude = Annotated[str, _one_of("magnitude", Magnitudes.model_fields)]
+Magnitude = Annotated[str, one_of("magnitude", Magnitudes.model_fields)]
 
 
 class PretrainSchedule(Schedule, Magnitudes):
@@ -212,10 +105,10 @@ class DetectorSchedule(Schedule):
 class LidarSchedule(DetectorSchedule):
     """`points` counts the keypoints: the voxels take every point."""
 
-    proposals: Annotated[int, Field(ge=2, le=1024), _NUMBER]
-    voxel: Annotated[float, Field(ge=0.02, le=0.4), _NUMBER]
-    ahead: Annotated[float, Field(ge=5, le=150), _NUMBER]
-    aside: Annotated[float, Field(ge=5, le=80), _NUMBER]
+    proposals: Annotated[int, Field(ge=2, le=1024), NUMBER]
+    voxel: Annotated[float, Field(ge=0.02, le=0.4), NUMBER]
+    ahead: Annotated[float, Field(ge=5, le=150), NUMBER]
+    aside: Annotated[float, Field(ge=5, le=80), NUMBER]
 
 
 class Epochs(Section):
@@ -257,7 +150,7 @@ class OwnModel(Section):
     backbone: Folder | None = None
     strategy: Folder | None = None
     settings: dict[str, Scalar] = {}
-    magnitudes: Annotated[tuple[Magnitude, ...], _LIST] | None = None  # those that it reads
+    magnitudes: Annotated[tuple[Magnitude, ...], LIST] | None = None  # those that it reads
     label: Label | None = None
     colour: Colour | None = None
     cost: Positive = 1
@@ -280,6 +173,20 @@ class OwnModel(Section):
         return values
 
 
+def _engine(operator: str) -> AfterValidator:
+    engines = components.ENGINES[operator]
+
+    def check(name: str) -> str:
+        if name != components.BUILT_IN and name not in engines:
+            raise ValueError(unknown("engine", name, [components.BUILT_IN, *engines]))
+        if name in engines and not importlib.util.find_spec(engines[name].package):
+            how = engine_installer(name)
+            raise ValueError(f"'{name}' is not installed. Install it with `{how}`.")
+        return name
+
+    return AfterValidator(check)
+
+
 class Engines(Section):
     neighbours: Annotated[str, _engine("neighbours")] = components.BUILT_IN
     sparse: Annotated[str, _engine("sparse")] = components.BUILT_IN
@@ -292,7 +199,7 @@ class Engines(Section):
 
 
 class StandIn(Section):
-    classes: Annotated[int, Field(ge=2), _NUMBER] = 0  # scans have none
+    classes: Annotated[int, Field(ge=2), NUMBER] = 0  # scans have none
     train: Count
     test: Count
 
@@ -309,7 +216,7 @@ class Dataset(Section):
     subset_of: str | None = None
     up: Literal["x", "y", "z"] | None = None
     classes: Names | None = None
-    exclude: Annotated[tuple[str, ...], _LIST] = ()
+    exclude: Annotated[tuple[str, ...], LIST] = ()
     pack: str | None = None
     mirrors: tuple[OwnMirror, ...] = ()
     licence_accepted: bool = False
@@ -339,10 +246,8 @@ class Grid(Section):
         "point_contrast+normals",
     )
     targets: Names = ("modelnet40",)
-    protocols: Annotated[tuple[Protocol, ...], Field(min_length=1), _LIST, _DISTINCT] = tuple(
-        components.PROTOCOLS
-    )
-    sweep: Annotated[dict[str, Values], BeforeValidator(_dotted)] = {}
+    protocols: Protocols = components.PROTOCOLS
+    sweep: Axes = {}
 
 
 class Slurm(Section):
@@ -364,13 +269,13 @@ class Config(Section):
     datasets: dict[Name, Dataset] = {}
     grid: Grid = Grid()
     further: Further = Further()
-    score_on: Annotated[str, _one_of("split", ("test", "validation"))] = "test"
+    score_on: Annotated[str, one_of("split", ("test", "validation"))] = "test"
     points: Points | None = None
     precision: Precision | None = None
     width: Width
     voxel: Voxel = components.PUBLISHED_VOXEL
     networks: dict[str, Network] = {}
-    regularised_layer: Annotated[int | str, BeforeValidator(_layer)] = components.REGULARISED_LAYER
+    regularised_layer: Layer = components.REGULARISED_LAYER
     pretrain: PretrainSchedule
     finetune: Schedule
     probe: Schedule
@@ -386,23 +291,15 @@ class Config(Section):
     strl_pvrcnn: Schedule
     strl_indoor: DetectorSchedule
     strl_outdoor: LidarSchedule
-    strl_batch_sizes: Annotated[tuple[BatchSize, ...], Field(min_length=1), _DISTINCT] = (
-        32,
-        48,
-        64,
-        128,
-        256,
-        512,
-        1024,
-    )
+    strl_batch_sizes: BatchSizes = (32, 48, 64, 128, 256, 512, 1024)
     generated: dict[str, StandIn] | None = None
     engines: Engines = Engines()
-    device: Annotated[str, _one_of("device", ("auto", "cpu", "cuda"))] = "auto"
+    device: Annotated[str, one_of("device", ("auto", "cpu", "cuda"))] = "auto"
     threads: Count
-    gpus_a_job: Annotated[int, Field(ge=1, le=16), _NUMBER] = 1
+    gpus_a_job: Annotated[int, Field(ge=1, le=16), NUMBER] = 1
     checkpoint_seconds: Positive = 120
     slurm: Slurm = Slurm()
-    data_dir: Annotated[Folder, AfterValidator(_without_braces)] = Path("data")
+    data_dir: OutputFolder = Path("data")
 
     _written: Mapping[str, Any] = {}  # without the scale's defaults, for a sweep to write over
     _written_for_pretrain: frozenset[str] = frozenset()
