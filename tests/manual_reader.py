@@ -25,7 +25,7 @@ from pointtransfer import cli
 from pointtransfer.data.formats import READERS
 from pointtransfer.running.launch import plan_of
 from pointtransfer.study.catalogue import CATALOGUE
-from pointtransfer.study.config import read_config
+from pointtransfer.study.config_files import read_config
 from pointtransfer.study.plan import Plan
 from pointtransfer.study.study import Study
 from studies import make, one_cell, smoke, write_boxes

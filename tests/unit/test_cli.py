@@ -14,7 +14,7 @@ from pointtransfer.errors import UserError
 from pointtransfer.running import launch, slurm
 from pointtransfer.running.launch import plan_of
 from pointtransfer.study.cell import with_needs
-from pointtransfer.study.config import read_config, read_settings
+from pointtransfer.study.config_files import read_config, read_settings
 from pointtransfer.study.costs import Cost, cost_of
 from pointtransfer.study.data_cells import Download, Generate
 from studies import write_boxes

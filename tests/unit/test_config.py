@@ -7,7 +7,8 @@ import pytest
 import yaml
 
 from pointtransfer.errors import UserError
-from pointtransfer.study.config import load_config, read_config
+from pointtransfer.study.config import load_config
+from pointtransfer.study.config_files import read_config
 from pointtransfer.study.plan import Plan
 from pointtransfer.study.schema import (
     Config,

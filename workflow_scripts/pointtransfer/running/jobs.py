@@ -17,7 +17,7 @@ from pointtransfer.running import shipped, slurm, status, stopping, warm
 from pointtransfer.running.attempts import Attempt
 from pointtransfer.running.runs import FILE_VARIABLE, Claim, Run
 from pointtransfer.study.cell import Cell
-from pointtransfer.study.config import read_settings
+from pointtransfer.study.config_files import read_settings
 from pointtransfer.study.costs import cost_of, threads_of
 from pointtransfer.study.data_cells import Download
 from pointtransfer.study.ledger import Ledger

@@ -11,7 +11,8 @@ from pointtransfer.errors import UserError, unknown
 from pointtransfer.running.shipped import WORKFLOW
 from pointtransfer.study.axes import AXES, select
 from pointtransfer.study.cell import with_needs
-from pointtransfer.study.config import bad_setting, read_config, read_settings
+from pointtransfer.study.config import bad_setting
+from pointtransfer.study.config_files import read_config, read_settings
 from pointtransfer.study.plan import Plan
 from pointtransfer.study.schema import Config
 
