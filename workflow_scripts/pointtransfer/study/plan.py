@@ -8,11 +8,10 @@ from typing import Any
 
 from pointtransfer.errors import UserError
 from pointtransfer.study import exhibits
-from pointtransfer.study.analysis_cells import Analysis
 from pointtransfer.study.cell import Cell, with_needs
-from pointtransfer.study.components import DEPTHS
+from pointtransfer.study.checks import check_cells, check_grid
 from pointtransfer.study.config import bad_setting, load_config
-from pointtransfer.study.data_cells import Download, Local, Prepare, Selection
+from pointtransfer.study.data_cells import Download, Local, Prepare
 from pointtransfer.study.datasets import missing_licence
 from pointtransfer.study.evidence import evidence_among, plain_among
 from pointtransfer.study.exhibit_cells import Answer, Claims, Exhibit, Metrics, Report
@@ -21,13 +20,14 @@ from pointtransfer.study.own_models import looks_of
 from pointtransfer.study.preflight_cell import Preflight
 from pointtransfer.study.samples import samples_for
 from pointtransfer.study.study import Study
-from pointtransfer.study.training_cells import Encoder, Segmentation, Transfer
+from pointtransfer.study.training_cells import Encoder
 
 
 class Plan:
     def __init__(self, written: Mapping[str, Any]) -> None:
         self.config = load_config(written)
         study = Study(self.config)
+        check_grid(study)
         self.results = study.results
         self.looks = looks_of(self.config)
         known = {
@@ -46,7 +46,7 @@ class Plan:
                 chosen += known[name]
         shown = tuple(dict.fromkeys(cell for exhibit in chosen for cell in exhibit.transfers))
         table7 = tuple(cell for e in chosen if e.name == "table7" for cell in e.transfers)
-        _check_possible(with_needs(chosen))
+        check_cells(with_needs(chosen))
         claims = self._claims(chosen)
         self.report = Report(
             self.config.name,
@@ -105,30 +105,3 @@ def _lacking(to_make: Iterable[Cell]) -> dict[str, str]:
     downloads = [cell for cell in to_make if isinstance(cell, Download)]
     notices = {download.name: missing_licence(download) for download in downloads}
     return {name: notice for name, notice in sorted(notices.items()) if notice}
-
-
-def _check_possible(cells: Iterable[Cell]) -> None:
-    for cell in cells:
-        if isinstance(cell, Transfer) and not isinstance(cell, Segmentation):
-            _require_two_classes(cell.fitted_on)
-        elif isinstance(cell, Analysis):
-            _require_two_classes(cell.shapes)
-        elif isinstance(cell, Encoder) and cell.pretraining:
-            if cell.pretraining.objective == "supervised":
-                _require_two_classes(cell.pretraining.source)
-            depth = DEPTHS.get(cell.backbone)  # a plugin's job checks its own
-            if depth and (cell.pretraining.regularised_layer or 0) > depth:
-                raise bad_setting("regularised_layer", f"{cell.backbone} has {depth} layers.")
-
-
-def _require_two_classes(shapes: Selection) -> None:
-    if not shapes.classes:
-        cause = (
-            "its shapes have no labels, so it can be neither a target nor a source for "
-            "'supervised'. It can be the source of the other strategies. For labels, put the files "
-            "in class folders, give a CSV of file and label, or set 'labels' to the points' column."
-        )
-        raise bad_setting(f"datasets.{shapes.name}", cause)
-    if len(shapes.classes) < 2:
-        cause = f"it has the one class '{shapes.classes[0]}', and a classifier needs two."
-        raise bad_setting(f"datasets.{shapes.name}", cause)

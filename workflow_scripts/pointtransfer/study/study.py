@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from pointtransfer.data.splits import SPLITS
-from pointtransfer.errors import unknown
 from pointtransfer.study.analysis_cells import Embedding, GradientNorms
 from pointtransfer.study.components import (
     DEPTHS,
@@ -19,13 +18,10 @@ from pointtransfer.study.components import (
     WITH_NORMALS,
     family_of,
 )
-from pointtransfer.study.config import bad_setting
 from pointtransfer.study.data_cells import (
     DRIVES,
-    FOR_DETECTION,
     IMAGES,
     SCANS,
-    SCENES,
     SEGMENTED,
     Normals,
     Origin,
@@ -65,7 +61,6 @@ class Study:
         self.plugins = find_plugins(config)
         first_held_out = SPLITS.index(self.config.score_on)
         self._training_splits, self._held_out = SPLITS[:first_held_out], SPLITS[first_held_out:]
-        self._check_grid()
 
     def under(self, config: Config) -> "Study":
         """With other settings, as a sweep makes them. Files are not read again without need."""
@@ -149,8 +144,11 @@ class Study:
             if isinstance(svm, Svm) and self.is_first_seed(svm.encoder)
         )
 
+    def seeds(self, backbone: str) -> tuple[int, ...]:
+        return self._network(backbone).seeds or self.config.seeds
+
     def is_first_seed(self, encoder: Encoder) -> bool:
-        return encoder.seed == self._seeds(encoder.backbone)[0]
+        return encoder.seed == self.seeds(encoder.backbone)[0]
 
     def _encoders(
         self,
@@ -189,7 +187,7 @@ class Study:
         )
         return [
             Encoder(self.results, backbone, width, seed, plan, engines, voxel, own=own)
-            for seed in self._seeds(backbone)
+            for seed in self.seeds(backbone)
         ]
 
     def split(self, target: str, points: int) -> tuple[Selection, Selection]:
@@ -204,9 +202,6 @@ class Study:
 
     def _network(self, backbone: str) -> Network:
         return self.config.networks.get(family_of(backbone), Network())
-
-    def _seeds(self, backbone: str) -> tuple[int, ...]:
-        return self._network(backbone).seeds or self.config.seeds
 
     def _stage(self, name: str, backbone: str) -> Any:
         """The settings of a stage, such as "pretrain" or "svm", as they hold for this backbone."""
@@ -278,29 +273,6 @@ class Study:
 
         targets = [self.datasets[name] for name in sorted(grid.targets) if source == grid.source]
         return tuple(t.select(points, *self._held_out) for t in targets if may_overlap(t.origin))
-
-    def _check_grid(self) -> None:
-        grid = self.config.grid
-        seeds = {frozenset(self._seeds(backbone)) for backbone in self.config.grid_backbones}
-        if "answer" in self.config.exhibits and len(seeds) > 1:
-            cause = "'answer' compares backbones seed by seed, so the grid's need the same 'seeds'."
-            raise bad_setting("networks", cause)
-        for key, name in [("source", grid.source), *(("targets", t) for t in grid.targets)]:
-            if name not in self.datasets:
-                raise bad_setting(f"grid.{key}", unknown("dataset", name, self.datasets))
-            layout = self.datasets[name].origin.layout
-            if layout == SCANS and key == "source":
-                if not set(grid.strategies) <= {SCRATCH, *ON_STRL_VIEWS}:
-                    raise bad_setting(
-                        "grid.strategies", f"only 'strl' and 'simclr' learn from '{name}'."
-                    )
-            elif layout in (IMAGES, SCANS, *FOR_DETECTION) or (
-                layout in SEGMENTED and key == "source"
-            ):
-                hint = " If its files are shapes, set its 'labels' to none." * (layout == SCENES)
-                raise bad_setting(f"grid.{key}", f"'{name}' does not hold shapes.{hint}")
-            if layout in SEGMENTED and grid.protocols == ("svm",):
-                raise bad_setting("grid.protocols", f"'{name}' needs 'probe' or 'finetune'.")
 
 
 def _part(kind: type[Part], section: Section, keys: Iterable[str] | None = None) -> Part:
