@@ -1,8 +1,6 @@
 """Resolves a dataset's name to where its shapes come from and which classes are kept."""
 
 import difflib
-import os
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,6 +9,7 @@ from pointtransfer.data.layouts import GENERIC, OWN_LAYOUTS, survey
 from pointtransfer.data.split_record import SplitRecord
 from pointtransfer.errors import UserError, unknown
 from pointtransfer.study.catalogue import CATALOGUE
+from pointtransfer.study.checksums import archive_checksum, local_checksum
 from pointtransfer.study.components import load
 from pointtransfer.study.config import bad_setting
 from pointtransfer.study.data_cells import (
@@ -27,7 +26,7 @@ from pointtransfer.study.data_cells import (
     SceneSettings,
     Selection,
 )
-from pointtransfer.study.digests import digest_of, files_digest
+from pointtransfer.study.digests import digest_of
 from pointtransfer.study.plugins import Plugin
 from pointtransfer.study.schema import Config, Dataset
 
@@ -80,39 +79,6 @@ def resolve_datasets(config: Config) -> dict[str, Resolved]:
     return resolved
 
 
-def archive_checksum(download: Download) -> str:
-    cache = download.data_dir / "checksums"
-    return files_digest(download.archive_folder, download.archive_paths, cache)
-
-
-def missing_licence(download: Download) -> str | None:
-    """What the user has to do before this dataset can be had, if anything."""
-    entry = CATALOGUE[download.name]
-    if not download.archives:
-        return (
-            f"{entry.title} needs a signed agreement: see {entry.licence}. Then\n"
-            f"  - set datasets: {{{download.name}: {{path: FOLDER}}}} to your copy."
-        )
-    absent = [a for a in download.archives if not (download.archive_folder / a.name).exists()]
-    if not entry.licence or not absent or download.folder.exists():
-        return None
-    mirrors = absent[0].mirrors
-    reachable = any(not mirror.token or os.environ.get(mirror.token) for mirror in mirrors)
-    if download.licence_accepted and reachable:
-        return None
-    place = f"the archive at {(download.archive_folder / absent[0].name).absolute()}"
-    if absent[1:]:
-        folder = download.archive_folder.absolute()
-        place = f"its {len(absent)} files, such as {absent[-1].name}, in {folder}"
-    token = "" if reachable else f", and put your access token in {mirrors[0].token}"
-    return (
-        f"{entry.title} is behind a licence. Accept its terms at {entry.licence}, then either\n"
-        f"  - set datasets: {{{download.name}: {{licence_accepted: true}}}}{token}, or\n"
-        f"  - put {place}, or\n"
-        f"  - set datasets: {{{download.name}: {{path: FOLDER}}}} to an unpacked copy."
-    )
-
-
 def _refuse_misspelt(config: Config) -> None:
     """`ModelNet40: {path: ...}` would otherwise be ignored, and other shapes used in its place."""
     parents = [dataset.subset_of for dataset in config.datasets.values()]
@@ -163,7 +129,7 @@ def _local(name: str, dataset: Dataset, config: Config) -> tuple[Local, tuple[st
         scenes = SceneSettings(dataset.block or 1.0, *chosen)
     elif dataset.block:
         raise bad_setting(f"{key}.block", f"it is for your own scenes, and this is {found.layout}.")
-    checksum = _checksum(dataset.path, found.files, config.data_dir / "checksums")
+    checksum = local_checksum(dataset.path, found.files, config.data_dir)
     above = (*found.files, dataset.path)[0].absolute().parents
     generated = any((folder / GENERATED_MARK).exists() for folder in above)
     local = Local(dataset.path, checksum, found.layout, generated, dataset.labels, reader, scenes)
@@ -179,13 +145,6 @@ def _other_name(name: str, path: Path) -> str:
             load(_SURVEYS[other])(path)
             return f"\nIt holds {CATALOGUE[other].title}, so name it '{other}'."
     return ""
-
-
-def _checksum(root: Path, files: Sequence[Path], cache: Path) -> str:
-    """A file that cannot be opened is left for preparation to list, with all the damaged ones."""
-    closed = {file for file in files if not os.access(file, os.R_OK)}
-    checksum = files_digest(root, [file for file in files if file not in closed], cache)
-    return digest_of([checksum, sorted(map(str, closed))]) if closed else checksum
 
 
 def _with_split_records(datasets: dict[str, Resolved]) -> dict[str, Resolved]:

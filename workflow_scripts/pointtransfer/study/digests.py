@@ -1,19 +1,11 @@
-"""Digests of code, and of the user's data."""
+"""Digests of values and of code."""
 
 import ast
 import functools
 import hashlib
 import json
-import logging
-import os
-from collections.abc import Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterable
 from pathlib import Path
-
-from pointtransfer.errors import UserError
-from pointtransfer.files import write_text
-
-log = logging.getLogger(__name__)
 
 SOURCES = Path(__file__).parents[2]
 # These plan a run or word its errors. What they decide reaches a digest as a cell's values.
@@ -24,7 +16,6 @@ _NOT_COMPUTING = (
     "pointtransfer.files",
     "pointtransfer.engines",
 )
-_SLOW_BYTES = 10**9
 
 
 def digest_of(value: object) -> str:
@@ -104,33 +95,3 @@ def module_file(folder: Path, module: str) -> Path | None:
 
 def _source(module: str) -> Path | None:
     return module_file(SOURCES, module)
-
-
-def files_digest(root: Path, files: Sequence[Path], cache: Path) -> str:
-    """Of the files' names below `root` and their bytes, so that a copy elsewhere is equal.
-
-    The bytes are read again only when a size or a time has changed.
-    """
-    names = [os.path.relpath(file, root) for file in files]
-    try:
-        stats = [file.stat() for file in files]
-        state = [(s.st_size, s.st_mtime_ns, s.st_ctime_ns) for s in stats]
-        remembered = cache / digest_of([str(root.resolve()), names, state])
-        if remembered.exists() and (digest := remembered.read_text()):
-            return digest
-        if (size := sum(s.st_size for s in stats)) > _SLOW_BYTES:
-            log.warning("Taking the checksum of %s (%.0f GB), once.", root, size / 1e9)
-        digest = digest_of([names, _checksums(files)])
-        write_text(remembered, digest)
-    except OSError as error:
-        raise UserError(f"{error.filename}: {error.strerror}.") from None
-    return digest
-
-
-def _checksums(files: Iterable[Path]) -> list[str]:
-    def checksum(file: Path) -> str:
-        with file.open("rb") as content:
-            return hashlib.file_digest(content, "sha256").hexdigest()
-
-    with ThreadPoolExecutor() as pool:
-        return list(pool.map(checksum, files))

@@ -1,7 +1,7 @@
 """A run's cells: the union of what its exhibits need, less what a licence withholds."""
 
 import difflib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,11 +11,11 @@ from pointtransfer.study import exhibits
 from pointtransfer.study.cell import Cell, with_needs
 from pointtransfer.study.checks import check_cells, check_grid
 from pointtransfer.study.config import bad_setting, load_config
-from pointtransfer.study.data_cells import Download, Local, Prepare
-from pointtransfer.study.datasets import missing_licence
+from pointtransfer.study.data_cells import Local, Prepare
 from pointtransfer.study.evidence import evidence_among, plain_among
 from pointtransfer.study.exhibit_cells import Answer, Claims, Exhibit, Metrics, Report
 from pointtransfer.study.ledger import Ledger
+from pointtransfer.study.licences import missing_licences
 from pointtransfer.study.own_models import looks_of
 from pointtransfer.study.preflight_cell import Preflight
 from pointtransfer.study.samples import samples_for
@@ -39,7 +39,7 @@ class Plan:
         self.withheld: list[str] = []
         chosen, ledger = [], Ledger()
         for name in exhibits.expand(self.config.exhibits, known):
-            if lacking := _lacking(ledger.to_make(known[name])):
+            if lacking := missing_licences(ledger.to_make(known[name])):
                 self.notices |= lacking
                 self.withheld.append(f"{name} needs {' and '.join(lacking)}")
             else:
@@ -98,10 +98,3 @@ def _preflight(results: Path, data_dir: Path, cells: list[Cell]) -> Preflight:
     models = [part.own for cell in encoders for part in (cell, cell.pretraining) if part]
     plugins = tuple(dict.fromkeys(own.plugin for own in models if own))
     return Preflight(results, data_dir, tuple(folders), tuple(code), plugins)
-
-
-def _lacking(to_make: Iterable[Cell]) -> dict[str, str]:
-    """The datasets among these cells that cannot be had, each with how to get it."""
-    downloads = [cell for cell in to_make if isinstance(cell, Download)]
-    notices = {download.name: missing_licence(download) for download in downloads}
-    return {name: notice for name, notice in sorted(notices.items()) if notice}

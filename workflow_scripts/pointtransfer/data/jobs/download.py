@@ -3,8 +3,9 @@ from pointtransfer.data.download import fetch
 from pointtransfer.errors import UserError
 from pointtransfer.files import write_text
 from pointtransfer.study.catalogue import CATALOGUE
+from pointtransfer.study.checksums import archive_checksum
 from pointtransfer.study.data_cells import Download
-from pointtransfer.study.datasets import archive_checksum, missing_licence
+from pointtransfer.study.licences import missing_licence
 from pointtransfer.study.resources import Resources
 
 
