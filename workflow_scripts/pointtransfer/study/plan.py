@@ -55,7 +55,7 @@ class Plan:
             tuple(chosen),
             tuple(self.withheld),
             samples_for(self.results, chosen, ledger),
-            claims if self._has_claims_in_view(chosen) else None,
+            claims if self._is_in_view(claims, chosen) else None,
             plain_among(shown, self.config.regularised_layer),
         )
         self.wanted: list[Cell] = [self.report] if chosen else []
@@ -76,10 +76,10 @@ class Plan:
         evidence = evidence_among(shown, self.config.regularised_layer)
         return Claims(self.results, "claims", "The studies' claims.", evidence)
 
-    def _has_claims_in_view(self, chosen: Sequence[Exhibit]) -> bool:
+    def _is_in_view(self, claims: Claims, chosen: Sequence[Exhibit]) -> bool:
         """Whoever asks only for the answer has a question of their own."""
-        others = [exhibit for exhibit in chosen if not isinstance(exhibit, Answer)]
-        return "claims" in self.config.exhibits or bool(self._claims(others).shows)
+        shown = {cell.target for e in chosen if not isinstance(e, Answer) for cell in e.shows}
+        return "claims" in self.config.exhibits or any(c.target in shown for c in claims.shows)
 
     def cell_at(self, target: Path) -> Cell:
         if target not in self._by_target:
