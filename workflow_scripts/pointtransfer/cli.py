@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from pointtransfer import __version__
-from pointtransfer.errors import UserError
+from pointtransfer.errors import without_traceback
 
 _MANY: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
 _UP_AXES = ("x", "y", "z")
@@ -25,16 +25,13 @@ def main(arguments: list[str] | None = None) -> None:
     options.others = others
     logging.basicConfig(format="%(message)s")
     logging.getLogger("pointtransfer").setLevel(logging.INFO)
-    try:
-        options.act(options)
-    except UserError as error:
-        sys.exit(f"Error: {error}")
-    except BrokenPipeError:
-        os._exit(0)  # piped into `head`
-    except OSError as error:
-        sys.exit(f"Error: {error.filename or 'the output'}: {error.strerror}.")
-    except KeyboardInterrupt:
-        sys.exit(130)
+    with without_traceback():
+        try:
+            options.act(options)
+        except BrokenPipeError:
+            os._exit(0)  # piped into `head`
+        except KeyboardInterrupt:
+            sys.exit(130)
 
 
 def _parser(with_axes: bool) -> argparse.ArgumentParser:

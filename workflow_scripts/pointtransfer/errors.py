@@ -1,11 +1,24 @@
 """The one error that users are shown without a traceback."""
 
 import difflib
-from collections.abc import Iterable
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 
 class UserError(Exception):
     """Something the user can mend. The message names the file or key, and the cause."""
+
+
+@contextmanager
+def without_traceback() -> Iterator[None]:
+    """Ends the process with a message, on a fault of the user's or of a file."""
+    try:
+        yield
+    except UserError as error:
+        sys.exit(f"Error: {error}")
+    except OSError as error:
+        sys.exit(f"Error: {error.filename or 'the output'}: {error.strerror}.")
 
 
 def unknown(kind: str, name: object, valid: Iterable[str]) -> str:

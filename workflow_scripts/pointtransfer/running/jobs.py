@@ -4,7 +4,6 @@ import atexit
 import os
 import sys
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
 from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,7 +11,7 @@ from typing import TYPE_CHECKING
 from snakemake.io import ancient
 from snakemake.settings.types import DeploymentMethod
 
-from pointtransfer.errors import UserError
+from pointtransfer.errors import without_traceback
 from pointtransfer.running import shipped, slurm, status, stopping, warm
 from pointtransfer.running.attempts import Attempt
 from pointtransfer.running.runs import FILE_VARIABLE, Claim, Run
@@ -39,7 +38,7 @@ class Jobs:
     def __init__(self, workflow: "Workflow") -> None:
         self._workflow = workflow
         self._claim: Claim | None = None
-        with _without_traceback():
+        with without_traceback():
             if not workflow.is_main_process:  # Snakemake reads the workflow again on each node
                 self.plan = Run.load(Path(os.environ[FILE_VARIABLE])).plan
                 return
@@ -119,7 +118,7 @@ class Jobs:
         """First asked for when Snakemake builds its graph, and knows whether it will run it."""
         workflow = self._workflow
         if workflow.executor_plugin and not workflow.dryrun:
-            with _without_traceback():
+            with without_traceback():
                 self._claim = Claim(self.plan, self._on_cluster)
                 to_make = Ledger(self._is_forced).to_make(self.plan.wanted)
                 self._claim.reserve([cell for cell in to_make if cell.shared])
@@ -183,19 +182,9 @@ class Jobs:
         return self._cell_at(_filled(target, wildcards))
 
     def _cell_at(self, path: str) -> Cell:
-        with _without_traceback():
+        with without_traceback():
             return self.plan.cell_at(Path(path))
 
 
 def _filled(target: Path, wildcards: Wildcards) -> str:
     return str(target).format(**dict(wildcards.items()))
-
-
-@contextmanager
-def _without_traceback() -> Iterator[None]:
-    try:
-        yield
-    except UserError as error:
-        sys.exit(f"Error: {error}")
-    except OSError as error:
-        sys.exit(f"Error: {error.filename}: {error.strerror}.")
