@@ -1,11 +1,10 @@
 """Which implementation of each replaceable operator this process uses."""
 
-import pkgutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from pointtransfer.study.components import BUILT_IN, ENGINES
+from pointtransfer.study.components import BUILT_IN, ENGINES, load
 
 _chosen: dict[str, str] = {}
 
@@ -25,4 +24,4 @@ def using(**choices: str) -> Iterator[None]:
 def alternative(operator: str) -> Any:
     """The module that stands in for the built-in code, or None."""
     name = _chosen.get(operator, BUILT_IN)
-    return None if name == BUILT_IN else pkgutil.resolve_name(ENGINES[operator][name].adapter)
+    return None if name == BUILT_IN else load(ENGINES[operator][name].adapter)

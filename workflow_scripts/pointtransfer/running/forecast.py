@@ -27,5 +27,7 @@ def show(plan: Plan) -> None:
     )
     if rows and plan.config.device == "auto" and not on_gpu:
         print("This machine has no GPU. For a cluster's figures, add --config device=cuda.")
-    for line in (*plan.withheld, *plan.notices.values()):
-        print(f"Left out: {line}" if line in plan.withheld else line)
+    for reason in plan.withheld:
+        print(f"Left out: {reason}")
+    for notice in plan.notices.values():
+        print(notice)

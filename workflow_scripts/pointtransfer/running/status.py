@@ -29,9 +29,8 @@ def states_of(plan: Plan) -> dict[Cell, str]:
 
     results = [cell for cell in with_needs(plan.wanted) if not cell.shared]
     states = {cell: state(cell) for cell in [*ledger.to_make(plan.wanted), *results]}
-    if (first := state(plan.preflight)) in ("running", "failed") and not ledger.is_done(
-        plan.report
-    ):
+    first = state(plan.preflight)
+    if first in ("running", "failed") and not ledger.is_done(plan.report):
         states[plan.preflight] = first
     return states
 
@@ -46,9 +45,8 @@ def show(plan: Plan) -> None:
             column = axes.get("protocol", "encoder")
             rows = tables.setdefault(axes.get("target", "pre-training"), {})
             rows.setdefault(encoder.folder.parts[-4:-1], defaultdict(list))[column].append(state)
-    for title, rows in sorted(
-        tables.items(), key=lambda pair: (pair[0] != "pre-training", pair[0])
-    ):
+    for title in sorted(tables, key=lambda title: (title != "pre-training", title)):
+        rows = tables[title]
         columns = sorted({column for row in rows.values() for column in row})
         lines = [[*key, *(_count(rows[key][name]) for name in columns)] for key in sorted(rows)]
         headers = ["source", "backbone", "strategy", *columns]

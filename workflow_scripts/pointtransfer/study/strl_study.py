@@ -34,10 +34,8 @@ def shapes(study: Study, backbones: list[str]) -> tuple[Transfer, ...]:
         tuning = config.strl_finetune
         for encoder in _pair(study, "dgcnn_shapes", _with(config.strl_dgcnn, points=tuning.points)):
             longer = _with(tuning, epochs=SCRATCH_EPOCHS * tuning.epochs)
-            schedule, data = (
-                tuning if encoder.pretraining else longer,
-                study.split(TARGET, tuning.points),
-            )
+            schedule = tuning if encoder.pretraining else longer
+            data = study.split(TARGET, tuning.points)
             cells.append(Transfer(encoder, *data, "finetune", schedule, None, False, encoder.marks))
     return tuple(cells)
 

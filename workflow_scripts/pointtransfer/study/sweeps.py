@@ -1,6 +1,5 @@
 """The config once for each combination of `grid.sweep`, as if the user had written its values."""
 
-import copy
 import functools
 import math
 import re
@@ -60,7 +59,7 @@ class Sweep:
         return {_spelt(key, value): value for value in read}
 
     def _with(self, settings: Mapping[str, Any]) -> Config:
-        written = copy.deepcopy(dict(self._config._written))
+        written = dict(self._config._written)
         for key, value in settings.items():
             *sections, last = self._parts(key)
             place = written
