@@ -175,6 +175,14 @@ def test_a_key_that_changes_nothing_gets_a_note(caplog):
     assert "'voxel' changes no cell" in caplog.text
 
 
+@pytest.mark.parametrize(("rates", "counted"), [([0.01, 0.02], 2), ([0.02, 0.03], 0)])
+def test_findings_and_claims_count_only_the_configs_own_value(rates, counted):
+    grid = GRID | {"protocols": "finetune", "sweep": {"finetune.lr": rates}}
+    report = smoke(grid=grid, finetune={"lr": 0.01}, exhibits="grid, claims").report
+    assert len(report.metrics.shows) == 4
+    assert len(report.plain) == len(report.claims.shows) == counted
+
+
 def test_exhibits_set_each_value_beside_its_control(in_tmp):
     sweep = {"width": [0.125, 0.0625], "pretrain.crop": [0.5, 0.75], "svm.points": [64, 32]}
     plan = smoke(grid=GRID | {"protocols": "svm", "sweep": sweep}, pretrain={"epochs": 1})
