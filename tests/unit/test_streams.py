@@ -1,14 +1,20 @@
+import errno
 import io
 import resource
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import count
+from pathlib import Path
 
 import numpy as np
 import pytest
 
+from pointtransfer.data.manifests import drafting, write_manifest
 from pointtransfer.data.normals import estimate_normals, write_normals
 from pointtransfer.data.prepare import prepare
+from pointtransfer.data.rooms.generated import generate_rooms
+from pointtransfer.data.rooms.prepare import prepare_rooms
 from pointtransfer.data.scans.generated import generate_scans
 from pointtransfer.data.scans.prepare import prepare_scans
 from pointtransfer.data.streams import TASKS_AHEAD_PER_WORKER, map_in_order, write_rows
@@ -61,6 +67,24 @@ def test_scans_on_a_full_disk_name_the_folder(tmp_path, workers):
     with pytest.raises(OSError, match=r"/out'"), room_for(100):
         prepare_scans(tmp_path / "raw", tmp_path / "out", points=64, workers=workers)
     assert list(tmp_path.iterdir()) == [tmp_path / "raw"]
+
+
+def test_rooms_on_a_full_disk_name_the_folder_and_the_cause(tmp_path):
+    generate_rooms(tmp_path / "raw", train=2, test=1)
+    with pytest.raises(OSError, match=r"/out'") as raised, room_for(100):
+        prepare_rooms(tmp_path / "raw", tmp_path / "out")
+    assert raised.value.errno == errno.EFBIG
+    assert list(tmp_path.iterdir()) == [tmp_path / "raw"]
+
+
+@pytest.mark.parametrize(("rows", "stays"), [(1, True), (2, False)])
+def test_only_an_equal_manifest_stays_while_the_arrays_move(tmp_path, monkeypatch, rows, stays):
+    write_manifest(tmp_path, 1, {"rows": 1})
+    with pytest.raises(SystemExit), drafting(tmp_path) as draft:
+        np.save(draft / "points.npy", np.zeros(rows))
+        write_manifest(draft, 1, {"rows": rows})
+        monkeypatch.setattr(Path, "replace", lambda *_: sys.exit())
+    assert (tmp_path / "manifest.json").exists() == stays
 
 
 def test_normals_on_a_full_disk_name_the_file(raw, tmp_path):

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from tempfile import TemporaryDirectory, TemporaryFile
+from tempfile import TemporaryFile
 from typing import IO
 
 import numpy as np
@@ -17,12 +17,8 @@ from pointtransfer.data import copies, sampling
 from pointtransfer.data.geometry import Shape
 from pointtransfer.data.layouts import list_dataset
 from pointtransfer.data.layouts._listing import Block, ShapeFile, some
-from pointtransfer.data.prepared import (
-    FINGERPRINTS_FILE,
-    MANIFEST_FILE,
-    POINTS_FILE,
-    write_manifest,
-)
+from pointtransfer.data.manifests import MANIFEST_FILE, drafting, write_manifest
+from pointtransfer.data.prepared import FINGERPRINTS_FILE, FORMAT, POINTS_FILE
 from pointtransfer.data.progress import with_progress
 from pointtransfer.data.split_record import SplitRecord, recorded_splits, rows_of
 from pointtransfer.data.splits import is_copy_of_held_out
@@ -74,26 +70,18 @@ def prepare(
         logger.warning(note)
     blocks, damage = listing.blocks()
 
-    out.parent.mkdir(parents=True, exist_ok=True)
     # The stored width is known only once every shape is read, so the clouds wait in a spool.
-    with (
-        naming(out / POINTS_FILE),
-        TemporaryDirectory(prefix=f".{out.name}.", dir=out.parent) as scratch,
-        TemporaryFile(dir=scratch) as spool,
-    ):
+    with drafting(out) as draft, naming(out / POINTS_FILE), TemporaryFile(dir=draft) as spool:
         readings = _read_all(blocks, partial(_sample_block, points=points, up=up), workers, spool)
         damage += [reading.damage for reading in readings if reading.damage]
         refuse_damage(f"{root} has damaged files", damage)
         columns = _describe(root, listing.classes, blocks, readings, record)
-        draft = Path(scratch) / "prepared"
-        draft.mkdir()
         _write_points(draft / POINTS_FILE, spool, [reading.size for reading in readings])
         with naming(out / MANIFEST_FILE):
             np.save(draft / FINGERPRINTS_FILE, [reading.fingerprint for reading in readings])
             dropped = _dropped_rows(blocks, readings)
             about = {"layout": found.layout, "source_up": up, "dropped_rows": dropped}
-            write_manifest(draft, **about, **columns, split_rows=rows_of(record))
-        _move_into_place(draft, out)
+            write_manifest(draft, FORMAT, {**about, **columns, "split_rows": rows_of(record)})
     logger.info("Prepared %d shapes: %s", len(readings), dict(Counter(columns["splits"])))
 
 
@@ -231,12 +219,3 @@ def _write_points(path: Path, spool: IO[bytes], sizes: Sequence[int]) -> None:
     width = max(sizes)
     rows = _filled(spool, sizes, width)
     write_rows(path, (len(sizes), width, 3), with_progress(rows, len(sizes), "Writing shapes"))
-
-
-def _move_into_place(draft: Path, out: Path) -> None:
-    try:
-        draft.replace(out)
-    except OSError:
-        # Another run filled `out` first. Swapping single files is safe for anyone reading it.
-        for name in (POINTS_FILE, FINGERPRINTS_FILE, MANIFEST_FILE):
-            (draft / name).replace(out / name)

@@ -1,6 +1,5 @@
 """A prepared dataset on disk: points.npy, fingerprints.npy and manifest.json."""
 
-import json
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -9,13 +8,12 @@ from tokenize import TokenError
 import numpy as np
 
 from pointtransfer.data import copies
-from pointtransfer.data.manifests import damaged, read_manifest
+from pointtransfer.data.manifests import damaged, reading_manifest
 from pointtransfer.data.splits import SPLITS
 
 FORMAT = 1
 POINTS_FILE = "points.npy"
 FINGERPRINTS_FILE = "fingerprints.npy"
-MANIFEST_FILE = "manifest.json"
 COLUMNS: dict[str, type] = {"labels": np.int64, "ids": str, "checksums": str, "splits": str}
 
 
@@ -33,7 +31,7 @@ class Prepared:
 
     @classmethod
     def open(cls, folder: str | Path) -> "Prepared":
-        classes, columns = _read_fields(Path(folder) / MANIFEST_FILE)
+        classes, columns = _read_fields(Path(folder))
         points = _map_points(Path(folder) / POINTS_FILE, len(columns["labels"]))
         fingerprints = _read_fingerprints(Path(folder) / FINGERPRINTS_FILE, len(points))
         return cls(points=points, classes=classes, fingerprints=fingerprints, **columns)
@@ -44,26 +42,18 @@ class Prepared:
         return copies.originals(self.checksums, self.fingerprints)
 
 
-def write_manifest(folder: Path, **entries: object) -> None:
-    """`entries` holds `classes`, each of COLUMNS, and whatever else is worth recording."""
-    (folder / MANIFEST_FILE).write_text(json.dumps({"format": FORMAT, **entries}))
-
-
-def _read_fields(path: Path) -> tuple[tuple[str, ...], dict[str, np.ndarray]]:
-    try:
-        manifest = read_manifest(path, FORMAT)
+def _read_fields(folder: Path) -> tuple[tuple[str, ...], dict[str, np.ndarray]]:
+    with reading_manifest(folder, FORMAT) as manifest:
         classes = tuple(manifest["classes"])
         columns: dict[str, np.ndarray] = {
             name: np.array(manifest[name], dtype) for name, dtype in COLUMNS.items()
         }
         if len({len(column) for column in columns.values()}) > 1:
             raise ValueError("its lists differ in length")
-    except (OSError, ValueError, KeyError, TypeError) as error:
-        raise damaged(path, f"{type(error).__name__}: {error}") from error
-    if not np.isin(columns["labels"], range(len(classes))).all():
-        raise damaged(path, "a label is out of range")
-    if not np.isin(columns["splits"], SPLITS).all():
-        raise damaged(path, "a split is unknown")
+        if not np.isin(columns["labels"], range(len(classes))).all():
+            raise ValueError("a label is out of range")
+        if not np.isin(columns["splits"], SPLITS).all():
+            raise ValueError("a split is unknown")
     return classes, columns
 
 

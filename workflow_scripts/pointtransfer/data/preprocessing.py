@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 
-from pointtransfer.data.prepared import MANIFEST_FILE
+from pointtransfer.data.manifests import MANIFEST_FILE
 from pointtransfer.study.data_cells import FOR_DETECTION, Selection
 
 UNIT_SPHERE = "unit_sphere"  # centred on the mean, with a largest radius of 1

@@ -9,7 +9,6 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from tokenize import TokenError
 from typing import NamedTuple
 
@@ -17,6 +16,7 @@ import numpy as np
 from PIL import Image
 
 from pointtransfer.data.layouts import MOST_TOP_FOLDERS, Survey
+from pointtransfer.data.manifests import MANIFEST_FILE, drafting, write_manifest
 from pointtransfer.data.progress import with_progress
 from pointtransfer.data.splits import SPLITS, assign_splits
 from pointtransfer.errors import UserError
@@ -28,7 +28,6 @@ LISTS = {"train": "annotations/trainval.txt", "test": "annotations/test.txt"}
 CROP_SHARE = 0.875  # with bicubic resizing, as the pre-trained weights' config.json says
 FORMAT = 1
 IMAGES_FILE = "images.npy"
-MANIFEST_FILE = "manifest.json"
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,17 +84,12 @@ def prepare_images(root: Path, out: Path, *, size: int, workers: int = 1) -> Non
     entries = _read_lists(folder)
     classes = _classes(folder, entries)
     paths, labels, given = zip(*entries, strict=True)
-    out.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=f".{out.name}.", dir=out.parent) as scratch:
-        draft = Path(scratch)
+    with drafting(out) as draft:
         checksums = _write_images(draft / IMAGES_FILE, paths, size, workers)
         splits = assign_splits(labels, checksums, given).tolist()
-        about = {"format": FORMAT, "layout": LAYOUT, "size": size, "classes": classes}
+        about = {"layout": LAYOUT, "size": size, "classes": classes}
         columns = {"labels": labels, "ids": [path.stem for path in paths], "splits": splits}
-        (draft / MANIFEST_FILE).write_text(json.dumps(about | columns))
-        out.mkdir(exist_ok=True)
-        for name in (IMAGES_FILE, MANIFEST_FILE):  # the manifest last: it marks a whole folder
-            (draft / name).replace(out / name)
+        write_manifest(draft, FORMAT, {**about, **columns})
     logger.info("Prepared %d pictures: %s", len(paths), dict(Counter(splits)))
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from pointtransfer.data.detection.reading import blaming, read_ids, read_rows
-from pointtransfer.data.prepared import MANIFEST_FILE
+from pointtransfer.data.manifests import MANIFEST_FILE
 from pointtransfer.errors import UserError
 
 OWN_LIST, ORDER, MAPPING = (

@@ -1,6 +1,5 @@
 """KITTI's raw drives: <day>/<drive>/{velodyne_points,oxts}/data/<n>.*, and a calibration a day."""
 
-import json
 import logging
 import re
 from collections.abc import Iterator, Sequence
@@ -11,7 +10,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from pointtransfer.data.detection.held_out import OWN_LIST, held_out_drives
-from pointtransfer.data.detection.prepare import drafting, read_all, write_joined
+from pointtransfer.data.detection.prepare import read_all, write_joined
 from pointtransfer.data.detection.reading import (
     blaming,
     check_rotation,
@@ -24,7 +23,7 @@ from pointtransfer.data.detection.sweeps import FORMAT
 from pointtransfer.data.detection.velodyne import read_matrices, read_sweep
 from pointtransfer.data.layouts import Survey
 from pointtransfer.data.layouts._folder import Folder
-from pointtransfer.data.prepared import MANIFEST_FILE
+from pointtransfer.data.manifests import drafting, write_manifest
 from pointtransfer.errors import UserError
 
 LAYOUT = "kitti_raw"
@@ -73,7 +72,6 @@ def prepare_kitti_raw(root: Path, out: Path, *, workers: int = 1) -> None:
         np.save(draft / "poses.npy", poses)
         np.save(draft / "windows.npy", _windows(drives))
         manifest = {
-            "format": FORMAT,
             "layout": LAYOUT,
             "classes": [],
             "splits": ["train"] * len(files),
@@ -82,7 +80,7 @@ def prepare_kitti_raw(root: Path, out: Path, *, workers: int = 1) -> None:
             "held_out": held_out,
             "own_held_out_frames": [name for file in own_lists for name in read_ids(file)],
         }
-        (draft / MANIFEST_FILE).write_text(json.dumps(manifest))
+        write_manifest(draft, FORMAT, manifest)
     logger.info("Prepared %d key frames", len(files))
 
 

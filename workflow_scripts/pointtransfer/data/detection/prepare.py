@@ -1,25 +1,22 @@
 """Reads a dataset's frames or sweeps, and writes them as a prepared folder."""
 
 import hashlib
-import json
 import logging
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
 
 import numpy as np
 
 from pointtransfer.data.detection.prepared import FORMAT, Frame
-from pointtransfer.data.prepared import MANIFEST_FILE
+from pointtransfer.data.manifests import drafting, write_manifest
 from pointtransfer.data.progress import with_progress
 from pointtransfer.data.splits import assign_splits
 from pointtransfer.data.streams import map_in_order, write_header
 from pointtransfer.errors import UserError
-from pointtransfer.files import naming
 
 MOST_NAMED = 20
 
@@ -56,7 +53,6 @@ def write_frames(
     with drafting(out) as draft:
         shapes = write_joined(draft, map(arrays, read_all(read, list(splits), workers)))
         manifest = {
-            "format": FORMAT,
             **recorded,
             "channels": shapes["points"][1],
             "cameras": "cameras" in shapes,
@@ -64,7 +60,7 @@ def write_frames(
             "splits": list(splits.values()),
             "counts": counts,
         }
-        (draft / MANIFEST_FILE).write_text(json.dumps(manifest))
+        write_manifest(draft, FORMAT, manifest)
     logger.info(
         "Prepared %d boxes in %s frames", shapes["boxes"][0], dict(Counter(splits.values()))
     )
@@ -94,20 +90,6 @@ def read_all(
             yield result
     if damage:
         raise UserError("\n  ".join(["some files are damaged. Fetch them again:", *damage]))
-
-
-@contextmanager
-def drafting(out: Path) -> Iterator[Path]:
-    """A folder whose files move into `out` if the block succeeds."""
-    out.parent.mkdir(parents=True, exist_ok=True)
-    with naming(out), TemporaryDirectory(prefix=f".{out.name}.", dir=out.parent) as scratch:
-        draft = Path(scratch)
-        yield draft
-        out.mkdir(exist_ok=True)
-        # The manifest goes first and comes last, so a killed job leaves no mixture that opens.
-        (out / MANIFEST_FILE).unlink(missing_ok=True)
-        for file in [*draft.glob("*.npy"), draft / MANIFEST_FILE]:
-            file.replace(out / file.name)
 
 
 def write_joined(

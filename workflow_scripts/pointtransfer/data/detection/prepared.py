@@ -7,9 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from pointtransfer.data.detection.camera import ROW_LENGTH, Camera
-from pointtransfer.data.manifests import damaged, read_manifest
-from pointtransfer.data.prepared import MANIFEST_FILE
-from pointtransfer.data.rooms.prepared import map_array
+from pointtransfer.data.manifests import map_array, reading_manifest
 from pointtransfer.data.splits import SPLITS
 from pointtransfer.errors import unknown
 
@@ -63,9 +61,8 @@ class Frames:
         for split in splits:
             if split not in SPLITS:
                 raise ValueError(unknown("split", split, SPLITS))
-        path = Path(folder) / MANIFEST_FILE
-        try:
-            manifest = read_manifest(path, FORMAT)
+        folder = Path(folder)
+        with reading_manifest(folder, FORMAT) as manifest:
             ids, counts = manifest["ids"], manifest["counts"]
             if not len(ids) == len(counts) == len(manifest["splits"]):
                 raise ValueError("its lists differ in length")
@@ -73,8 +70,6 @@ class Frames:
             edges = np.cumsum([(0, 0), *counts], 0, np.int64)
             classes, channels = tuple(manifest["classes"]), int(manifest["channels"])
             has_cameras = manifest["cameras"]
-        except (OSError, ValueError, KeyError, TypeError, OverflowError) as error:
-            raise damaged(path, f"{type(error).__name__}: {error}") from error
         points, objects = edges[-1].tolist()
         forms: dict[str, tuple[type, tuple[int, ...]]] = {
             "points": (np.float32, (points, channels)),
@@ -84,5 +79,5 @@ class Frames:
         if has_cameras:
             forms["visibility"] = np.float32, (objects, 3)
             forms["cameras"] = np.float64, (len(ids), ROW_LENGTH)
-        arrays = {name: map_array(path.with_name(f"{name}.npy"), *forms[name]) for name in forms}
+        arrays = {name: map_array(folder / f"{name}.npy", *forms[name]) for name in forms}
         return cls(classes, tuple(ids[row] for row in rows), rows, edges, arrays)

@@ -5,9 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pointtransfer.data.manifests import damaged, read_manifest
-from pointtransfer.data.prepared import MANIFEST_FILE
-from pointtransfer.data.rooms.prepared import map_array
+from pointtransfer.data.manifests import map_array, reading_manifest
 
 FORMAT = 1
 
@@ -43,14 +41,12 @@ class Sweeps:
 
     @classmethod
     def open(cls, folder: str | Path) -> "Sweeps":
-        path = Path(folder) / MANIFEST_FILE
-        try:
-            edges = np.cumsum([0, *read_manifest(path, FORMAT)["counts"]], dtype=np.int64)
-        except (OSError, ValueError, KeyError, TypeError, OverflowError) as error:
-            raise damaged(path, f"{type(error).__name__}: {error}") from error
+        folder = Path(folder)
+        with reading_manifest(folder, FORMAT) as manifest:
+            edges = np.cumsum([0, *manifest["counts"]], dtype=np.int64)
         return cls(
-            map_array(path.with_name("points.npy"), np.float32, (int(edges[-1]), 4)),
+            map_array(folder / "points.npy", np.float32, (int(edges[-1]), 4)),
             edges,
-            map_array(path.with_name("poses.npy"), np.float64, (len(edges) - 1, 4, 4)),
-            map_array(path.with_name("windows.npy"), np.int64, (len(edges) - 1, 2)),
+            map_array(folder / "poses.npy", np.float64, (len(edges) - 1, 4, 4)),
+            map_array(folder / "windows.npy", np.int64, (len(edges) - 1, 2)),
         )

@@ -2,23 +2,24 @@
 
 import logging
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 
 from pointtransfer.data.generated import NOTICE_FILE
+from pointtransfer.data.manifests import drafting, write_manifest
 from pointtransfer.data.progress import with_progress
 from pointtransfer.data.rooms import s3dis, storing
 from pointtransfer.data.rooms.annotations import read_annotation
-from pointtransfer.data.rooms.prepared import ARRAYS
+from pointtransfer.data.rooms.prepared import ARRAYS, FORMAT
 from pointtransfer.data.rooms.s3dis import Room
 from pointtransfer.data.rooms.splits import name_hash, split_rooms
 from pointtransfer.data.sampling import turn_upright
+from pointtransfer.data.streams import map_in_order
 from pointtransfer.errors import UserError
 
 logger = logging.getLogger(__name__)
@@ -46,10 +47,9 @@ def prepare_rooms(root: Path, out: Path, *, up: str = "z", workers: int = 1) -> 
     for path in duplicates:
         logger.warning("Skipped %s: it is a duplicate", path)
 
-    out.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=f".{out.name}.", dir=out.parent) as temporary:
-        scratch = Path(temporary)
-        read = _in_processes(partial(_read_room, scratch=scratch, up=up), rooms, workers)
+    with drafting(out) as scratch:
+        work = partial(_read_room, scratch=scratch, up=up)
+        read = map_in_order(work, rooms, workers, ProcessPoolExecutor)
         readings = list(with_progress(read, len(rooms), "Reading rooms"))
         _report(top, readings)
         total = sum(sum(reading.block_sizes) for reading in readings)
@@ -69,7 +69,7 @@ def prepare_rooms(root: Path, out: Path, *, up: str = "z", workers: int = 1) -> 
             },
             "skipped_files": [path.relative_to(top).as_posix() for path in duplicates],
         }
-        storing.move_into_place(scratch, out, manifest)
+        write_manifest(scratch, FORMAT, manifest)
     logger.info("Prepared %d points in %d rooms: %s", total, len(rooms), dict(Counter(splits)))
 
 
@@ -91,16 +91,6 @@ def _warn_of_room_counts(top: Path, rooms: Sequence[Room]) -> None:
             logger.warning(
                 "%s has %d rooms, but in S3DIS it has %d", top / area, found[area], known
             )
-
-
-def _in_processes(
-    work: Callable[[Room], Reading], rooms: Sequence[Room], workers: int
-) -> Iterator[Reading]:
-    if workers <= 1:
-        yield from map(work, rooms)
-        return
-    with ProcessPoolExecutor(workers) as pool:
-        yield from pool.map(work, rooms)
 
 
 def _part(scratch: Path, room: Room, name: str) -> Path:
@@ -131,9 +121,9 @@ def _read_room(room: Room, scratch: Path, up: str) -> Reading:
     order, reading.block_sizes = storing.into_columns(
         points, np.random.default_rng(name_hash(room))
     )
-    points[order].tofile(_part(scratch, room, "points"))
-    np.concatenate(colours)[order].tofile(_part(scratch, room, "colours"))
-    labels[order].tofile(_part(scratch, room, "labels"))
+    arrays = {"points": points, "colours": np.concatenate(colours), "labels": labels}
+    for name, array in arrays.items():  # on a full disk, `tofile` would not give the cause
+        _part(scratch, room, name).write_bytes(array[order].tobytes())
     return reading
 
 

@@ -2,13 +2,11 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from tokenize import TokenError
 from typing import Any
 
 import numpy as np
 
-from pointtransfer.data.manifests import damaged, read_manifest
-from pointtransfer.data.prepared import MANIFEST_FILE
+from pointtransfer.data.manifests import map_array, reading_manifest
 from pointtransfer.data.splits import SPLITS
 
 FORMAT = 2  # 1 had no unlabelled points, and no tiles
@@ -40,16 +38,15 @@ class Rooms:
 
     @classmethod
     def open(cls, folder: str | Path) -> "Rooms":
-        fields = _read_fields(Path(folder) / MANIFEST_FILE)
+        fields = _read_fields(Path(folder))
         total = int(fields["bounds"][-1, 1])
         for name, (dtype, entry) in ARRAYS.items():
             fields[name] = map_array(Path(folder) / f"{name}.npy", dtype, (total, *entry))
         return cls(**fields)
 
 
-def _read_fields(path: Path) -> dict[str, Any]:
-    try:
-        manifest = read_manifest(path, FORMAT)
+def _read_fields(folder: Path) -> dict[str, Any]:
+    with reading_manifest(folder, FORMAT) as manifest:
         names, splits, blocks = manifest["names"], manifest["splits"], manifest["block_sizes"]
         if not 0 < len(names) == len(splits) == len(blocks):
             raise ValueError("its lists are empty or differ in length")
@@ -65,8 +62,6 @@ def _read_fields(path: Path) -> dict[str, Any]:
             "block_rooms": np.arange(len(names), dtype=np.int64).repeat(list(map(len, blocks))),
             "dropped_rows": sum(dict(manifest["dropped_rows"]).values()),
         }
-    except (OSError, ValueError, KeyError, TypeError, OverflowError) as error:
-        raise damaged(path, f"{type(error).__name__}: {error}") from error
 
 
 def _ranges(sizes: list[int]) -> np.ndarray:
@@ -74,13 +69,3 @@ def _ranges(sizes: list[int]) -> np.ndarray:
         raise ValueError("a room or block is empty")
     edges = np.cumsum([0, *sizes], dtype=np.int64)
     return np.stack([edges[:-1], edges[1:]], 1)
-
-
-def map_array(path: Path, dtype: type, shape: tuple[int, ...]) -> np.ndarray:
-    try:
-        stored = np.lib.format.open_memmap(path, mode="r")
-    except (OSError, ValueError, TokenError) as error:
-        raise damaged(path, error) from error
-    if stored.shape != shape or stored.dtype != dtype:
-        raise damaged(path, f"{stored.shape} {stored.dtype}, not {shape} {dtype.__name__}")
-    return stored

@@ -7,7 +7,6 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import cast
 
 import numpy as np
@@ -17,10 +16,11 @@ from pointtransfer.data.formats import read_shape
 from pointtransfer.data.layouts._folder import Folder
 from pointtransfer.data.layouts._listing import ShapeFile, some
 from pointtransfer.data.layouts.scenes import class_lists, list_scenes
+from pointtransfer.data.manifests import drafting, write_manifest
 from pointtransfer.data.prepare import leave_out_copies, refuse_damage, tell_of_dropped_rows
 from pointtransfer.data.progress import with_progress
 from pointtransfer.data.rooms import point_labels, storing
-from pointtransfer.data.rooms.prepared import ARRAYS, FEWEST_BLOCK_POINTS, UNLABELLED
+from pointtransfer.data.rooms.prepared import ARRAYS, FEWEST_BLOCK_POINTS, FORMAT, UNLABELLED
 from pointtransfer.data.split_record import SplitRecord, recorded_splits, rows_of
 from pointtransfer.data.streams import map_in_order
 from pointtransfer.errors import UserError, unknown
@@ -68,9 +68,7 @@ def prepare_scenes(
     named = next(map(point_labels.read_class_numbers, class_lists(folder)), {})
     logger.info("Reading %d scenes in %s, %s up", len(scenes), root, settings.up)
 
-    out.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=f".{out.name}.", dir=out.parent) as temporary:
-        scratch = Path(temporary)
+    with drafting(out) as scratch:
         work = partial(_read_scene, scratch=scratch, settings=settings, named=named)
         read = map_in_order(work, enumerate(scenes), workers, ProcessPoolExecutor)
         readings = list(with_progress(read, len(scenes), "Reading scenes"))
@@ -98,7 +96,7 @@ def prepare_scenes(
             "dropped_rows": tell_of_dropped_rows(dropped),
             "split_rows": rows_of(record),
         }
-        storing.move_into_place(scratch, out, manifest)
+        write_manifest(scratch, FORMAT, manifest)
     logger.info("Prepared %d points in scenes: %s", total, dict(Counter(splits.values())))
     logger.info("Classes: %s", ", ".join(classes))
 

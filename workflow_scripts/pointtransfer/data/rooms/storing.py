@@ -1,14 +1,12 @@
 """Writing prepared rooms, with no more than one of them in a worker's memory."""
 
-import json
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from pointtransfer.data.prepared import MANIFEST_FILE
-from pointtransfer.data.rooms.prepared import ARRAYS, FORMAT
+from pointtransfer.data.rooms.prepared import ARRAYS
+from pointtransfer.data.streams import write_header
 
 
 def into_columns(points: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, list[int]]:
@@ -27,9 +25,8 @@ def by_cell(cells: np.ndarray) -> tuple[np.ndarray, list[int]]:
 
 def join(scratch: Path, name: str, parts: Iterable[bytes], total: int) -> None:
     dtype, entry = ARRAYS[name]
-    header = {"descr": np.dtype(dtype).str, "fortran_order": False, "shape": (total, *entry)}
     with (scratch / f"{name}.npy").open("wb") as joined:
-        np.lib.format.write_array_header_1_0(joined, header)
+        write_header(joined, dtype, (total, *entry))
         joined.writelines(parts)
 
 
@@ -38,12 +35,3 @@ def take(part: Path) -> bytes:
     content = part.read_bytes()
     part.unlink()
     return content
-
-
-def move_into_place(scratch: Path, out: Path, manifest: dict[str, Any]) -> None:
-    (scratch / MANIFEST_FILE).write_text(json.dumps({"format": FORMAT, **manifest}))
-    out.mkdir(exist_ok=True)
-    # The manifest goes first and comes last, so a killed job leaves no mixture that opens.
-    (out / MANIFEST_FILE).unlink(missing_ok=True)
-    for file in (*(f"{name}.npy" for name in ARRAYS), MANIFEST_FILE):
-        (scratch / file).replace(out / file)

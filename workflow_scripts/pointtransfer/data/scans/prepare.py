@@ -1,17 +1,15 @@
 """Turns ScanNet's streams and exported frames into a prepared folder."""
 
-import json
 import logging
 import shutil
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from pointtransfer.data.prepared import MANIFEST_FILE
+from pointtransfer.data.manifests import drafting, write_manifest
 from pointtransfer.data.progress import with_progress
 from pointtransfer.data.scans.frames import MILLIMETRES, Frame
 from pointtransfer.data.scans.prepared import CAMERAS_FILE, FORMAT, POOLS_FILE, WINDOWS_FILE
@@ -19,7 +17,6 @@ from pointtransfer.data.scans.scannet import LAYOUT, Scan, list_scans
 from pointtransfer.data.scans.windows import windows
 from pointtransfer.data.streams import map_in_order, write_header
 from pointtransfer.errors import UserError
-from pointtransfer.files import naming
 
 # A pool holds several samples' worth, up to a size at which all of ScanNet takes 25 GB.
 POOL_SAMPLES, LARGEST_POOL = 4, 16_384
@@ -47,18 +44,14 @@ def prepare_scans(root: Path, out: Path, *, points: int, workers: int = 1) -> No
         scan.files()  # an unfinished export is refused now, not hours from now
     logger.info("Reading %d scans in %s", len(scans), root)
 
-    out.parent.mkdir(parents=True, exist_ok=True)
-    with naming(out), TemporaryDirectory(prefix=f".{out.name}.", dir=out.parent) as scratch:
-        tasks = [(scan, Path(scratch) / f"{i}.part", pool) for i, scan in enumerate(scans.values())]
+    with drafting(out) as draft:
+        tasks = [(scan, draft / f"{i}.part", pool) for i, scan in enumerate(scans.values())]
         # Threads are enough: the time goes into zlib and NumPy, which release the lock.
         read = map_in_order(lambda task: _read_scan(*task), tasks, workers, ThreadPoolExecutor)
         readings = list(with_progress(read, len(scans), "Reading scans"))
         _report(root, list(scans), readings)
-        draft = Path(scratch) / LAYOUT
-        draft.mkdir()
         total = _write_arrays(draft, readings, pool)
         manifest = {
-            "format": FORMAT,
             "layout": LAYOUT,
             "classes": [],
             "points": points,
@@ -69,11 +62,7 @@ def prepare_scans(root: Path, out: Path, *, points: int, workers: int = 1) -> No
                 for name, reading in zip(scans, readings, strict=True)
             ],
         }
-        (draft / MANIFEST_FILE).write_text(json.dumps(manifest))
-        # An older copy loses its manifest first, so a killed job leaves nothing that opens.
-        for name in (MANIFEST_FILE, POOLS_FILE, CAMERAS_FILE, WINDOWS_FILE):
-            (out / name).unlink(missing_ok=True)
-        draft.replace(out)
+        write_manifest(draft, FORMAT, manifest)
     logger.info("Prepared %d key frames of %d scans", total, len(scans))
 
 

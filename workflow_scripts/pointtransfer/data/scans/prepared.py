@@ -5,9 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pointtransfer.data.manifests import damaged, read_manifest
-from pointtransfer.data.prepared import MANIFEST_FILE
-from pointtransfer.data.rooms.prepared import map_array
+from pointtransfer.data.manifests import map_array, reading_manifest
 from pointtransfer.data.scans.frames import MILLIMETRES
 
 FORMAT = 1
@@ -45,7 +43,7 @@ class Scans:
     @classmethod
     def open(cls, folder: str | Path) -> "Scans":
         folder = Path(folder)
-        frames, pool, points, dropped = _read_fields(folder / MANIFEST_FILE)
+        frames, pool, points, dropped = _read_fields(folder)
         return cls(
             map_array(folder / POOLS_FILE, np.int16, (frames, pool, 3)),
             map_array(folder / CAMERAS_FILE, np.float32, (frames, 3)),
@@ -55,13 +53,10 @@ class Scans:
         )
 
 
-def _read_fields(path: Path) -> tuple[int, int, int, int]:
-    try:
-        manifest = read_manifest(path, FORMAT)
+def _read_fields(folder: Path) -> tuple[int, int, int, int]:
+    with reading_manifest(folder, FORMAT) as manifest:
         pool, points = int(manifest["pool"]), int(manifest["points"])
         if not 0 < points <= pool:
             raise ValueError(f"{points} points cannot come from a pool of {pool}")
         dropped = sum(len(scan["lost"]) + len(scan["empty"]) for scan in manifest["scans"])
         return len(manifest["splits"]), pool, points, dropped
-    except (OSError, ValueError, KeyError, TypeError, OverflowError) as error:
-        raise damaged(path, f"{type(error).__name__}: {error}") from error
