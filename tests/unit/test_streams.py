@@ -18,6 +18,8 @@ from pointtransfer.data.rooms.prepare import prepare_rooms
 from pointtransfer.data.scans.generated import generate_scans
 from pointtransfer.data.scans.prepare import prepare_scans
 from pointtransfer.data.streams import TASKS_AHEAD_PER_WORKER, map_in_order, write_rows
+from pointtransfer.images.generated import generate_pets
+from pointtransfer.images.pets import prepare_images
 
 
 @contextmanager
@@ -74,6 +76,13 @@ def test_rooms_on_a_full_disk_name_the_folder_and_the_cause(tmp_path):
     with pytest.raises(OSError, match=r"/out'") as raised, room_for(100):
         prepare_rooms(tmp_path / "raw", tmp_path / "out")
     assert raised.value.errno == errno.EFBIG
+    assert list(tmp_path.iterdir()) == [tmp_path / "raw"]
+
+
+def test_pictures_on_a_full_disk_name_the_folder(tmp_path):
+    generate_pets(tmp_path / "raw", classes=["pug"], train=2, test=1)
+    with pytest.raises(OSError, match=r"/out'"), room_for(1000):
+        prepare_images(tmp_path / "raw", tmp_path / "out", size=32)
     assert list(tmp_path.iterdir()) == [tmp_path / "raw"]
 
 

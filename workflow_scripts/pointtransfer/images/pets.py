@@ -19,6 +19,7 @@ from pointtransfer.data.layouts import MOST_TOP_FOLDERS, Survey
 from pointtransfer.data.manifests import MANIFEST_FILE, drafting, write_manifest
 from pointtransfer.data.progress import with_progress
 from pointtransfer.data.splits import SPLITS, assign_splits
+from pointtransfer.data.streams import map_in_order, write_header
 from pointtransfer.errors import UserError
 
 logger = logging.getLogger(__name__)
@@ -158,21 +159,21 @@ def _classes(folder: Path, entries: Sequence[_Entry]) -> tuple[str, ...]:
 
 def _write_images(target: Path, paths: Sequence[Path], size: int, workers: int) -> list[str]:
     """Returns each picture's checksum."""
-    stored = np.lib.format.open_memmap(target, "w+", np.uint8, (len(paths), size, size, 3))
     checksums, damage = [], []
-    with ThreadPoolExecutor(max(1, workers)) as pool:  # Pillow decodes outside the GIL
-        decoded = pool.map(partial(_decode, size=size), paths)
+    # Threads are enough: Pillow decodes outside the GIL.
+    decoded = map_in_order(partial(_decode, size=size), paths, workers, ThreadPoolExecutor)
+    with target.open("wb") as file:
+        write_header(file, np.uint8, (len(paths), size, size, 3))
         for row, pixels in enumerate(with_progress(decoded, len(paths), "Reading pictures")):
             if isinstance(pixels, str):
                 damage.append(f"\n  {paths[row]}: {pixels}")
             else:
-                stored[row] = pixels
+                file.write(pixels.tobytes())
                 checksums.append(_checksum(paths[row]))
     if damage:
         raise UserError(
             f"listed pictures are damaged or missing. Mend or unlist them:{''.join(damage)}"
         )
-    stored.flush()
     return checksums
 
 
