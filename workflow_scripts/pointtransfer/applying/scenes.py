@@ -10,9 +10,9 @@ import torch
 
 from pointtransfer.applying.stored import Stored, most_likely
 from pointtransfer.data import sampling
+from pointtransfer.data.flaws import refuse_damage
 from pointtransfer.data.formats import read_shape
 from pointtransfer.data.geometry import Shape
-from pointtransfer.data.prepare import refuse_damage
 from pointtransfer.data.progress import with_progress
 from pointtransfer.data.rooms import point_labels, storing
 from pointtransfer.data.rooms.prepared import Rooms

@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from functools import partial
@@ -14,14 +14,14 @@ from typing import IO
 import numpy as np
 
 from pointtransfer.data import copies, sampling
+from pointtransfer.data.flaws import leave_out_copies, refuse_damage, tell_of_dropped_rows
 from pointtransfer.data.geometry import Shape
 from pointtransfer.data.layouts import list_dataset
-from pointtransfer.data.layouts._listing import Block, ShapeFile, some
+from pointtransfer.data.layouts._listing import Block, ShapeFile
 from pointtransfer.data.manifests import MANIFEST_FILE, drafting, write_manifest
 from pointtransfer.data.prepared import FINGERPRINTS_FILE, FORMAT, POINTS_FILE
 from pointtransfer.data.progress import with_progress
 from pointtransfer.data.split_record import SplitRecord, recorded_splits, rows_of
-from pointtransfer.data.splits import is_copy_of_held_out
 from pointtransfer.data.streams import map_in_order, write_rows
 from pointtransfer.errors import UserError, unknown
 from pointtransfer.files import naming
@@ -127,14 +127,6 @@ def _dropped_rows(blocks: Sequence[Block], readings: Sequence[Reading]) -> dict[
     return tell_of_dropped_rows({i: r.dropped_rows for i, r in zip(ids, readings, strict=True)})
 
 
-def tell_of_dropped_rows(counts: Mapping[str, int]) -> dict[str, int]:
-    """Returns the counts that are not zero."""
-    if dropped := {name: count for name, count in counts.items() if count}:
-        each = some(f"{name} ({count})" for name, count in dropped.items())
-        logger.warning("Dropped %d non-finite rows from %s", sum(dropped.values()), each)
-    return dropped
-
-
 def _run_task(work: Callable[[Block], list[Sampled]], blocks: Sequence[Block]) -> list[Sampled]:
     return [sampled for block in blocks for sampled in work(block)]
 
@@ -161,12 +153,6 @@ def _sample_shape(raw: Shape, points: int, up: str) -> Sampled:
     dropped = len(raw.vertices) - len(shape.vertices)
     fingerprint = tuple(copies.fingerprint(shape.vertices).tolist())
     return Reading(checksum, len(cloud), dropped, fingerprint), cloud.tobytes()
-
-
-def refuse_damage(problem: str, damage: Sequence[str]) -> None:
-    if damage:
-        listed = "\n  ".join(sorted(set(damage)))
-        raise UserError(f"{problem}. Mend or remove them:\n  {listed}")
 
 
 def _describe(
@@ -196,17 +182,6 @@ def _describe(
         )
     columns = {"labels": labels, "ids": ids, "checksums": checksums, "splits": splits.tolist()}
     return {"classes": list(label_of), **columns}
-
-
-def leave_out_copies(ids: Sequence[str], originals: np.ndarray, splits: np.ndarray) -> np.ndarray:
-    """Marks the copies of held-out shapes, and names each with what it copies."""
-    is_copy = is_copy_of_held_out(originals, splits)
-    if is_copy.any():
-        names = np.array(ids)
-        kept = dict(zip(originals[~is_copy], names[~is_copy], strict=True))
-        pairs = some(f"{names[row]} = {kept[originals[row]]}" for row in np.flatnonzero(is_copy))
-        logger.warning("Not training on %d copies of held-out data: %s", is_copy.sum(), pairs)
-    return is_copy
 
 
 def _filled(spool: IO[bytes], sizes: Sequence[int], width: int) -> Iterator[np.ndarray]:

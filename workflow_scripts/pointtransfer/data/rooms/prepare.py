@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
+from pointtransfer.data.flaws import refuse_damage
 from pointtransfer.data.generated import NOTICE_FILE
 from pointtransfer.data.manifests import drafting, write_manifest
 from pointtransfer.data.progress import with_progress
@@ -128,9 +129,7 @@ def _read_room(room: Room, scratch: Path, up: str) -> Reading:
 
 
 def _report(top: Path, readings: Sequence[Reading]) -> None:
-    if damage := [reading.damage for reading in readings if reading.damage]:
-        listed = "\n  ".join(damage)
-        raise UserError(f"{top} has damaged rooms. Mend or remove them:\n  {listed}")
+    refuse_damage(f"{top} has damaged rooms", [r.damage for r in readings if r.damage])
     for reading in readings:
         for path, count in reading.dropped_rows.items():
             logger.warning("Dropped %d rows that lack six numbers from %s", count, path)
