@@ -14,16 +14,15 @@ from pointtransfer.data.flaws import refuse_damage
 from pointtransfer.data.formats import read_shape
 from pointtransfer.data.geometry import Shape
 from pointtransfer.data.progress import with_progress
-from pointtransfer.data.rooms import point_labels, storing
+from pointtransfer.data.rooms import point_labels
 from pointtransfer.data.rooms.prepared import Rooms
-from pointtransfer.data.rooms.scenes import tiles_of
+from pointtransfer.data.rooms.tiles import Tile, tiles_of
 from pointtransfer.transfer.room_batches import Blocks, Voxels
 from pointtransfer.transfer.segmentation import Segmenter
 
 log = logging.getLogger(__name__)
 
 BLOCKS_A_BATCH = 8
-WHITE = 255
 
 
 class Labelled(NamedTuple):
@@ -65,7 +64,7 @@ def _read(file: Path, with_colours: bool) -> tuple[Shape, np.ndarray]:
         if (colours := point_labels.colours_in(columns)) is not None:
             return shape, colours[finite]
         log.warning("The model was trained with colours, and %s has none.", file)
-    return shape, np.full((len(shape.vertices), 3), WHITE, np.uint8)
+    return shape, point_labels.white(len(shape.vertices))
 
 
 @torch.no_grad()
@@ -77,13 +76,9 @@ def _label(
     up: str,
     device: torch.device,
 ) -> tuple[np.ndarray, np.ndarray]:
-    xyz = sampling.turn_upright(shape.vertices - shape.vertices[0], up) / float(about["block"])
-    rng = np.random.default_rng(int(sampling.checksum(shape), 16))
-    labels, confidence = np.zeros(len(xyz), np.int64), np.zeros(len(xyz), np.float32)
-    for tile in tiles_of(xyz):
-        points = (xyz[tile] - xyz[tile].min(0)).astype(np.float32)
-        order, sizes = storing.into_columns(points, rng)
-        room, only = _as_room(points[order], colours[tile[order]], sizes), np.array([0])
+    labels, confidence = np.zeros(len(colours), np.int64), np.zeros(len(colours), np.float32)
+    for tile in tiles_of(shape.vertices, sampling.checksum(shape), up, float(about["block"])):
+        room, only = _as_room(tile, colours), np.array([0])
         feed: Blocks | Voxels = Blocks(room, only, int(about["points"]), BLOCKS_A_BATCH)
         if task.encoder.voxel and "scene_voxel" in about:
             feed = Voxels(room, only, float(about["scene_voxel"]), task.encoder.voxel, 1)
@@ -91,23 +86,23 @@ def _label(
             found, sure = most_likely(
                 task.logits(torch.from_numpy(clouds).to(device)).flatten(0, 1)
             )
-            in_file = tile[order[rows]]
+            in_file = tile.rows[rows]
             labels[in_file], confidence[in_file] = found[places], sure[places]
     return labels, confidence
 
 
-def _as_room(points: np.ndarray, colours: np.ndarray, block_sizes: list[int]) -> Rooms:
-    ends, unnamed = np.cumsum(block_sizes), np.array([""])
+def _as_room(tile: Tile, colours: np.ndarray) -> Rooms:
+    ends, unnamed = np.cumsum(tile.block_sizes), np.array([""])
     return Rooms(
-        points=points,
-        colours=colours,
-        labels=np.zeros(len(points), np.uint8),
+        points=tile.points,
+        colours=colours[tile.rows],
+        labels=np.zeros(len(tile.rows), np.uint8),
         classes=(),
         names=unnamed,
         scenes=unnamed,
         splits=unnamed,
-        bounds=np.array([[0, len(points)]]),
-        block_bounds=np.stack([ends - block_sizes, ends], 1),
+        bounds=np.array([[0, len(tile.rows)]]),
+        block_bounds=np.stack([ends - tile.block_sizes, ends], 1),
         block_rooms=np.zeros(len(ends), np.int64),
         dropped_rows=0,
     )

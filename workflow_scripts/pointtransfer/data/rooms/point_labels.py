@@ -89,6 +89,11 @@ def colours_in(columns: Columns) -> np.ndarray | None:
     return None
 
 
+def white(count: int) -> np.ndarray:
+    """For points with no colour. Mid-grey would give a network on voxels an input of zeros."""
+    return np.full((count, 3), 255, np.uint8)
+
+
 def read_class_numbers(path: Path) -> dict[str, str]:
     """Each number's name, from lines of "<number> <name>", or of names that count from 0."""
     lines = list(map(composed, read_lines(path)))

@@ -19,6 +19,7 @@ from pointtransfer.data.rooms.annotations import read_annotation
 from pointtransfer.data.rooms.prepared import ARRAYS, FORMAT
 from pointtransfer.data.rooms.s3dis import Room
 from pointtransfer.data.rooms.splits import name_hash, split_rooms
+from pointtransfer.data.rooms.tiles import into_columns
 from pointtransfer.data.sampling import turn_upright
 from pointtransfer.data.streams import map_in_order
 from pointtransfer.errors import UserError
@@ -119,9 +120,7 @@ def _read_room(room: Room, scratch: Path, up: str) -> Reading:
     xyz -= xyz.min(0)
     points = xyz.astype(np.float32)
     del positions, xyz  # the largest rooms have millions of points
-    order, reading.block_sizes = storing.into_columns(
-        points, np.random.default_rng(name_hash(room))
-    )
+    order, reading.block_sizes = into_columns(points, np.random.default_rng(name_hash(room)))
     arrays = {"points": points, "colours": np.concatenate(colours), "labels": labels}
     for name, array in arrays.items():  # on a full disk, `tofile` would not give the cause
         _part(scratch, room, name).write_bytes(array[order].tobytes())

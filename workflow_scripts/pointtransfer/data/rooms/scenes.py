@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
@@ -21,11 +21,10 @@ from pointtransfer.data.manifests import drafting, write_manifest
 from pointtransfer.data.progress import with_progress
 from pointtransfer.data.rooms import point_labels, storing
 from pointtransfer.data.rooms.prepared import ARRAYS, FEWEST_BLOCK_POINTS, FORMAT, UNLABELLED
+from pointtransfer.data.rooms.tiles import tiles_of
 from pointtransfer.data.split_record import SplitRecord, recorded_splits, rows_of
 from pointtransfer.data.streams import map_in_order
 from pointtransfer.errors import UserError, unknown
-
-TILE_BLOCKS = 8  # a network on voxels trains on no more at once
 
 logger = logging.getLogger(__name__)
 
@@ -110,17 +109,14 @@ def _read_scene(
     except (OSError, ValueError) as error:
         return Reading(damage=f"{scene.path}: {error}")
     is_labelled = np.array(list(map(settings.keeps, reading.names)))[labels]
-    xyz = sampling.turn_upright(xyz - xyz[0], settings.up) / settings.block
-    rng = np.random.default_rng(int(reading.checksum, 16))
+    tiles = tiles_of(xyz, reading.checksum, settings.up, settings.block, is_labelled)
+    del xyz  # a scene may take gigabytes
     stored: dict[str, list[np.ndarray]] = {name: [] for name in ARRAYS}
-    for rows in tiles_of(xyz):
-        if is_labelled[rows].any():
-            points = (xyz[rows] - xyz[rows].min(0)).astype(np.float32)
-            order, sizes = storing.into_columns(points, rng)
-            reading.tiles.append(sizes)
-            stored["points"].append(points[order])
-            stored["colours"].append(colours[rows[order]])
-            stored["labels"].append(labels[rows[order]])
+    for tile in tiles:
+        reading.tiles.append(tile.block_sizes)
+        stored["points"].append(tile.points)
+        stored["colours"].append(colours[tile.rows])
+        stored["labels"].append(labels[tile.rows])
     for name, arrays in stored.items():
         with (scratch / f"{index}.{name}").open("wb") as part:
             part.writelines(array.tobytes() for array in arrays)
@@ -151,17 +147,8 @@ def _read(
         has_colour=colours is not None,
         dropped_rows=len(finite) - len(labels),
     )
-    # White, since mid-grey would give a network on voxels an input of zeros.
-    colours = np.full((len(labels), 3), 255, np.uint8) if colours is None else colours[finite]
+    colours = point_labels.white(len(labels)) if colours is None else colours[finite]
     return shape.vertices, labels, colours, reading
-
-
-def tiles_of(xyz: np.ndarray) -> Iterator[np.ndarray]:
-    """The rows of each. Their sides are whole blocks, and as equal as can be."""
-    xy = xyz[:, :2] - xyz[:, :2].min(0)
-    blocks = np.floor(xy.max(0)) + 1
-    order, sizes = storing.by_cell(xy // np.ceil(blocks / np.ceil(blocks / TILE_BLOCKS)))
-    yield from np.split(order, np.cumsum(sizes)[:-1])
 
 
 def _classes(

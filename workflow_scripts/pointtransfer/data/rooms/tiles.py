@@ -1,0 +1,53 @@
+"""Cutting a scene into tiles and columns, in the same way for training and for `predict`."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from pointtransfer.data.sampling import turn_upright
+
+TILE_BLOCKS = 8  # a network on voxels trains on no more at once
+
+
+class Tile(NamedTuple):
+    """Its points come column by column."""
+
+    rows: np.ndarray  # of the scene
+    points: np.ndarray  # (n, 3) float32, z up, in blocks from the tile's minimum
+    block_sizes: list[int]
+
+
+def tiles_of(
+    xyz: np.ndarray, checksum: str, up: str, block: float, wanted: np.ndarray | None = None
+) -> Iterator[Tile]:
+    """All the tiles, or those that hold a point marked in `wanted`."""
+    xyz = turn_upright(xyz - xyz[0], up) / block
+    rng = np.random.default_rng(int(checksum, 16))
+    for rows in _rows_of_tiles(xyz):
+        if wanted is None or wanted[rows].any():
+            points = (xyz[rows] - xyz[rows].min(0)).astype(np.float32)
+            order, sizes = into_columns(points, rng)
+            yield Tile(rows[order], points[order], sizes)
+
+
+def into_columns(points: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, list[int]]:
+    """The order that groups the points by column, shuffled within each, and the columns' sizes."""
+    shuffled = rng.permutation(len(points))
+    order, sizes = _by_cell(np.floor(points[shuffled, :2]))
+    return shuffled[order], sizes
+
+
+def _rows_of_tiles(xyz: np.ndarray) -> list[np.ndarray]:
+    """Their sides are whole blocks, and as equal as can be."""
+    xy = xyz[:, :2] - xyz[:, :2].min(0)
+    blocks = np.floor(xy.max(0)) + 1
+    order, sizes = _by_cell(xy // np.ceil(blocks / np.ceil(blocks / TILE_BLOCKS)))
+    return np.split(order, np.cumsum(sizes)[:-1])
+
+
+def _by_cell(cells: np.ndarray) -> tuple[np.ndarray, list[int]]:
+    """The stable order that brings equal rows of (n, 2) together, and the size of each group."""
+    order = np.lexsort((cells[:, 1], cells[:, 0]))
+    starts = np.flatnonzero(np.diff(cells[order], axis=0).any(1)) + 1
+    return order, np.diff([0, *starts, len(cells)]).tolist()
