@@ -59,6 +59,15 @@ def scored_files(cell):
     return [Path("own", name) for name in read_record(cell)["ids"]]
 
 
+def overflowing(model, folder):
+    """A copy whose weights are finite, and whose outputs are not."""
+    arrays = load_file(model)
+    learnt = [name for name in arrays if name.endswith(("weight", "bias"))]
+    arrays |= {name: np.full_like(arrays[name], 1e30) for name in learnt}
+    save_file(arrays, folder / model.name, safe_open(model, "numpy").metadata())
+    return folder / model.name
+
+
 def refusal(*words):
     with pytest.raises(SystemExit) as caught:
         cli.main(list(map(str, words)))
@@ -168,6 +177,14 @@ def test_a_newer_model_is_refused(tmp_path):
         pt.predict(tmp_path, "own")
 
 
+@pytest.mark.parametrize("protocol", ["svm", "probe"])
+def test_shapes_get_no_answer_from_a_network_that_overflows(protocol, tmp_path):
+    model = overflowing(made("scratch", protocol).model, tmp_path)
+    for use in (pt.embed, pt.predict):
+        with pytest.raises(pt.UserError, match="output is not finite"):
+            use(model, "own/flat/test")
+
+
 def test_a_cell_that_lost_its_model_is_made_again():
     cell = made("scratch", "probe")
     cell.model.unlink()
@@ -199,7 +216,9 @@ def scenes(study):
 @pytest.mark.parametrize(
     ("backbone", "protocol"), [("pointnet", "probe"), ("minkowski", "finetune")]
 )
-def test_a_scenes_points_get_the_classes_that_the_cell_scored(backbone, protocol, scenes, capsys):
+def test_a_scenes_points_get_the_classes_that_the_cell_scored(
+    backbone, protocol, scenes, capsys, tmp_path
+):
     grid = {"backbones": backbone, "strategies": "scratch", "protocols": protocol}
     plan = smoke(grid=grid | {"targets": "rooms"}, datasets=scenes, segment={"lr": 0.05})
     cell = make(plan.report.metrics.shows[-1])
@@ -210,6 +229,8 @@ def test_a_scenes_points_get_the_classes_that_the_cell_scored(backbone, protocol
     confusion = confusion_matrix(given[:, 6], [int(row["class"]) for row in rows])
     assert confusion.tolist() == read_record(cell)["confusion"] and confusion.sum(0).all()
     assert "labels the points of scenes" in refusal("embed", cell.model, "own", "--cores", 1)
+    broken = overflowing(cell.model, tmp_path)
+    assert "output is not finite" in refusal("predict", broken, "scenes/test", "--cores", 1)
 
 
 def test_a_backbone_of_ones_own_needs_its_file_named():

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from pointtransfer.applying.stored import Stored, most_likely
+from pointtransfer.applying.stored import Stored
 from pointtransfer.data import sampling
 from pointtransfer.data.flaws import refuse_damage
 from pointtransfer.data.formats import read_shape
@@ -18,7 +18,7 @@ from pointtransfer.data.rooms import point_labels
 from pointtransfer.data.rooms.prepared import Rooms
 from pointtransfer.data.rooms.tiles import Tile, tiles_of
 from pointtransfer.transfer.room_batches import Blocks, Voxels
-from pointtransfer.transfer.segmentation import Segmenter
+from pointtransfer.transfer.segmentation import Segmenter, label_room
 
 log = logging.getLogger(__name__)
 
@@ -67,7 +67,6 @@ def _read(file: Path, with_colours: bool) -> tuple[Shape, np.ndarray]:
     return shape, point_labels.white(len(shape.vertices))
 
 
-@torch.no_grad()
 def _label(
     task: Segmenter,
     about: dict[str, str],
@@ -82,12 +81,7 @@ def _label(
         feed: Blocks | Voxels = Blocks(room, only, int(about["points"]), BLOCKS_A_BATCH)
         if task.encoder.voxel and "scene_voxel" in about:
             feed = Voxels(room, only, float(about["scene_voxel"]), task.encoder.voxel, 1)
-        for clouds, rows, places in feed.pieces():
-            found, sure = most_likely(
-                task.logits(torch.from_numpy(clouds).to(device)).flatten(0, 1)
-            )
-            in_file = tile.rows[rows]
-            labels[in_file], confidence[in_file] = found[places], sure[places]
+        labels[tile.rows], confidence[tile.rows] = label_room(task, feed, 0, device)
     return labels, confidence
 
 

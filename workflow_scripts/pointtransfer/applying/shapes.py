@@ -14,6 +14,7 @@ from pointtransfer.applying.stored import Stored
 from pointtransfer.data.prepare import prepare_files
 from pointtransfer.data.progress import with_progress
 from pointtransfer.errors import UserError
+from pointtransfer.training.finite import require_finite
 from pointtransfer.transfer.inference import BATCH_SIZE
 
 log = logging.getLogger(__name__)
@@ -111,4 +112,6 @@ def _encoded(
     batches = torch.from_numpy(prepare_files(files, points, up, workers)).split(BATCH_SIZE)
     encoder = stored.encoder.to(device)
     for batch in with_progress(batches, len(batches), "Encoding batches"):
-        yield encoder(batch.to(device))
+        features = encoder(batch.to(device))
+        require_finite(features)
+        yield features

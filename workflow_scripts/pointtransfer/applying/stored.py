@@ -17,6 +17,7 @@ from pointtransfer.errors import UserError
 from pointtransfer.models.backbone import Backbone
 from pointtransfer.models.weights import load_decoder, load_encoder
 from pointtransfer.study.components import DETECTORS
+from pointtransfer.training.finite import require_finite
 from pointtransfer.transfer.classification import Classification
 from pointtransfer.transfer.model_files import AFTER_ENCODER, MODEL_FORMAT
 from pointtransfer.transfer.segmentation import Segmenter
@@ -84,7 +85,7 @@ class Stored:
             return self._svm()
         task = Classification(self.encoder, classes, self.about["protocol"] == "probe", False)
         self._fill(task).to(device)
-        return lambda features: most_likely(task.head(features))
+        return lambda features: _most_likely(task.head(features))
 
     def segmenter(self) -> Segmenter:
         task = Segmenter(self.encoder, len(self.classes), self.about["protocol"] == "probe")
@@ -119,7 +120,8 @@ class Stored:
         return classify
 
 
-def most_likely(logits: Tensor) -> tuple[np.ndarray, np.ndarray]:
+def _most_likely(logits: Tensor) -> tuple[np.ndarray, np.ndarray]:
+    require_finite(logits)
     return logits.argmax(1).cpu().numpy(), logits.softmax(1).amax(1).cpu().numpy()
 
 

@@ -118,7 +118,7 @@ def _outcome(
     confusions: dict[str, np.ndarray] = {}
     glimpses: dict[str, dict[str, Any]] = {}
     for room in with_progress(feed.chosen, len(feed.chosen), "Scoring rooms"):
-        predicted = _predict(task, feed, room, device)
+        predicted, _ = label_room(task, feed, room, device)
         truth = rooms.labels[slice(*rooms.bounds[room])].astype(np.int64)
         counts = np.bincount((truth * classes + predicted)[truth < classes], minlength=classes**2)
         if counts.any():
@@ -142,15 +142,18 @@ def _outcome(
 
 
 @torch.no_grad()
-def _predict(task: Segmenter, feed: Blocks | Voxels, room: int, device: torch.device) -> np.ndarray:
-    """A class for every point of the room."""
+def label_room(
+    task: Segmenter, feed: Blocks | Voxels, room: int, device: torch.device
+) -> tuple[np.ndarray, np.ndarray]:
+    """A class for every point of the room, and its probability."""
     start, end = feed.rooms.bounds[room]
-    predicted = np.zeros(end - start, np.uint8)
+    predicted, confidence = np.zeros(end - start, np.uint8), np.zeros(end - start, np.float32)
     for clouds, rows, places in replace(feed, chosen=np.array([room])).pieces():
         logits = task.logits(torch.from_numpy(clouds).to(device)).flatten(0, 1)
         require_finite(logits)
         predicted[rows - start] = logits.argmax(1).cpu().numpy()[places]
-    return predicted
+        confidence[rows - start] = logits.softmax(1).amax(1).cpu().numpy()[places]
+    return predicted, confidence
 
 
 def mean_iou(confusion: np.ndarray) -> float:
