@@ -12,8 +12,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from local_server import local_server
-from pointtransfer.data import download
-from pointtransfer.data.download import FRUITLESS_ATTEMPTS, fetch
+from pointtransfer.data import download, resuming
+from pointtransfer.data.download import fetch
+from pointtransfer.data.resuming import FRUITLESS_ATTEMPTS
 from pointtransfer.errors import UserError
 from pointtransfer.study.catalogue import Archive, Mirror
 
@@ -63,7 +64,7 @@ def wait_until(condition):
 
 @pytest.fixture(autouse=True)
 def _quick_and_direct(monkeypatch, caplog):
-    monkeypatch.setattr(download, "RETRY_PAUSE_S", 0)
+    monkeypatch.setattr(resuming, "RETRY_PAUSE_S", 0)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     caplog.set_level(logging.DEBUG)
 
@@ -133,7 +134,7 @@ def test_a_stop_during_the_check_costs_no_download(server, tmp_path, monkeypatch
 
 
 def test_a_silent_server_times_out_and_is_resumed(server, tmp_path, monkeypatch, caplog):
-    monkeypatch.setattr(download, "TIMEOUT_S", 0.3)
+    monkeypatch.setattr(resuming, "TIMEOUT_S", 0.3)
     url = server.add("/a", BODY, stalls=[100_000])
     assert fetch(archive_at(url), tmp_path).read_bytes() == BODY
     assert "no answer for 0.3 s" in caplog.text
@@ -197,7 +198,7 @@ def test_a_login_page_spares_the_bytes_received(interrupted, server, tmp_path):
 def test_without_a_checksum_the_sha256_and_progress_are_logged(
     server, tmp_path, monkeypatch, caplog
 ):
-    monkeypatch.setattr(download, "PROGRESS_EVERY_S", 0)
+    monkeypatch.setattr(resuming, "PROGRESS_EVERY_S", 0)
     fetch(archive_at(server.add("/a", BODY)), tmp_path)
     assert checksum(BODY) in caplog.text
     assert "0.1 of 0.3 MB" in caplog.text
