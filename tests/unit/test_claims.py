@@ -180,6 +180,21 @@ def test_training_areas_are_averaged_only_where_they_score_the_same_rooms(
     assert ("Area 5" in make(claims).file("md").read_text()) == (split == "validation")
 
 
+def test_one_room_gives_no_interval_and_settles_nothing(in_tmp):
+    def outcome(cell):
+        right = 9 if cell.encoder.pretraining else 1  # an mIoU of 45% or of 25%
+        return {"metrics": {}, "confusions": [[[right, 1], [0, 0]]]}
+
+    claims = paper("table1", seeds=[0, 1], backbones="pointnet").report.claims
+    assert judged(claims, outcome)[3].verdict == "inconclusive"
+    markdown = make(claims).file("md").read_text()
+    assert "+20.0 (one room gives no interval)" in markdown
+    assert "100.0" not in markdown
+    (row,) = (row for row in rows(claims.file("csv")) if row["decides"] == "claim")
+    ends = ("low", "high", "corrected_level", "corrected_low", "corrected_high")
+    assert [row[key] for key in ("effect", *ends)] == ["20.0", "", "", "", "", ""]
+
+
 def test_each_part_has_its_published_comparisons():
     counts = {
         claim.number: [

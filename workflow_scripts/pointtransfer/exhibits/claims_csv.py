@@ -40,7 +40,7 @@ def _part_rows(found: PartOutcome, deciding: Compared | None) -> list[dict[str, 
 
 def _row(one: Compared) -> dict[str, object]:
     key, rival = one.pairing.key._asdict(), one.pairing.rival_key._asdict()
-    numbers = dict(zip(("value", "rival", "control"), one.measured[1:], strict=True))
+    numbers = dict(zip(("value", "rival", "control"), one.measured.means, strict=True))
     numbers["effect"] = one.decision.interval.estimate
     numbers |= zip(("low", "high"), one.plain_ends, strict=False)
     numbers |= zip(("corrected_low", "corrected_high"), one.corrected_ends, strict=False)
@@ -53,7 +53,7 @@ def _row(one: Compared) -> dict[str, object]:
         ),
         "against": spelt({name: v for name, v in rival.items() if v and v != key[name]}),
         "measure": metric_of(one.pairing) if one.part.measure == "score" else one.part.measure,
-        "corrected_level": None if one.obstacle else round(one.decision.level, 6),
+        "corrected_level": round(one.decision.level, 6) if one.corrected_ends else None,
         "comparison_verdict": one.verdict,
         "seeds": one.pairing.seeds,
         "data": "generated" if one.pairing.generated else "real",

@@ -82,7 +82,7 @@ def _details(outcome: Outcome) -> list[Layout]:
     for found in outcome.parts:
         part, body = found.part, []
         for one in found.comparisons:
-            scores = [_level(one, value) for value in one.measured[1:]]
+            scores = [_level(one, value) for value in one.measured.means]
             row = [_named(one), one.obstacle or one.verdict, str(one.pairing.seeds), *scores]
             body.append([*row, *_entries(one)])
         across = f", for {part.across} backbone{'s' * (part.across == 'most')}"
@@ -182,7 +182,10 @@ def _entries(one: Compared) -> list[str]:
 
     effect, printed = one.decision.interval.estimate, one.printed
     theirs = f"{printed.text('+z.1f')} on {dataset_title(one.paper.key.target)}" if printed else ""
-    return [text(effect), between(one.plain_ends), between(one.corrected_ends), theirs]
+    plain = between(one.plain_ends)
+    if one.measured.is_one_unit:
+        plain = f"one {one.pairing.key.kind.removesuffix('s')} gives no interval"
+    return [text(effect), plain, between(one.corrected_ends), theirs]
 
 
 def _level(one: Compared, value: float | None) -> str:

@@ -26,6 +26,11 @@ class Measured(NamedTuple):
     chosen: float
     rival: float
     control: float | None
+    is_one_unit: bool = False  # its interval is then the whole range, and says nothing
+
+    @property
+    def means(self) -> tuple[float, float, float | None]:
+        return self.chosen, self.rival, self.control
 
 
 def is_ratio(part: Part) -> bool:
@@ -51,7 +56,7 @@ def measure(part: Part, pairing: Pairing) -> Measured:
     bar = replace(theirs, values=share * theirs.values + offset, influence=share * theirs.influence)
     untrained = _sample(pairing.controls, pairing).mean if pairing.controls else None
     effect = functools.partial(intervals.interval, ours - bar)
-    return Measured(effect, ours.mean, theirs.mean, untrained)
+    return Measured(effect, ours.mean, theirs.mean, untrained, ours.units < 2)
 
 
 def printed_effect(part: Part, paper: Pairing) -> Printed | None:

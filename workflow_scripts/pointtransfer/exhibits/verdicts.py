@@ -37,11 +37,11 @@ class Compared:
     @property
     def plain_ends(self) -> tuple[float, ...]:
         _, low, high = self.measured.effect(LEVEL)
-        return (low, high) if isfinite(high - low) else ()
+        return (low, high) if isfinite(high - low) and not self.measured.is_one_unit else ()
 
     @property
     def corrected_ends(self) -> tuple[float, ...]:
-        return () if self.obstacle else self.decision.interval[1:]
+        return () if self.obstacle or not self.plain_ends else self.decision.interval[1:]
 
     def shown(self, value: float) -> float:
         """In points, or as a ratio. Two seeds can give an interval too wide for a float."""
