@@ -12,8 +12,9 @@ from pointtransfer.exhibits.comparisons import compare
 from pointtransfer.exhibits.gains import against_controls
 from pointtransfer.exhibits.latex import as_latex
 from pointtransfer.exhibits.markup import Layout, as_markdown
-from pointtransfer.exhibits.metrics import read_scores, write_csv
+from pointtransfer.exhibits.metrics import read_scores
 from pointtransfer.exhibits.notes import GENERATED
+from pointtransfer.exhibits.rows import write_csv
 from pointtransfer.exhibits.style import COLOURS
 from pointtransfer.exhibits.summary import Summary
 from pointtransfer.study.components import STRATEGY_NAMES

@@ -12,9 +12,9 @@ from pointtransfer.exhibits.canvas import PAGE_INCHES, new_canvas, save
 from pointtransfer.exhibits.comparisons import ends
 from pointtransfer.exhibits.findings import ONE_SEED
 from pointtransfer.exhibits.intervals import Sample
-from pointtransfer.exhibits.metrics import write_csv
 from pointtransfer.exhibits.notes import describe, notes
 from pointtransfer.exhibits.ranking import BEHIND, Candidate, Ranking, rankings
+from pointtransfer.exhibits.rows import data_kind, write_csv
 from pointtransfer.exhibits.style import COLOURS, duration, metric_title
 from pointtransfer.study.exhibit_cells import AnswerFigure
 from pointtransfer.study.records import write_record
@@ -31,7 +31,7 @@ def run(cell: AnswerFigure, resources: Resources) -> None:
     rows: list[list[object]] = [["target", "candidate", "split", "seed", "value", "data"]]
     for one in (one for ranking in ranked for one in ranking.candidates[:MOST_ROWS]):
         about = [one.arm.first.scored_on.name, one.arm.title]
-        data = "generated" if one.arm.first.generated else "real"
+        data = data_kind(one.arm.first.generated)
         for split in (split for split in SPLITS if getattr(one, split)):
             for seeded, value in zip(one.arm.cells, getattr(one, split).values, strict=True):
                 rows.append([*about, split, seeded.encoder.seed, round(value, 2), data])

@@ -3,11 +3,12 @@
 from pointtransfer.exhibits.answer_words import finding, stated
 from pointtransfer.exhibits.by_backbone import seeds_said
 from pointtransfer.exhibits.collapse import collapses
-from pointtransfer.exhibits.comparisons import ends, mean_of, rounded
+from pointtransfer.exhibits.comparisons import ends, mean_of
 from pointtransfer.exhibits.intervals import Sample
 from pointtransfer.exhibits.markup import Layout
 from pointtransfer.exhibits.notes import describe, notes
 from pointtransfer.exhibits.ranking import Candidate, Ranking, rankings
+from pointtransfer.exhibits.rows import data_kind, rounded
 from pointtransfer.exhibits.style import duration, metric_title, plus_minus, spelt
 from pointtransfer.exhibits.tables import write_table
 from pointtransfer.study.exhibit_cells import AnswerTable
@@ -81,5 +82,5 @@ def _numbers(ranking: Ranking, one: Candidate) -> dict[str, object]:
         "seeds": len(one.arm.cells),
         "seconds": round(one.arm.seconds, 2),
         "model": str(one.best_cell.model),
-        "data": "generated" if cell.generated else "real",
+        "data": data_kind(cell.generated),
     }

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from pointtransfer.exhibits.effects import metric_of
 from pointtransfer.exhibits.paper_setting import in_words
+from pointtransfer.exhibits.rows import data_kind, rounded
 from pointtransfer.exhibits.style import spelt
 from pointtransfer.exhibits.verdicts import NOT_RUN, Compared, Outcome, PartOutcome
 
@@ -56,10 +57,10 @@ def _row(one: Compared) -> dict[str, object]:
         "corrected_level": round(one.decision.level, 6) if one.corrected_ends else None,
         "comparison_verdict": one.verdict,
         "seeds": one.pairing.seeds,
-        "data": "generated" if one.pairing.generated else "real",
+        "data": data_kind(one.pairing.generated),
         "differences": " ".join(in_words(one.differences)),
     }
     if printed := one.printed:
-        row |= {"published_effect": round(printed.value, 2) + 0.0, "published_by": printed.authors}
+        row |= {"published_effect": rounded(printed.value), "published_by": printed.authors}
         row["published_target"] = one.paper.key.target
     return row

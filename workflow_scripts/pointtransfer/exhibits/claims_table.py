@@ -11,8 +11,8 @@ from pointtransfer.exhibits.effects import is_ratio
 from pointtransfer.exhibits.findings import Finding
 from pointtransfer.exhibits.latex import as_latex
 from pointtransfer.exhibits.markup import Layout, as_markdown, finding_as_markdown
-from pointtransfer.exhibits.metrics import write_csv
 from pointtransfer.exhibits.published import DIFFERS, credit
+from pointtransfer.exhibits.rows import write_csv
 from pointtransfer.exhibits.style import dataset_title, title
 from pointtransfer.exhibits.verdicts import NOT_RUN, Compared, Outcome, judge
 from pointtransfer.files import write_text

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from pointtransfer.exhibits.arms import Arm, arms_of, controls_of
 from pointtransfer.exhibits.intervals import Sample, interval
-from pointtransfer.exhibits.style import spelt
+from pointtransfer.exhibits.rows import data_kind, names_of, rounded
 from pointtransfer.study.training_cells import Transfer
 
 
@@ -50,12 +50,7 @@ def _comparison(arm: Arm, metric: str, sample: Sample, control: Sample | None) -
     cell, gain = arm.first, sample - control if control else None
     (low, high), (gain_low, gain_high) = ends(sample), ends(gain)
     return Comparison(
-        backbone=cell.encoder.family,
-        strategy=cell.encoder.strategy,
-        source=cell.encoder.source_name,
-        target=cell.scored_on.name,
-        protocol=cell.protocol,
-        variant=spelt(arm.variant),
+        **names_of(cell),
         metric=metric,
         mean=round(sample.mean, 2),
         sd=rounded(sample.spread),
@@ -67,7 +62,7 @@ def _comparison(arm: Arm, metric: str, sample: Sample, control: Sample | None) -
         gain_high=gain_high,
         seeds=len(arm.cells),
         seconds=round(arm.seconds, 2),
-        data="generated" if cell.generated else "real",
+        data=data_kind(cell.generated),
     )
 
 
@@ -80,7 +75,3 @@ def ends(sample: Sample | None) -> tuple[float | None, float | None]:
 
 def mean_of(sample: Sample | None) -> float | None:
     return rounded(sample.mean) if sample else None
-
-
-def rounded(value: float | None) -> float | None:
-    return None if value is None else round(value, 2) + 0.0  # never -0.0

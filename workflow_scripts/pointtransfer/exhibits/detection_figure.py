@@ -9,8 +9,8 @@ from pointtransfer.data.detection.prepared import Frame, Frames
 from pointtransfer.detection.found import Found, load_found
 from pointtransfer.exhibits.arms import arms_of
 from pointtransfer.exhibits.canvas import PAGE_INCHES, new_canvas, save
-from pointtransfer.exhibits.metrics import write_csv
 from pointtransfer.exhibits.notes import describe, notes
+from pointtransfer.exhibits.rows import data_kind, write_csv
 from pointtransfer.exhibits.scene_boxes import draw_scene
 from pointtransfer.exhibits.style import title
 from pointtransfer.study.detection_cells import Detection
@@ -33,7 +33,7 @@ def run(cell: Figure, resources: Resources) -> None:
 
     truth = Found(frame.boxes, frame.labels, np.ones(len(frame.labels)))
     rows: list[list[object]] = [["frame", "from", "class", "score", *BOX_COLUMNS, "data"]]
-    data = "generated" if any(one.generated for one in shown) else "real"
+    data = data_kind(any(one.generated for one in shown))
     for origin, boxes in [("truth", truth), *((c.encoder.strategy, f) for c, f in found.items())]:
         for box, label, score in zip(*boxes, strict=True):
             numbers = (round(float(value), 3) for value in (score, *box))

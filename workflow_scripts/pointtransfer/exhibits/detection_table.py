@@ -4,8 +4,8 @@ import statistics
 
 from pointtransfer.detection.kitti_ap import DIFFICULTIES
 from pointtransfer.exhibits.arms import Arm, arms_of
-from pointtransfer.exhibits.comparisons import rounded
 from pointtransfer.exhibits.markup import Layout
+from pointtransfer.exhibits.rows import data_kind, rounded
 from pointtransfer.exhibits.style import plus_minus, title
 from pointtransfer.exhibits.summary import Summary
 from pointtransfer.exhibits.tables import write_table
@@ -32,7 +32,7 @@ def run(cell: Table, resources: Resources) -> None:
         for arm in arms
     }
 
-    about = [summary.split, len(arms[0].cells), "generated" if summary.generated else "real"]
+    about = [summary.split, len(arms[0].cells), data_kind(summary.generated)]
     names = ["mean", *columns]
     numbers: list[list[object]] = [
         ["backbone", "strategy", "criterion", *names, "split", "seeds", "data"]

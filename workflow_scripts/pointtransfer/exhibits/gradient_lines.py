@@ -14,8 +14,8 @@ from matplotlib.ticker import LogLocator, NullFormatter
 
 from pointtransfer.exhibits.by_backbone import seeds_said
 from pointtransfer.exhibits.canvas import PAGE_INCHES, new_canvas, save
-from pointtransfer.exhibits.metrics import write_csv
 from pointtransfer.exhibits.notes import describe, notes
+from pointtransfer.exhibits.rows import write_csv
 from pointtransfer.exhibits.style import COLOURS, title
 from pointtransfer.study.analysis_cells import Analysis
 from pointtransfer.study.exhibit_cells import Figure

@@ -13,9 +13,9 @@ from pointtransfer.exhibits.by_backbone import seeds_said
 from pointtransfer.exhibits.canvas import PAGE_INCHES, new_canvas, save
 from pointtransfer.exhibits.collapse import collapses
 from pointtransfer.exhibits.further_plots import LAYER, PLOTS, Point
-from pointtransfer.exhibits.metrics import write_csv
 from pointtransfer.exhibits.notes import describe, notes
-from pointtransfer.exhibits.style import COLOURS, spelt, title
+from pointtransfer.exhibits.rows import data_kind, names_of, write_csv
+from pointtransfer.exhibits.style import COLOURS, title
 from pointtransfer.study.components import SCRATCH
 from pointtransfer.study.exhibit_cells import Figure
 from pointtransfer.study.records import write_record
@@ -28,14 +28,11 @@ def run(cell: Figure, resources: Resources) -> None:
     plot = PLOTS[cell.name]
     points = list(plot.points(cell))
     save(cell, lambda: draw(cell, points))
-    names = ["backbone", "strategy", "source", "target", "protocol", "variant", "split", "seed"]
-    rows: list[list[object]] = [[*names, "data", plot.x.column, plot.y.column]]
+    names = [*names_of(points[0].cell), "split", "seed", "data", plot.x.column, plot.y.column]
+    rows: list[Sequence[object]] = [names]
     for shown, x, y in points:
-        encoder, scored = shown.encoder, shown.scored_on
-        row = [encoder.family, encoder.strategy, encoder.source_name, scored.name, shown.protocol]
-        row += [spelt(encoder.variant | shown.variant), *scored.splits]
-        data = "generated" if shown.generated else "real"
-        rows.append([*row, encoder.seed, data, x, y and round(y, 4)])
+        about = [*shown.scored_on.splits, shown.encoder.seed, data_kind(shown.generated)]
+        rows.append([*names_of(shown).values(), *about, x, y and round(y, 4)])
     write_csv(cell.file("csv"), rows)
     write_record(cell)
 

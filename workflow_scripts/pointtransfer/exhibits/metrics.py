@@ -1,15 +1,12 @@
 """Scores as rows, spelt as the published tables spell them, and metrics.csv."""
 
-import csv
-import io
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import astuple, dataclass, fields
 from pathlib import Path
 
 from pointtransfer.exhibits.comparisons import Comparison, compare
+from pointtransfer.exhibits.rows import data_kind, names_of, write_csv
 from pointtransfer.exhibits.style import spelt
-from pointtransfer.files import write_text
-from pointtransfer.spreadsheets import as_text
 from pointtransfer.study.exhibit_cells import Metrics
 from pointtransfer.study.records import read_brief, write_record
 from pointtransfer.study.resources import Resources
@@ -47,16 +44,11 @@ def _scores_of(cell: Transfer, **spelt_out: str) -> list[Score]:
         measured.append((variant | {"layer": layer}, "accuracy", accuracy))
     return [
         Score(
-            backbone=encoder.family,
-            strategy=encoder.strategy,
-            source=encoder.source_name,
-            target=cell.scored_on.name,
-            protocol=cell.protocol,
-            variant=spelt(variant),
+            **names_of(cell) | {"variant": spelt(variant)},
             metric=metric,
             value=round(value, 2),
             seed=encoder.seed,
-            data="generated" if cell.generated else "real",
+            data=data_kind(cell.generated),
             width=encoder.width,
             points=record["points"],
             classes=len(record["classes"]),
@@ -65,16 +57,6 @@ def _scores_of(cell: Transfer, **spelt_out: str) -> list[Score]:
         )
         for variant, metric, value in measured
     ]
-
-
-def write_csv(path: Path, rows: Iterable[Sequence[object]]) -> None:
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(map(_as_text, row) for row in rows)
-    write_text(path, text.getvalue())
-
-
-def _as_text(entry: object) -> object:
-    return as_text(entry) if isinstance(entry, str) else entry
 
 
 def write_scores(path: Path, scores: Iterable[Score]) -> None:

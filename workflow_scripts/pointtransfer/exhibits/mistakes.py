@@ -14,9 +14,9 @@ from pointtransfer.analysis import pictures
 from pointtransfer.data.rooms.prepared import Rooms
 from pointtransfer.data.shapes import open_shapes
 from pointtransfer.exhibits.canvas import PAGE_INCHES, new_canvas, save
-from pointtransfer.exhibits.metrics import write_csv
 from pointtransfer.exhibits.notes import describe, notes
 from pointtransfer.exhibits.ranking import Ranking
+from pointtransfer.exhibits.rows import data_kind, write_csv
 from pointtransfer.exhibits.style import counted
 from pointtransfer.study.data_cells import Selection
 from pointtransfer.study.exhibit_cells import Mistakes
@@ -52,7 +52,7 @@ def run(cell: Mistakes, resources: Resources) -> None:
         measured += "; the most confident come first." if wrong else "."
     save(cell, lambda: draw(outcome, worst, notes([chosen], measured)))
 
-    data = "generated" if chosen.generated else "real"
+    data = data_kind(chosen.generated)
     listed = _room_errors(outcome) if of_rooms else _shape_errors(outcome)
     header = ["id", "class", "predicted", "count", "data"]
     write_csv(cell.file("csv"), [header, *([*row, data] for row in listed)])

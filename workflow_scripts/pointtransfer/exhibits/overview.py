@@ -3,8 +3,8 @@
 from matplotlib.figure import Figure as Canvas
 
 from pointtransfer.exhibits.canvas import PAGE_INCHES, new_canvas, save
-from pointtransfer.exhibits.metrics import write_csv
 from pointtransfer.exhibits.notes import GENERATED
+from pointtransfer.exhibits.rows import write_csv
 from pointtransfer.exhibits.style import COLOURS, dataset_title, title
 from pointtransfer.study.exhibit_cells import Overview
 from pointtransfer.study.records import write_record

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from pointtransfer.exhibits.rows import data_kind
 from pointtransfer.exhibits.style import dataset_title, title
 from pointtransfer.study.config import load_config
 from pointtransfer.study.data_cells import Selection
@@ -67,7 +68,7 @@ def _facts(cell: Result, counts_classes: bool) -> dict[tuple[str, str], str]:
         return dataset_title(name) + f" ({classes} classes)" * bool(classes)
 
     encoder, shapes = cell.encoder, measured_on(cell)
-    origin = "generated" if cell.generated else "real"
+    origin = data_kind(cell.generated)
     stages: dict[str, dict[str, object]] = {
         "Data": {"origin": origin, "target": dataset(shapes.name, shapes)},
         "Network": {"variant": encoder.backbone, "width": encoder.width, "voxel": encoder.voxel},

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from pointtransfer.exhibits.paper_setting import Difference, differences, in_words, paper_cells
-from pointtransfer.exhibits.style import spelt
+from pointtransfer.exhibits.rows import names_of
 from pointtransfer.study.evidence import Result
 from pointtransfer.study.exhibit_cells import PUBLISHED_SCORES
 from pointtransfer.study.exhibits import PUBLISHED, STRL
@@ -50,10 +50,7 @@ def departures(printed: Iterable[Printed]) -> list[str]:
 
 
 def key_of(cell: Transfer, metric: str) -> tuple[str, ...]:
-    """The columns that published.csv, metrics.csv and comparisons.csv share."""
-    encoder, variant = cell.encoder, spelt(cell.encoder.variant | cell.variant)
-    names = encoder.family, encoder.strategy, encoder.source_name, cell.scored_on.name
-    return *names, cell.protocol, variant, metric
+    return *names_of(cell).values(), metric
 
 
 def _role(cell: Transfer) -> tuple[object, ...]:

@@ -7,8 +7,8 @@ import numpy as np
 from matplotlib.figure import Figure as Canvas
 
 from pointtransfer.exhibits.canvas import PAGE_INCHES, new_canvas, save
-from pointtransfer.exhibits.metrics import write_csv
 from pointtransfer.exhibits.notes import describe, notes
+from pointtransfer.exhibits.rows import write_csv
 from pointtransfer.exhibits.style import CLASS_COLOURS, title
 from pointtransfer.study.analysis_cells import Analysis
 from pointtransfer.study.exhibit_cells import Figure

@@ -4,12 +4,11 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from itertools import groupby
 
-from pointtransfer.exhibits.comparisons import rounded
 from pointtransfer.exhibits.findings import Finding
 from pointtransfer.exhibits.latex import as_latex
 from pointtransfer.exhibits.markup import Layout, as_markdown, finding_as_markdown
-from pointtransfer.exhibits.metrics import write_csv
 from pointtransfer.exhibits.published import DIFFERS, Printed, credit, departures, printed_for
+from pointtransfer.exhibits.rows import data_kind, rounded, write_csv
 from pointtransfer.exhibits.style import plus_minus
 from pointtransfer.exhibits.summary import Column, Row, Summary
 from pointtransfer.files import write_text
@@ -79,7 +78,7 @@ def _authors(printed: dict[Column, Printed]) -> str:
 def _numbers(summary: Summary) -> list[list[object]]:
     """Means first and standard deviations last, so that a spreadsheet reads numbers."""
     headings = ["/".join(filter(None, column)) for column in summary.columns]
-    data = "generated" if summary.generated else "real"
+    data = data_kind(summary.generated)
     printed = _printed(summary)
     # No prefix or suffix that picks our columns also picks these.
     theirs = [*(f"published({name})" for name in headings), "published_by", "setting_differs"]
