@@ -8,16 +8,15 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Canvas
 from matplotlib.lines import Line2D
 
-from pointtransfer.exhibits.canvas import PAGE_INCHES, new_canvas, save
+from pointtransfer.exhibits.canvas import PAGE_INCHES, new_canvas, write_figure
 from pointtransfer.exhibits.comparisons import ends
 from pointtransfer.exhibits.findings import ONE_SEED
 from pointtransfer.exhibits.intervals import Sample
 from pointtransfer.exhibits.notes import describe, notes
 from pointtransfer.exhibits.ranking import BEHIND, Candidate, Ranking, rankings
-from pointtransfer.exhibits.rows import data_kind, write_csv
+from pointtransfer.exhibits.rows import data_kind
 from pointtransfer.exhibits.style import COLOURS, duration, metric_title
 from pointtransfer.study.exhibit_cells import AnswerFigure
-from pointtransfer.study.records import write_record
 from pointtransfer.study.resources import Resources
 
 MOST_ROWS = 20
@@ -27,7 +26,6 @@ SPLITS = ("validation", "test")
 
 def run(cell: AnswerFigure, resources: Resources) -> None:
     ranked = rankings(cell.transfers, cell.shows_test)
-    save(cell, lambda: draw(ranked))
     rows: list[list[object]] = [["target", "candidate", "split", "seed", "value", "data"]]
     for one in (one for ranking in ranked for one in ranking.candidates[:MOST_ROWS]):
         about = [one.arm.first.scored_on.name, one.arm.title]
@@ -35,8 +33,7 @@ def run(cell: AnswerFigure, resources: Resources) -> None:
         for split in (split for split in SPLITS if getattr(one, split)):
             for seeded, value in zip(one.arm.cells, getattr(one, split).values, strict=True):
                 rows.append([*about, split, seeded.encoder.seed, round(value, 2), data])
-    write_csv(cell.file("csv"), rows)
-    write_record(cell)
+    write_figure(cell, lambda: draw(ranked), rows)
 
 
 def draw(ranked: Sequence[Ranking]) -> Canvas:

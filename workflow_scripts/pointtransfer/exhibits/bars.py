@@ -4,12 +4,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Canvas
 from matplotlib.patches import Patch
 
-from pointtransfer.exhibits.canvas import PAGE_INCHES, new_canvas, save
-from pointtransfer.exhibits.metrics import write_scores
+from pointtransfer.exhibits.canvas import PAGE_INCHES, new_canvas, write_figure
+from pointtransfer.exhibits.metrics import Score
 from pointtransfer.exhibits.style import COLOURS, title
 from pointtransfer.exhibits.summary import Summary
 from pointtransfer.study.exhibit_cells import Figure
-from pointtransfer.study.records import write_record
 from pointtransfer.study.resources import Resources
 
 HATCHES = {"svm": "....", "probe": "", "finetune": "////"}
@@ -20,9 +19,7 @@ MOST_INCHES = 200
 
 def run(cell: Figure, resources: Resources) -> None:
     summary = Summary(cell.transfers)
-    save(cell, lambda: draw(summary))
-    write_scores(cell.file("csv"), summary.scores)
-    write_record(cell)
+    write_figure(cell, lambda: draw(summary), [Score._fields, *summary.scores])
 
 
 def draw(summary: Summary) -> Canvas:

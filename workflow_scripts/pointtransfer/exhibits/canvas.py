@@ -1,19 +1,24 @@
 """What all figures share: their type, their footnote and their files."""
 
 import textwrap
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 import matplotlib
 from matplotlib.figure import Figure as Canvas
 
+from pointtransfer.exhibits.rows import write_csv
 from pointtransfer.files import replacing
 from pointtransfer.study.exhibit_cells import Figure
+from pointtransfer.study.records import write_record
 
 PAGE_INCHES = 5.5  # the column of a one-column paper, so that type prints at its own size
 MOST_PIXELS = 16_000  # a side; browsers and Matplotlib refuse much more
 
 
-def save(cell: Figure, draw: Callable[[], Canvas]) -> None:
+def write_figure(
+    cell: Figure, draw: Callable[[], Canvas], rows: Iterable[Sequence[object]], **noted: object
+) -> None:
+    """Its pictures, the CSV of what they plot, and its record."""
     with matplotlib.rc_context(
         {
             "font.size": 8,
@@ -31,6 +36,8 @@ def save(cell: Figure, draw: Callable[[], Canvas]) -> None:
         for suffix in ("png", "pdf"):
             with replacing(cell.file(suffix)) as draft:
                 canvas.savefig(draft, dpi=min(200, MOST_PIXELS / max(canvas.get_size_inches())))
+    write_csv(cell.file("csv"), rows)
+    write_record(cell, **noted)
 
 
 def new_canvas(width: float, height: float, notes: Iterable[str]) -> Canvas:

@@ -8,14 +8,13 @@ from matplotlib.figure import Figure as Canvas
 from pointtransfer.data.detection.prepared import Frame, Frames
 from pointtransfer.detection.found import Found, load_found
 from pointtransfer.exhibits.arms import arms_of
-from pointtransfer.exhibits.canvas import PAGE_INCHES, new_canvas, save
+from pointtransfer.exhibits.canvas import PAGE_INCHES, new_canvas, write_figure
 from pointtransfer.exhibits.notes import describe, notes
-from pointtransfer.exhibits.rows import data_kind, write_csv
+from pointtransfer.exhibits.rows import data_kind
 from pointtransfer.exhibits.scene_boxes import draw_scene
 from pointtransfer.exhibits.style import title
 from pointtransfer.study.detection_cells import Detection
 from pointtransfer.study.exhibit_cells import Figure
-from pointtransfer.study.records import write_record
 from pointtransfer.study.resources import Resources
 
 LEAST_SCORE = 0.5
@@ -29,7 +28,6 @@ def run(cell: Figure, resources: Resources) -> None:
     place = _typical(frames)
     frame, found = frames[place], {one: load_found(one.found)[place] for one in shown}
     found = {one: boxes.where(boxes.scores >= LEAST_SCORE) for one, boxes in found.items()}
-    save(cell, lambda: _draw(frame, frames.classes, found))
 
     truth = Found(frame.boxes, frame.labels, np.ones(len(frame.labels)))
     rows: list[list[object]] = [["frame", "from", "class", "score", *BOX_COLUMNS, "data"]]
@@ -38,8 +36,7 @@ def run(cell: Figure, resources: Resources) -> None:
         for box, label, score in zip(*boxes, strict=True):
             numbers = (round(float(value), 3) for value in (score, *box))
             rows.append([frame.id, origin, frames.classes[label], *numbers, data])
-    write_csv(cell.file("csv"), rows)
-    write_record(cell)
+    write_figure(cell, lambda: _draw(frame, frames.classes, found), rows)
 
 
 def _typical(frames: Frames) -> int:

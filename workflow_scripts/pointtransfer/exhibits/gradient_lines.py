@@ -13,18 +13,16 @@ from matplotlib.figure import Figure as Canvas
 from matplotlib.ticker import LogLocator, NullFormatter
 
 from pointtransfer.exhibits.by_backbone import seeds_said
-from pointtransfer.exhibits.canvas import PAGE_INCHES, new_canvas, save
+from pointtransfer.exhibits.canvas import PAGE_INCHES, new_canvas, write_figure
 from pointtransfer.exhibits.notes import describe, notes
-from pointtransfer.exhibits.rows import write_csv
 from pointtransfer.exhibits.style import COLOURS, title
 from pointtransfer.study.analysis_cells import Analysis
 from pointtransfer.study.exhibit_cells import Figure
-from pointtransfer.study.records import read_record, write_record
+from pointtransfer.study.records import read_record
 from pointtransfer.study.resources import Resources
 
 
 def run(cell: Figure, resources: Resources) -> None:
-    save(cell, lambda: draw(cell.analyses))
     names = cell.analyses[0].labels
     norms = ["gradient_norm", "weight_norm", "product"]
     rows: list[list[object]] = [[*names, "layer", "map", *norms]]
@@ -33,8 +31,7 @@ def run(cell: Figure, resources: Resources) -> None:
         columns = (record[key] for key in ("layers", "maps", "gradient_norms", "weight_norms"))
         for layer, name, gradient, weight in zip(*columns, strict=True):
             rows.append([*shown.labels.values(), layer, name, gradient, weight, gradient * weight])
-    write_csv(cell.file("csv"), rows)
-    write_record(cell)
+    write_figure(cell, lambda: draw(cell.analyses), rows)
 
 
 def draw(cells: Sequence[Analysis]) -> Canvas:

@@ -10,15 +10,14 @@ from matplotlib.figure import Figure as Canvas
 from matplotlib.ticker import EngFormatter, LogLocator, NullFormatter
 
 from pointtransfer.exhibits.by_backbone import seeds_said
-from pointtransfer.exhibits.canvas import PAGE_INCHES, new_canvas, save
+from pointtransfer.exhibits.canvas import PAGE_INCHES, new_canvas, write_figure
 from pointtransfer.exhibits.collapse import collapses
 from pointtransfer.exhibits.further_plots import LAYER, PLOTS, Point
 from pointtransfer.exhibits.notes import describe, notes
-from pointtransfer.exhibits.rows import data_kind, names_of, write_csv
+from pointtransfer.exhibits.rows import data_kind, names_of
 from pointtransfer.exhibits.style import COLOURS, title
 from pointtransfer.study.components import SCRATCH
 from pointtransfer.study.exhibit_cells import Figure
-from pointtransfer.study.records import write_record
 from pointtransfer.study.resources import Resources
 
 LEAST_PANEL_INCHES, ROW_INCHES = 1.1, 1.6
@@ -27,14 +26,12 @@ LEAST_PANEL_INCHES, ROW_INCHES = 1.1, 1.6
 def run(cell: Figure, resources: Resources) -> None:
     plot = PLOTS[cell.name]
     points = list(plot.points(cell))
-    save(cell, lambda: draw(cell, points))
     names = [*names_of(points[0].cell), "split", "seed", "data", plot.x.column, plot.y.column]
     rows: list[Sequence[object]] = [names]
     for shown, x, y in points:
         about = [*shown.scored_on.splits, shown.encoder.seed, data_kind(shown.generated)]
         rows.append([*names_of(shown).values(), *about, x, y and round(y, 4)])
-    write_csv(cell.file("csv"), rows)
-    write_record(cell)
+    write_figure(cell, lambda: draw(cell, points), rows)
 
 
 def draw(cell: Figure, points: Sequence[Point]) -> Canvas:

@@ -1,8 +1,7 @@
 """Scores as rows, spelt as the published tables spell them, and metrics.csv."""
 
 from collections.abc import Iterable
-from dataclasses import astuple, dataclass, fields
-from pathlib import Path
+from typing import NamedTuple
 
 from pointtransfer.exhibits.comparisons import Comparison, compare
 from pointtransfer.exhibits.rows import data_kind, names_of, write_csv
@@ -13,8 +12,7 @@ from pointtransfer.study.resources import Resources
 from pointtransfer.study.training_cells import Transfer
 
 
-@dataclass(frozen=True)
-class Score:
+class Score(NamedTuple):
     backbone: str
     strategy: str
     source: str
@@ -59,16 +57,12 @@ def _scores_of(cell: Transfer, **spelt_out: str) -> list[Score]:
     ]
 
 
-def write_scores(path: Path, scores: Iterable[Score]) -> None:
-    write_csv(path, [[field.name for field in fields(Score)], *map(astuple, scores)])
-
-
 def run(cell: Metrics, resources: Resources) -> None:
     scores = read_scores(cell.shows)
     for shown in cell.beside_other_layers:
         if (layer := shown.encoder.regularised_layer) and not shown.encoder.variant:
             scores += _scores_of(shown, regularised_layer=layer)
-    write_scores(cell.file, scores)
+    write_csv(cell.file, [Score._fields, *scores])
     comparisons = compare(cell.shows)
     write_csv(cell.comparisons_file, [Comparison._fields, *comparisons])
     write_record(cell, comparisons=comparisons)

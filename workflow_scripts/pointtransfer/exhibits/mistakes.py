@@ -13,14 +13,13 @@ from PIL.Image import Image
 from pointtransfer.analysis import pictures
 from pointtransfer.data.rooms.prepared import Rooms
 from pointtransfer.data.shapes import open_shapes
-from pointtransfer.exhibits.canvas import PAGE_INCHES, new_canvas, save
+from pointtransfer.exhibits.canvas import PAGE_INCHES, new_canvas, write_figure
 from pointtransfer.exhibits.notes import describe, notes
 from pointtransfer.exhibits.ranking import Ranking
-from pointtransfer.exhibits.rows import data_kind, write_csv
+from pointtransfer.exhibits.rows import data_kind
 from pointtransfer.exhibits.style import counted
 from pointtransfer.study.data_cells import Selection
 from pointtransfer.study.exhibit_cells import Mistakes
-from pointtransfer.study.records import write_record
 from pointtransfer.study.resources import Resources
 
 MOST_CLASSES, MOST_NUMBERED = 55, 20
@@ -50,13 +49,12 @@ def run(cell: Mistakes, resources: Resources) -> None:
         wrong = np.not_equal(outcome["labels"], outcome["predicted"]).sum()
         measured += f" {counted(wrong, 'mistake')} in {counted(len(outcome['ids']), 'shape')}"
         measured += "; the most confident come first." if wrong else "."
-    save(cell, lambda: draw(outcome, worst, notes([chosen], measured)))
 
-    data = data_kind(chosen.generated)
-    listed = _room_errors(outcome) if of_rooms else _shape_errors(outcome)
-    header = ["id", "class", "predicted", "count", "data"]
-    write_csv(cell.file("csv"), [header, *([*row, data] for row in listed)])
-    write_record(cell, listing=[[one.name, one.fault] for one in worst])
+    errors = _room_errors(outcome) if of_rooms else _shape_errors(outcome)
+    rows: list[list[object]] = [["id", "class", "predicted", "count", "data"]]
+    rows += [[*error, data_kind(chosen.generated)] for error in errors]
+    footnote, listing = notes([chosen], measured), [[one.name, one.fault] for one in worst]
+    write_figure(cell, lambda: draw(outcome, worst, footnote), rows, listing=listing)
 
 
 def confusion_of(outcome: dict[str, Any]) -> np.ndarray:

@@ -2,12 +2,10 @@
 
 from matplotlib.figure import Figure as Canvas
 
-from pointtransfer.exhibits.canvas import PAGE_INCHES, new_canvas, save
+from pointtransfer.exhibits.canvas import PAGE_INCHES, new_canvas, write_figure
 from pointtransfer.exhibits.notes import GENERATED
-from pointtransfer.exhibits.rows import write_csv
 from pointtransfer.exhibits.style import COLOURS, dataset_title, title
 from pointtransfer.study.exhibit_cells import Overview
-from pointtransfer.study.records import write_record
 from pointtransfer.study.resources import Resources
 
 HEADINGS = {
@@ -20,10 +18,8 @@ HEADINGS = {
 
 
 def run(cell: Overview, resources: Resources) -> None:
-    save(cell, lambda: draw(cell))
     rows = [[axis, name] for axis, names in cell.axes for name in names]
-    write_csv(cell.file("csv"), [["axis", "name"], *rows])
-    write_record(cell)
+    write_figure(cell, lambda: draw(cell), [["axis", "name"], *rows])
 
 
 def draw(cell: Overview) -> Canvas:

@@ -6,28 +6,25 @@ from itertools import cycle
 import numpy as np
 from matplotlib.figure import Figure as Canvas
 
-from pointtransfer.exhibits.canvas import PAGE_INCHES, new_canvas, save
+from pointtransfer.exhibits.canvas import PAGE_INCHES, new_canvas, write_figure
 from pointtransfer.exhibits.notes import describe, notes
-from pointtransfer.exhibits.rows import write_csv
 from pointtransfer.exhibits.style import CLASS_COLOURS, title
 from pointtransfer.study.analysis_cells import Analysis
 from pointtransfer.study.exhibit_cells import Figure
-from pointtransfer.study.records import read_record, write_record
+from pointtransfer.study.records import read_record
 from pointtransfer.study.resources import Resources
 
 MARKERS = "os^Dv"  # with nine colours, 45 classes differ
 
 
 def run(cell: Figure, resources: Resources) -> None:
-    save(cell, lambda: draw(cell.analyses))
     names = cell.analyses[0].labels
     rows: list[list[object]] = [[*names, "id", "class", "x", "y"]]
     for shown in cell.analyses:
         record = read_record(shown)
         shapes = zip(record["ids"], record["classes"], record["places"], strict=True)
         rows += [[*shown.labels.values(), name, label, *place] for name, label, place in shapes]
-    write_csv(cell.file("csv"), rows)
-    write_record(cell)
+    write_figure(cell, lambda: draw(cell.analyses), rows)
 
 
 def draw(cells: Sequence[Analysis]) -> Canvas:
