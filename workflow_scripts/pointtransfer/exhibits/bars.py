@@ -1,5 +1,7 @@
 """Accuracy bars: a panel for each target, a colour for each strategy, a fill for each protocol."""
 
+from statistics import fmean
+
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Canvas
 from matplotlib.patches import Patch
@@ -7,7 +9,7 @@ from matplotlib.patches import Patch
 from pointtransfer.exhibits.canvas import PAGE_INCHES, new_canvas, write_figure
 from pointtransfer.exhibits.metrics import Score
 from pointtransfer.exhibits.style import COLOURS, title
-from pointtransfer.exhibits.summary import Summary
+from pointtransfer.exhibits.summary import Summary, spread
 from pointtransfer.study.exhibit_cells import Figure
 from pointtransfer.study.resources import Resources
 
@@ -53,12 +55,13 @@ def _draw_panel(panel: Axes, summary: Summary, target: str) -> None:
             ]
             for row in rows:
                 swept[place] = summary.swept_title(row, column)
-                mean = summary.mean(row, column)
+                values = summary.values[row, column]
+                mean = fmean(values)
                 bar = panel.bar(
                     place,
                     mean,
                     width=1,
-                    yerr=summary.spread(row, column),
+                    yerr=spread(values),
                     color=COLOURS[row.strategy],
                     hatch=HATCHES[column.protocol],
                     edgecolor="white",

@@ -1,13 +1,11 @@
 """Average precision by class: a row for each strategy and criterion."""
 
-import statistics
-
 from pointtransfer.detection.kitti_ap import DIFFICULTIES
 from pointtransfer.exhibits.arms import Arm, arms_of
 from pointtransfer.exhibits.markup import Layout
-from pointtransfer.exhibits.rows import data_kind, rounded
-from pointtransfer.exhibits.style import plus_minus, title
-from pointtransfer.exhibits.summary import Summary
+from pointtransfer.exhibits.rows import data_kind
+from pointtransfer.exhibits.style import title
+from pointtransfer.exhibits.summary import Summary, as_entry, as_numbers
 from pointtransfer.exhibits.tables import write_table
 from pointtransfer.study.exhibit_cells import Table
 from pointtransfer.study.records import read_brief
@@ -25,7 +23,7 @@ def run(cell: Table, resources: Resources) -> None:
     )
     values = {
         (arm, criterion): [
-            _over_seeds(arm, metric)
+            _by_seed(arm, metric)
             for metric in (f"map{criterion}", *(f"ap{criterion}/{name}" for name in columns))
         ]
         for criterion in criteria
@@ -39,7 +37,7 @@ def run(cell: Table, resources: Resources) -> None:
     ]
     numbers[0] += [f"{name}/sd" for name in names]
     for (arm, criterion), row in values.items():
-        means, spreads = (map(rounded, part) for part in zip(*row, strict=True))
+        means, spreads = as_numbers(row)
         encoder = arm.first.encoder
         numbers.append([encoder.family, encoder.strategy, criterion, *means, *about, *spreads])
 
@@ -49,7 +47,7 @@ def run(cell: Table, resources: Resources) -> None:
         spans = [("Mean", 1), *((name, len(DIFFICULTIES)) for name in classes)]
         headings = ["Moderate", *[level.capitalize() for level in DIFFICULTIES] * len(classes)]
     body = [
-        [CRITERIA[criterion], title(arm.first.encoder.strategy), *(_entry(*one) for one in row)]
+        [CRITERIA[criterion], title(arm.first.encoder.strategy), *map(as_entry, row)]
         for (arm, criterion), row in values.items()
     ]
     sizes = "Frames: {fitted_shapes} trained on, {scored_shapes} scored."
@@ -59,13 +57,7 @@ def run(cell: Table, resources: Resources) -> None:
     write_table(cell, numbers, [Layout(["Criterion", "Strategy"], spans, headings, body, caption)])
 
 
-def _over_seeds(arm: Arm, metric: str) -> tuple[float | None, float | None]:
-    """The mean and the standard deviation. A class with no true box has neither."""
+def _by_seed(arm: Arm, metric: str) -> list[float]:
+    """A class with no true box has no value."""
     measured = [read_brief(cell)["metrics"] for cell in arm.cells]
-    values = [metrics[metric] for metrics in measured if metric in metrics]
-    spread = statistics.stdev(values) if len(values) > 1 else None
-    return statistics.fmean(values) if values else None, spread
-
-
-def _entry(mean: float | None, spread: float | None) -> str:
-    return "" if mean is None else f"{mean:.1f}{plus_minus(spread)}"
+    return [metrics[metric] for metrics in measured if metric in metrics]

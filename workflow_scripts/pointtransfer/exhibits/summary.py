@@ -1,14 +1,15 @@
 """An exhibit's scores over seeds, and what a reader must know to read them."""
 
-import statistics
 from collections.abc import Sequence
+from statistics import fmean, stdev
 from typing import NamedTuple
 
 from pointtransfer.exhibits.by_backbone import seeds_of, seeds_said
 from pointtransfer.exhibits.collapse import collapses
 from pointtransfer.exhibits.metrics import Score, read_scores
 from pointtransfer.exhibits.notes import describe, notes
-from pointtransfer.exhibits.style import dataset_title, title
+from pointtransfer.exhibits.rows import rounded
+from pointtransfer.exhibits.style import dataset_title, plus_minus, title
 from pointtransfer.study.records import read_brief
 from pointtransfer.study.training_cells import Segmentation, Transfer
 
@@ -27,6 +28,21 @@ class Column(NamedTuple):
     metric: str
     corruption: str | None
     variant: str = ""  # the swept values of the protocol
+
+
+def spread(values: Sequence[float]) -> float | None:
+    return stdev(values) if len(values) > 1 else None
+
+
+def as_entry(values: Sequence[float]) -> str:
+    """One value a seed, as a table shows them."""
+    return f"{fmean(values):.1f}{plus_minus(spread(values))}" if values else ""
+
+
+def as_numbers(row: Sequence[Sequence[float]]) -> tuple[list[float | None], list[float | None]]:
+    """The means and the standard deviations of a row's entries, for its CSV."""
+    means = [rounded(fmean(values)) if values else None for values in row]
+    return means, [rounded(spread(values)) for values in row]
 
 
 class Summary:
@@ -63,12 +79,9 @@ class Summary:
         (self.split,) = cells[0].scored_on.splits
         self.seeds = seeds_of(cells)  # by backbone
 
-    def mean(self, row: Row, column: Column) -> float:
-        return statistics.fmean(self.values[row, column])
-
-    def spread(self, row: Row, column: Column) -> float | None:
-        values = self.values[row, column]
-        return statistics.stdev(values) if len(values) > 1 else None
+    def across(self, row: Row) -> list[list[float]]:
+        """Each column's values. There are none where it was not run."""
+        return [self.values.get((row, column), []) for column in self.columns]
 
     def target_title(self, target: str) -> str:
         shapes = next(cell.scored_on for cell in self.cells if cell.scored_on.name == target)

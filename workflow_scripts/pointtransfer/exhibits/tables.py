@@ -8,9 +8,8 @@ from pointtransfer.exhibits.findings import Finding
 from pointtransfer.exhibits.latex import as_latex
 from pointtransfer.exhibits.markup import Layout, as_markdown, finding_as_markdown
 from pointtransfer.exhibits.published import DIFFERS, Printed, credit, departures, printed_for
-from pointtransfer.exhibits.rows import data_kind, rounded, write_csv
-from pointtransfer.exhibits.style import plus_minus
-from pointtransfer.exhibits.summary import Column, Row, Summary
+from pointtransfer.exhibits.rows import data_kind, write_csv
+from pointtransfer.exhibits.summary import Column, Row, Summary, as_entry, as_numbers
 from pointtransfer.files import write_text
 from pointtransfer.study.exhibit_cells import Table
 from pointtransfer.study.records import write_record
@@ -37,14 +36,9 @@ def write_table(
 
 
 def lay_out(cell: Table, summary: Summary) -> Layout:
-    def entry(row: Row, column: Column) -> str:
-        if (row, column) not in summary.values:
-            return ""
-        return f"{summary.mean(row, column):.1f}{plus_minus(summary.spread(row, column))}"
-
     body, printed = [], _printed(summary)
     for row in summary.rows:
-        body.append([*summary.row_titles(row), *(entry(row, column) for column in summary.columns)])
+        body.append([*summary.row_titles(row), *map(as_entry, summary.across(row))])
         if own := printed[row]:
             values = (own[column].text() if column in own else "" for column in summary.columns)
             body.append(["", f"published by {_authors(own)}", *values])
@@ -89,13 +83,11 @@ def _numbers(summary: Summary) -> list[list[object]]:
     ]
     for row in summary.rows:
         about = [summary.split, summary.seeds[row.backbone], data]
-        own = [column for column in summary.columns if (row, column) in summary.values]
-        means = {column: rounded(summary.mean(row, column)) for column in own}
-        spreads = {column: rounded(summary.spread(row, column)) for column in own}
-        line: list[object] = [*row, *map(means.get, summary.columns), *about]
+        means, spreads = as_numbers(summary.across(row))
+        line: list[object] = [*row, *means, *about]
         if theirs:
             values = {column: one.value for column, one in printed[row].items()}
             line += [*map(values.get, summary.columns), _authors(printed[row])]
             line.append(" ".join(departures(printed[row].values())))
-        lines.append([*line, *map(spreads.get, summary.columns)])
+        lines.append([*line, *spreads])
     return lines
