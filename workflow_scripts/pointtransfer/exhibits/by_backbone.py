@@ -42,7 +42,7 @@ def epochs_said(cells: Sequence[Transfer | Analysis]) -> list[str]:
     ]
 
 
-def listed(by_backbone: Mapping[str, int]) -> str:
+def listed(by_backbone: Mapping[str, object]) -> str:
     """Empty if all are equal."""
-    each = ", ".join(f"{title(backbone)} {count}" for backbone, count in by_backbone.items())
+    each = ", ".join(f"{title(backbone)} {value}" for backbone, value in by_backbone.items())
     return each if len(set(by_backbone.values())) > 1 else ""

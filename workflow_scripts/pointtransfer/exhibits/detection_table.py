@@ -4,7 +4,7 @@ from pointtransfer.detection.kitti_ap import DIFFICULTIES
 from pointtransfer.exhibits.arms import Arm, arms_of
 from pointtransfer.exhibits.markup import Layout
 from pointtransfer.exhibits.rows import data_kind
-from pointtransfer.exhibits.style import title
+from pointtransfer.exhibits.style import class_title, title
 from pointtransfer.exhibits.summary import Summary, as_entry, as_numbers
 from pointtransfer.exhibits.tables import write_table
 from pointtransfer.study.exhibit_cells import Table
@@ -42,7 +42,7 @@ def run(cell: Table, resources: Resources) -> None:
         numbers.append([encoder.family, encoder.strategy, criterion, *means, *about, *spreads])
 
     spans = [("Mean", 1), ("Class", len(classes))]
-    headings = ["All", *(name.replace("_", " ").capitalize() for name in classes)]
+    headings = ["All", *map(class_title, classes)]
     if is_kitti:
         spans = [("Mean", 1), *((name, len(DIFFICULTIES)) for name in classes)]
         headings = ["Moderate", *[level.capitalize() for level in DIFFICULTIES] * len(classes)]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from pointtransfer.exhibits.by_backbone import epochs_said
+from pointtransfer.exhibits.by_backbone import epochs_said, listed
 from pointtransfer.exhibits.style import dataset_title, title
 from pointtransfer.study.analysis_cells import Analysis
 from pointtransfer.study.components import PUBLISHED_VOXEL
@@ -18,7 +18,6 @@ def notes(cells: Sequence[Transfer | Analysis], measured: str) -> list[str]:
     # The exhibit gives a swept setting's values beside each score.
     parts = [part for cell in cells if isinstance(cell, Transfer) for part in cell.values]
     swept = {key.rpartition(".")[2] for part in parts for key, _ in part}
-    widths = {cell.encoder.family: cell.encoder.width for cell in cells}
     sources = {_source(cell.encoder) for cell in cells if cell.encoder.source_name}
     lines = [GENERATED, measured] if any(cell.generated for cell in cells) else [measured]
     if sources:
@@ -29,8 +28,8 @@ def notes(cells: Sequence[Transfer | Analysis], measured: str) -> list[str]:
     plans = [(cell.encoder.family, cell.encoder.pretraining) for cell in cells]
     points = {family: plan.schedule.points for family, plan in plans if plan}
     is_by_backbone = all(plan.schedule.points == points[family] for family, plan in plans if plan)
-    if is_by_backbone and len(set(points.values())) > 1:
-        lines.append(f"Points a shape: {', '.join(f'{title(n)} {p}' for n, p in points.items())}.")
+    if is_by_backbone and (each := listed(points)):
+        lines.append(f"Points a shape: {each}.")
     lines += epochs_said(cells) + weak_controls(cells)
     schedules = [plan.schedule for _, plan in plans if plan]
     schedules += [
@@ -49,8 +48,7 @@ def notes(cells: Sequence[Transfer | Analysis], measured: str) -> list[str]:
         lines.append(f"Voxels of {voxels.pop():g} on shapes.")
     if "width" in swept:
         return lines
-    if len(set(widths.values())) > 1:
-        each = ", ".join(f"{title(name)} {width:g}" for name, width in widths.items())
+    if each := listed({cell.encoder.family: f"{cell.encoder.width:g}" for cell in cells}):
         lines.append(f"Share of the published width: {each}.")
     elif (width := cells[0].encoder.width) != 1:
         lines.append(f"Networks at {width:g} of the published width.")

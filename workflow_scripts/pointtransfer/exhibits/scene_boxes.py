@@ -11,7 +11,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from pointtransfer.detection.found import Found
-from pointtransfer.exhibits.style import CLASS_COLOURS
+from pointtransfer.exhibits.style import CLASS_COLOURS, class_title
 from pointtransfer.ops.boxes import corners
 
 # Neighbouring labels get colours far apart. The palette is one short of SUN RGB-D's ten classes.
@@ -55,7 +55,9 @@ def draw_scene(
         Patch(facecolor="black", alpha=SHADE, linewidth=0, label="True"),
         Patch(fill=False, edgecolor="black", linewidth=0.8, label="Predicted"),
         *(
-            Line2D([], [], color=colour, marker="s", linestyle="", label=_title(classes[label]))
+            Line2D(
+                [], [], color=colour, marker="s", linestyle="", label=class_title(classes[label])
+            )
             for label, colour in zip(shown, _colours(shown), strict=True)
         ),
     ]
@@ -85,7 +87,3 @@ def _fronts(outlines: np.ndarray) -> np.ndarray:
 
 def _colours(labels: np.ndarray) -> list[str]:
     return [COLOURS[label % len(COLOURS)] for label in labels]
-
-
-def _title(name: str) -> str:
-    return name.replace("_", " ").capitalize()

@@ -73,6 +73,10 @@ def dataset_title(name: str) -> str:
     return CATALOGUE[name].title if name in CATALOGUE else {"imagenet": "ImageNet"}.get(name, name)
 
 
+def class_title(name: str) -> str:
+    return name.replace("_", " ").capitalize()
+
+
 def metric_title(name: str) -> str:
     return {"miou": "mIoU"}.get(name, name)
 
