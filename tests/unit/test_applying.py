@@ -91,7 +91,7 @@ def test_predict_gives_the_cells_own_predictions(strategy, protocol, tmp_path):
 @pytest.mark.parametrize("strategy", ["scratch", "point_contrast"])
 def test_embed_gives_the_cells_own_features(strategy):
     cell = made(strategy, "svm")
-    expected = load_features(cell.features)[1].last
+    expected = load_features(cell.features)[0]["scored"].last
     for weights in [cell.model, cell.encoder.weights][: 1 + (strategy != "scratch")]:
         found = pt.embed(weights, scored_files(cell)).features
         np.testing.assert_allclose(found, expected, atol=1e-5)
@@ -99,7 +99,7 @@ def test_embed_gives_the_cells_own_features(strategy):
 
 def test_an_svms_confidence_is_that_of_its_closest_contest():
     cell = made("scratch", "svm")
-    fitted, scored, _ = load_features(cell.features)
+    fitted, scored = map(load_features(cell.features)[0].get, ("fitted", "scored"))
     theirs = SVC(kernel="linear", decision_function_shape="ovo").fit(fitted.last, fitted.labels)
     found = pt.predict(cell.model, scored_files(cell))
     for (ab, ac, bc), name, confidence in zip(

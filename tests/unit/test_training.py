@@ -118,7 +118,7 @@ def test_pre_trained_weights_arrive_and_only_fine_tuning_moves_them(protocol, fr
 def test_both_svms_read_one_extraction_of_the_pre_trained_encoder():
     first, last = smoke(exhibits="table2", backbones="dgcnn").report.metrics.shows[-2:]
     assert first.needs == last.needs
-    _, scored, _ = load_features(make(first.features))
+    scored = load_features(make(first.features))[0]["scored"]
     shapes, encoder = open_shapes(first.scored_on), pt.load_encoder(first.encoder.weights)
     pooled = encoder.encode(torch.tensor(shapes.dataset.points[shapes.rows]), [1, 6]).pooled
     torch.testing.assert_close(

@@ -11,7 +11,8 @@ PERPLEXITY = 30
 
 
 def run(cell: Embedding, resources: Resources) -> None:
-    _, shapes, about = load_features(cell.features)
+    parts, about = load_features(cell.features)
+    shapes = parts["scored"]
     # t-SNE looks at three times the perplexity in neighbours, which a small set does not have.
     perplexity = min(PERPLEXITY, (len(shapes.ids) - 1) / 3)
     embedding = TSNE(2, perplexity=perplexity, init="pca", max_iter=1000, random_state=0)

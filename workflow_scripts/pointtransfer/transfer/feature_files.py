@@ -52,13 +52,8 @@ def save_features(
     )
 
 
-def load_features(cell: Extraction) -> tuple[Part, Part, dict[str, Any]]:
-    """The part to fit on, the part to score, and the record."""
-    parts, record = load_parts(cell)
-    return parts["fitted"], parts["scored"], record
-
-
-def load_parts(cell: Extraction) -> tuple[dict[str, Part], dict[str, Any]]:
+def load_features(cell: Extraction) -> tuple[dict[str, Part], dict[str, Any]]:
+    """The parts, by their names in `PARTS`, and the record."""
     record = read_record(cell)
     try:
         arrays = load(cell.file.read_bytes())

@@ -14,7 +14,7 @@ from pointtransfer.study.records import write_record
 from pointtransfer.study.resources import Resources
 from pointtransfer.study.training_cells import Svm
 from pointtransfer.transfer import outcomes
-from pointtransfer.transfer.feature_files import Part, load_parts
+from pointtransfer.transfer.feature_files import Part, load_features
 from pointtransfer.transfer.few_labels import subset
 from pointtransfer.transfer.model_files import save_svm
 
@@ -112,10 +112,10 @@ def _solve(kernel: str, rows: np.ndarray, labels: np.ndarray) -> SVC:
 
 def run(cell: Svm, resources: Resources) -> None:
     assert cell.layer
-    parts, about = load_parts(cell.features)
+    parts, about = load_features(cell.features)
     training = parts["fitted"]
     if cell.disturbed:
-        parts = load_parts(cell.disturbed)[0]
+        parts = load_features(cell.disturbed)[0]
     features, labels = getattr(training, cell.layer), training.labels
     if cell.few_labels:
         kept = subset(labels, cell.few_labels.share, cell.encoder.seed)
