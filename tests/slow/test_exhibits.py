@@ -146,6 +146,13 @@ def test_variants_of_a_cell_are_not_counted_as_more_gains():
     ]
 
 
+def test_a_sweep_without_the_configs_own_value_says_why_nothing_is_counted():
+    grid = {"backbones": "dgcnn", "strategies": "supervised", "protocols": "finetune"}
+    plan = scored(lambda cell: predictions(50), grid=grid | {"sweep": {"finetune.epochs": [3, 4]}})
+    (finding,) = against_controls(plan.report.plain, compare(plan.report.metrics.shows))
+    assert "No comparison is at the config's own settings" in finding.lines[0]
+
+
 @pytest.mark.parametrize("exhibits", ["table3, grid", "grid, table3"])
 def test_a_sweep_leaves_every_cell_of_other_exhibits_its_control(exhibits):
     sweep = {"finetune.epochs": [1, 2], "width": [0.125, 0.25], "points": [32, 64]}
