@@ -18,6 +18,7 @@ from pointtransfer.data.rooms.prepare import prepare_rooms
 from pointtransfer.data.scans.generated import generate_scans
 from pointtransfer.data.scans.prepare import prepare_scans
 from pointtransfer.data.streams import TASKS_AHEAD_PER_WORKER, map_in_order, write_rows
+from pointtransfer.files import replacing
 from pointtransfer.images.generated import generate_pets
 from pointtransfer.images.pets import prepare_images
 
@@ -54,6 +55,13 @@ def test_rows_are_stored_as_numpy_stores_them(tmp_path):
     np.save(expected, array.astype(np.float32))
     write_rows(tmp_path / "a.npy", array.shape, np.asfortranarray(array))
     assert (tmp_path / "a.npy").read_bytes() == expected.getvalue()
+
+
+def test_an_array_that_is_cut_short_gives_a_cause(tmp_path):
+    with room_for(1000), pytest.raises(OSError) as failure, replacing(tmp_path / "a.npy") as draft:
+        np.save(draft, np.zeros(100_000))
+    assert failure.value.filename == str(tmp_path / "a.npy")
+    assert failure.value.strerror
 
 
 @pytest.mark.parametrize("size", [100, 20_000], ids=["spool", "points"])

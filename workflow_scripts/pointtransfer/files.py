@@ -29,6 +29,7 @@ def naming(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
+        error.strerror = error.strerror or str(error)  # NumPy's short write has only a message
         error.filename = error.filename or str(path)
         raise
 

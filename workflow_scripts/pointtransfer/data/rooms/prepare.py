@@ -121,7 +121,8 @@ def _read_room(room: Room, scratch: Path, up: str) -> Reading:
     points = xyz.astype(np.float32)
     del positions, xyz  # the largest rooms have millions of points
     order, reading.block_sizes = into_columns(points, np.random.default_rng(name_hash(room)))
-    arrays = {"points": points, "colours": np.concatenate(colours), "labels": labels}
+    colour = np.concatenate(colours)
+    arrays: dict[str, np.ndarray] = {"points": points, "colours": colour, "labels": labels}
     for name, array in arrays.items():  # on a full disk, `tofile` would not give the cause
         _part(scratch, room, name).write_bytes(array[order].tobytes())
     return reading
