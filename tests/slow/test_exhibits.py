@@ -150,7 +150,7 @@ def test_a_sweep_without_the_configs_own_value_says_why_nothing_is_counted():
     grid = {"backbones": "dgcnn", "strategies": "supervised", "protocols": "finetune"}
     plan = scored(lambda cell: predictions(50), grid=grid | {"sweep": {"finetune.epochs": [3, 4]}})
     (finding,) = against_controls(plan.report.plain, compare(plan.report.metrics.shows))
-    assert "No comparison is at the config's own settings" in finding.lines[0]
+    assert "None is counted: each comparison is a variant" in finding.lines[0]
 
 
 @pytest.mark.parametrize("exhibits", ["table3, grid", "grid, table3"])

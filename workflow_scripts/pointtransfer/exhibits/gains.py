@@ -24,7 +24,7 @@ def against_controls(cells: Sequence[Transfer], compared: Sequence[Comparison]) 
         for strategy, signs in by_strategy.items()
     ]
     if not lines and any(row.gain_low is not None for row in compared):
-        lines = ["No comparison is at the config's own settings, so none is counted. See Cells."]
+        lines = ["None is counted: each comparison is a variant, or is on pictures. See Cells."]
     cautions = [
         "Each comparison has its own paired 95% interval, listed under Cells. Among many, up to "
         "one in twenty may show a difference by chance.",
