@@ -25,10 +25,10 @@ def drafting(out: Path) -> Iterator[Path]:
         yield draft
         out.mkdir(exist_ok=True)
         # The manifest goes first and comes last, so a killed job leaves no mixture that opens.
-        # An equal one stays: another run has made the same data, and may be reading it.
+        # An equal one stays: a run with the same digest has made the folder, and may be reading it.
         old, new = out / MANIFEST_FILE, draft / MANIFEST_FILE
         if old.exists() and old.read_bytes() != new.read_bytes():
-            old.unlink()
+            old.unlink(missing_ok=True)
         for file in [*draft.glob("*.npy"), new]:
             file.replace(out / file.name)
 
