@@ -14,7 +14,7 @@ from pointtransfer.data.shapes import open_shapes
 from pointtransfer.errors import UserError
 from pointtransfer.exhibits import lines
 from pointtransfer.exhibits.further_plots import PLOTS
-from pointtransfer.exhibits.notes import GENERATED
+from pointtransfer.exhibits.notes import GENERATED, notes
 from pointtransfer.running import status
 from pointtransfer.study.axes import select
 from pointtransfer.study.cell import with_needs
@@ -264,6 +264,12 @@ def test_a_backbone_has_its_own_seeds_and_epochs_and_exhibits_say_so():
     assert [c.encoder.seed for c in exhibit("grid_tsne", grid, **settings).shows] == [0, 0, 5, 5]
     rooms = exhibit("table1", grid, backbones="pointnet,dgcnn", **settings).shows
     assert {c.encoder.backbone: c.schedule.epochs for c in rooms} == {"pointnet": 2, "dgcnn": 7}
+
+
+def test_a_caption_gives_each_backbones_points_without_pre_training_too():
+    grid = {"backbones": "pointnet,dgcnn", "strategies": "scratch", "protocols": "finetune"}
+    cells = exhibit("grid", grid, networks={"dgcnn": {"points": 32}}).shows
+    assert "Points a shape: PointNet 64, DGCNN 32." in notes(cells, "")
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""Words for the seeds and epochs of an exhibit, which may differ from backbone to backbone."""
+"""Words for the seeds, points and epochs of an exhibit, which may differ from backbone to backbone."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -22,6 +22,21 @@ def seeds_said(cells: Iterable[Transfer | Analysis], spread: str = "standard dev
         return f"mean and {spread} over seeds, of which there are: {each}"
     (count,) = set(counts.values())
     return f"mean and {spread} of {count} seeds" if count > 1 else "one seed"
+
+
+def points_said(cells: Sequence[Transfer | Analysis]) -> list[str]:
+    """Those of pre-training if there is any, and only if they depend on the backbone alone."""
+    pairs = [
+        (cell.encoder.family, plan.schedule.points)
+        for cell in cells
+        if (plan := cell.encoder.pretraining)
+    ] or [
+        (cell.encoder.family, cell.schedule.points)
+        for cell in cells
+        if isinstance(cell, Transfer) and not isinstance(cell, Segmentation)
+    ]
+    each = listed(dict(pairs)) if len(dict(pairs)) == len(set(pairs)) else ""
+    return [f"Points a shape: {each}."] * bool(each)
 
 
 def epochs_said(cells: Sequence[Transfer | Analysis]) -> list[str]:
