@@ -266,6 +266,16 @@ def test_a_backbone_has_its_own_seeds_and_epochs_and_exhibits_say_so():
     assert {c.encoder.backbone: c.schedule.epochs for c in rooms} == {"pointnet": 2, "dgcnn": 7}
 
 
+def test_a_backbone_has_its_own_rate_in_one_stage():
+    grid = {"backbones": "pointnet,pct", "strategies": "supervised", "protocols": "probe,finetune"}
+    cells = exhibit("grid", grid, networks={"pct": {"lr": {"finetune": "1e-2"}}}).shows
+    assert {(c.encoder.backbone, c.protocol) for c in cells if c.schedule.lr == 0.01} == {
+        ("pct", "finetune")
+    }
+    assert {c.encoder.pretraining.schedule.lr for c in cells if c.encoder.pretraining} == {0.003}
+    assert "Rate of fine-tuning: PCT 0.01, PointNet 0.003." in notes(cells, "")
+
+
 def test_a_caption_gives_each_backbones_points_without_pre_training_too():
     grid = {"backbones": "pointnet,dgcnn", "strategies": "scratch", "protocols": "finetune"}
     cells = exhibit("grid", grid, networks={"dgcnn": {"points": 32}}).shows
@@ -276,6 +286,8 @@ def test_a_caption_gives_each_backbones_points_without_pre_training_too():
     ("settings", "message"),
     [
         ({"networks": {"pct": {"epochs": 3}}}, "networks.pct.epochs: name the stages"),
+        ({"networks": {"pct": {"lr": {"probe": 0}}}}, "networks.pct.lr.probe: should be greater"),
+        ({"networks": {"pct": {"lr": {"finetun": 1}}}}, "finetune"),
         ({"networks": {"votenet": {"epochs": {"finetune": 3}}}}, "its own stages"),
         ({"networks": {"pct": {"seeds": [1]}}, "exhibits": "answer"}, "the same 'seeds'"),
         ({"further": {"label_shares": [10]}}, "further.label_shares: should be less than 1"),

@@ -1,4 +1,4 @@
-"""Words for the seeds, points and epochs of an exhibit, which may differ from backbone to backbone."""
+"""Words for the seeds, points and schedules of an exhibit, which may differ by backbone."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -35,26 +35,31 @@ def points_said(cells: Sequence[Transfer | Analysis]) -> list[str]:
         for cell in cells
         if isinstance(cell, Transfer) and not isinstance(cell, Segmentation)
     ]
-    each = listed(dict(pairs)) if len(dict(pairs)) == len(set(pairs)) else ""
-    return [f"Points a shape: {each}."] * bool(each)
+    return _said("Points a shape", pairs)
 
 
-def epochs_said(cells: Sequence[Transfer | Analysis]) -> list[str]:
-    """A sentence for each stage whose length depends on the backbone alone."""
-    stages: dict[str, set[tuple[str, int]]] = defaultdict(set)
+def schedules_said(cells: Sequence[Transfer | Analysis]) -> list[str]:
+    """A sentence for each stage whose length, or rate, depends on the backbone alone."""
+    stages: dict[str, set[tuple[str, Schedule]]] = defaultdict(set)
     for shown in cells:
         cell, backbone = shown.tuned if isinstance(shown, Drift) else shown, shown.encoder.family
         if plan := cell.encoder.pretraining:
-            stages["pre-training"].add((backbone, plan.schedule.epochs))
+            stages["pre-training"].add((backbone, plan.schedule))
         if isinstance(cell, Transfer) and isinstance(cell.schedule, Schedule):
             stage = "the probe" if cell.protocol == "probe" else "fine-tuning"
             stage += " on rooms" * isinstance(cell, Segmentation)
-            stages[stage].add((backbone, cell.schedule.epochs))
+            stages[stage].add((backbone, cell.schedule))
     return [
-        f"Epochs of {stage}: {each}."
+        sentence
         for stage, pairs in stages.items()
-        if len(dict(pairs)) == len(pairs) and (each := listed(dict(sorted(pairs))))
+        for said, key in (("Epochs", "epochs"), ("Rate", "lr"))
+        for sentence in _said(f"{said} of {stage}", sorted((b, getattr(s, key)) for b, s in pairs))
     ]
+
+
+def _said(setting: str, pairs: Sequence[tuple[str, float]]) -> list[str]:
+    each = listed(dict(pairs)) if len(dict(pairs)) == len(set(pairs)) else ""
+    return [f"{setting}: {each}."] * bool(each)
 
 
 def listed(by_backbone: Mapping[str, object]) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from pointtransfer.exhibits.by_backbone import epochs_said, listed, points_said
+from pointtransfer.exhibits.by_backbone import listed, points_said, schedules_said
 from pointtransfer.exhibits.style import dataset_title, title
 from pointtransfer.study.analysis_cells import Analysis
 from pointtransfer.study.components import PUBLISHED_VOXEL
@@ -26,7 +26,7 @@ def notes(cells: Sequence[Transfer | Analysis], measured: str) -> list[str]:
     if len(layers) == 1:
         lines.append(f"Regularised layer: {layers.pop()}.")
     plans = [(cell.encoder.family, cell.encoder.pretraining) for cell in cells]
-    lines += points_said(cells) + epochs_said(cells) + weak_controls(cells)
+    lines += points_said(cells) + schedules_said(cells) + weak_controls(cells)
     schedules = [plan.schedule for _, plan in plans if plan]
     schedules += [
         cell.schedule

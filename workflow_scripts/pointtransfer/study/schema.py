@@ -3,7 +3,7 @@
 import importlib.util
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Generic, Literal, Self, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
@@ -111,18 +111,29 @@ class LidarSchedule(DetectorSchedule):
     aside: Annotated[float, Field(ge=5, le=80), NUMBER]
 
 
-class Epochs(Section):
-    pretrain: Count | None = None
-    probe: Count | None = None
-    finetune: Count | None = None
-    segment: Count | None = None
+Value = TypeVar("Value")
+
+
+class ByStage(Section, Generic[Value]):
+    pretrain: Value | None = None
+    probe: Value | None = None
+    finetune: Value | None = None
+    segment: Value | None = None
 
     @model_validator(mode="before")
     @classmethod
     def _by_stage(cls, values: Any) -> Any:
-        if not isinstance(values, dict | Epochs):
-            raise ValueError("name the stages, as in {pretrain: 20, finetune: 10}.")
+        if not isinstance(values, dict | ByStage):
+            raise ValueError("name the stages, as in {pretrain: ..., finetune: ...}.")
         return values
+
+
+class Epochs(ByStage[Count]):
+    """Named, as Rates is, since a run's plan is pickled."""
+
+
+class Rates(ByStage[Positive]):
+    pass
 
 
 class Network(Section):
@@ -132,6 +143,7 @@ class Network(Section):
     points: Points | None = None
     seeds: Seeds | None = None
     epochs: Epochs = Epochs()
+    lr: Rates = Rates()
 
 
 class Further(Section):
@@ -358,7 +370,7 @@ class Config(Section):
             if getattr(self, stage).label_smoothing:
                 raise ValueError(f"{stage}.label_smoothing: this stage does not smooth labels.")
         for name in self.networks.keys() & components.DETECTORS.keys():
-            for key in ("points", "epochs"):
+            for key in ("points", "epochs", "lr"):
                 if getattr(self.networks[name], key) != getattr(Network(), key):
                     raise ValueError(f"networks.{name}.{key}: set a detector's in its own stages.")
         return self

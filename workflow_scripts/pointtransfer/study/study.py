@@ -209,6 +209,7 @@ class Study:
         own = {
             "points": None if name == "segment" else network.points,
             "epochs": getattr(network.epochs, name, None),
+            "lr": getattr(network.lr, name, None),
         }
         return getattr(self.config, name).model_copy(update={k: v for k, v in own.items() if v})
 
