@@ -111,6 +111,8 @@ def _become_job(client: socket.socket) -> None:
         client.sendall(b"%d\n" % os.getpid())
         stop_after(lambda: client.recv(1), 0)
         client.sendall(b"%d\n" % importlib.import_module("pointtransfer.job").run())
+    except BrokenPipeError:
+        pass  # whatever stopped the job has ended its client too
     except Exception:
         sys.excepthook(*sys.exc_info())
         client.sendall(b"1\n")
