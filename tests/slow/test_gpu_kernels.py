@@ -12,11 +12,12 @@ from torch.testing import assert_close
 
 import pointtransfer as pt
 from pointtransfer import engines
+from pointtransfer.ops import kernels
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 triton = pytest.importorskip("triton")
 
-from pointtransfer.ops.gpu import edges, neighbours, pooling, sampling  # noqa: E402
+from pointtransfer.ops.gpu import edges, neighbours, normalisation, sampling  # noqa: E402
 
 # The interpreter computes with NumPy, which warns of NaN.
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
@@ -166,61 +167,57 @@ def test_edge_variance_survives_a_large_mean():
 def test_whole_edges(points, centres, k, width, slope, dtype):
     index = graph(points, centres, k)
     assert_same_function(
-        lambda far, near: edges.whole(far, near, index, slope),
+        lambda far, near: edges.whole(far, near, index, slope, dtype),
         lambda far, near: functional.leaky_relu(far[index] + near[:, None], slope),
         normal(points, width, dtype=dtype),
         normal(centres, width, dtype=dtype),
     )
 
 
-group_sizes = pytest.mark.parametrize(
-    ("groups", "size", "channels", "outputs"),
-    [(1, 1, 1, 1), (19, 20, 5, 7), (5, 3, 35, 70), (2, 131, 17, 9)],
-)
-
-
-@group_sizes
-def test_mapped_winners_are_the_first_of_equals(groups, size, channels, outputs):
-    rows, weight = lattice(groups, size, channels) - 4, lattice(outputs, channels)
-    peaks, winners = pooling.mapped_winners(rows, weight)
-    mapped = rows @ weight.T
-    assert torch.equal(peaks, mapped.amax(1))
-    assert torch.equal(winners.long(), mapped.argmax(1))
-
-
-def test_the_last_of_many_rows_can_win():
-    rows = normal(1, 4096, 3)
-    rows[0, -1] = 99
-    assert (pooling.mapped_winners(rows, normal(2, 3).abs())[1] == 4095).all()
-
-
-@pytest.mark.parametrize("odd", ODD_VALUES)
-def test_mapped_winners_hide_nothing(odd):
-    rows, weight = normal(3, 20, 4), normal(5, 4)
-    rows[0, :, 1], rows[1, 7, 2] = odd, odd
-    peaks, winners = pooling.mapped_winners(rows, weight)
-    assert_close(peaks, (rows @ weight.T).amax(1), equal_nan=True)
-    assert winners.min() >= 0 and winners.max() < 20
+row_sizes = pytest.mark.parametrize("shape", [(3, 1, 1), (5, 31, 70), (1, 300, 3)], ids=str)
 
 
 @both_dtypes
-@group_sizes
-def test_mapped_maximum(groups, size, channels, outputs, dtype):
-    assert_same_function(
-        pooling.mapped_maximum,
-        lambda rows, weight: (rows @ weight.T).max(1).values,
-        normal(groups, size, channels, dtype=dtype),
-        normal(outputs, channels, dtype=dtype),
-    )
+@row_sizes
+def test_moments_and_the_values_beside_them(shape, dtype, monkeypatch):
+    monkeypatch.setattr(normalisation, "_MOST_RUNS", 2)  # so that a program takes several tiles
+
+    def fused(values):
+        values, mean, variance = normalisation.with_moments(values)
+        return values.float() * variance + mean
+
+    def plain(values):
+        return values * values.var((0, 1), correction=0) + values.mean((0, 1))
+
+    assert_same_function(fused, plain, normal(*shape, dtype=dtype))
 
 
-def test_tf32_is_used_only_when_allowed():
-    assert pooling._precision(normal(1)) == "ieee"
-    torch.backends.cuda.matmul.allow_tf32 = True
-    try:
-        assert pooling._precision(normal(1)) == "tf32"
-    finally:
-        torch.backends.cuda.matmul.allow_tf32 = False
+def test_variance_survives_a_large_mean():
+    values = normal(500, 4) + 1000
+    variance = normalisation.with_moments(values)[2]
+    assert_close(variance.double(), values.double().var(0, correction=0), rtol=1e-4, atol=0)
+
+
+@both_dtypes
+@row_sizes
+@pytest.mark.parametrize(("slope", "skips"), [(0, 0), (0.2, 1)])
+def test_activation(shape, slope, skips, dtype, monkeypatch):
+    monkeypatch.setattr(normalisation, "_MOST_RUNS", 2)
+
+    def fused(values, scale, shift, skip=None):
+        return normalisation.activated(values, scale, shift, skip, slope, dtype)
+
+    def plain(values, scale, shift, skip=0):
+        return functional.leaky_relu(values * scale + shift + skip, slope)
+
+    values, skip, scale, shift = *normal(2, *shape, dtype=dtype), *normal(2, shape[-1])
+    assert_same_function(fused, plain, values, scale, shift, *[skip] * skips)
+
+
+def test_activation_hides_no_nan():
+    values, ones = normal(3, 2), normal(2).fill_(1)
+    values[1, 0] = torch.nan
+    assert normalisation.activated(values, ones, ones, None, 0, values.dtype).isnan().sum() == 1
 
 
 def test_kernels_compile():
@@ -228,7 +225,7 @@ def test_kernels_compile():
     command = [sys.executable, __file__]
     env = os.environ | {"TRITON_INTERPRET": "0"}
     compiled = subprocess.run(command, env=env, stdout=subprocess.PIPE, text=True, check=True)
-    assert len(set(compiled.stdout.splitlines())) == 9 * len(CAPABILITIES)
+    assert len(set(compiled.stdout.splitlines())) == 11 * len(CAPABILITIES)
 
 
 def compile_kernels(capability):
@@ -247,7 +244,7 @@ def compile_kernels(capability):
         assert compiled.metadata.shared <= 64 * 1024  # what every recent GPU has
         print(compiled.name, compiled.metadata.target.arch)
 
-    for module in (edges, neighbours, pooling, sampling):
+    for module in (edges, neighbours, normalisation, sampling):
         module.launch = compile_only
     points, index = normal(2, 1024, 3), graph(64, 64, 20)
     sampling.farthest(points, 512)
@@ -255,8 +252,12 @@ def compile_kernels(capability):
     far, near = normal(64, 64).requires_grad_(), normal(64, 64)
     edges.winners(far, index)
     sum(edges.moments(far, near, index)).sum().backward()
-    pooling.mapped_maximum(edges.whole(far, near, index, 0.2), near).sum().backward()
-    pooling.mapped_winners(normal(2, 1024, 64, dtype=torch.bfloat16), near)
+    edges.whole(far, near, index, 0.2, far.dtype).sum().backward()
+    rows, mean, variance = normalisation.with_moments(far.bfloat16())
+    for skip in (None, rows):
+        normalisation.activated(rows, variance, mean, skip, 0.2, torch.float32).sum().backward(
+            retain_graph=True
+        )
 
 
 if __name__ == "__main__":
@@ -264,7 +265,7 @@ if __name__ == "__main__":
         compile_kernels(capability)
 
 
-@pytest.mark.parametrize("name", ["pointnet", "dgcnn", "pointmlp", "pct"])
+@pytest.mark.parametrize("name", ["pointnet", "dgcnn", "pointmlp", "minkowski", "pct"])
 def test_a_network_on_the_kernels_matches_plain_pytorch(name, monkeypatch):
     monkeypatch.setattr("pointtransfer.ops.kernels.has_kernels", lambda tensor: False)
     net, clouds = pt.build_backbone(name, 1 / 32).to(DEVICE), torch.randn(2, 40, 3, device=DEVICE)
@@ -276,5 +277,18 @@ def test_a_network_on_the_kernels_matches_plain_pytorch(name, monkeypatch):
             grads = torch.autograd.grad(output.sin().sum(), net.parameters(), allow_unused=True)
         return output, torch.cat([grad.flatten() for grad in grads if grad is not None])
 
-    for got, expected in zip(observe("triton"), observe("builtin"), strict=True):
+    for got, expected in zip(observe("triton"), observe("pytorch"), strict=True):
         assert (got - expected).norm() < 1e-3 * expected.norm()
+
+
+@pytest.mark.skipif(DEVICE != "cuda", reason="needs a GPU")
+def test_a_gpu_gets_the_kernels_unless_told_otherwise():
+    assert kernels.triton(normal(1)).edges is edges
+    with engines.using(gpu_kernels="pytorch"):
+        assert kernels.triton(normal(1)) is None
+
+
+def test_a_machine_that_cannot_run_the_kernels_says_why_and_does_without(monkeypatch, caplog):
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda device: (7, 5))
+    assert kernels._triton_if_it_runs.__wrapped__(torch.device(DEVICE)) is None
+    assert "plain PyTorch, which is slower: the GPU's compute capability" in caplog.text

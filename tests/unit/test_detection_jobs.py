@@ -24,6 +24,7 @@ from pointtransfer.transfer.detection import initial_detector
 from studies import make, smoke
 
 CPU = torch.device("cpu")
+DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 EXHIBITS = ["strl_indoor_detection", "strl_outdoor_detection"]
 
 
@@ -75,9 +76,9 @@ def odd_frames(usual):
 def test_scenes_with_no_objects_or_few_points_train_and_score(cells, chosen):
     detector, schedule = initial_detector(cells[0]), cells[0].schedule
     frames = [odd_frames(frames_of(cells[0].fitted_on)[0])[at] for at in chosen]
-    history = train(detector, frames, schedule, 0, CPU, loader(detector, frames, augment=True))
+    history = train(detector, frames, schedule, 0, DEVICE, loader(detector, frames, augment=True))
     assert np.isfinite([*history[-1].values()]).all() and sum(history[-1].values()) > 0
-    for frame, found in zip(frames, find_all(detector, frames, 3, CPU), strict=True):
+    for frame, found in zip(frames, find_all(detector, frames, 3, DEVICE), strict=True):
         assert np.isfinite(found.boxes).all() and (len(frame.points) or not len(found.boxes))
 
 
@@ -90,10 +91,10 @@ def test_a_frames_boxes_do_not_depend_on_its_batch(cells):
         np.testing.assert_allclose(one.boxes, other.boxes, atol=1e-6)
 
 
-def losses_of(cell, mixed=False):
-    detector, frames = initial_detector(cell).train(), frames_of(cell.fitted_on)
+def losses_of(cell, mixed=False, device=CPU):
+    detector, frames = initial_detector(cell).to(device).train(), frames_of(cell.fitted_on)
     with precision.mixed(mixed):
-        losses = detector(loader(detector, frames, augment=True)(frames, torch.arange(4), CPU))
+        losses = detector(loader(detector, frames, augment=True)(frames, torch.arange(4), device))
     torch.autograd.backward([*losses.values()])
     assert all(parameter.grad.isfinite().all() for parameter in detector.parameters())
     return {name: loss.item() for name, loss in losses.items()}
@@ -106,6 +107,13 @@ def test_a_gpus_code_and_mixed_precision_give_the_same_losses(cells, monkeypatch
     assert losses_of(cells[0], mixed=True)[first] == pytest.approx(usual[first], rel=0.1)
     monkeypatch.setattr("pointtransfer.ops.kernels.has_kernels", lambda tensor: False)
     assert losses_of(cells[0]) == pytest.approx(usual, rel=0.02)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+def test_a_gpu_gives_the_same_first_loss(cells):
+    usual, on_gpu = losses_of(cells[0]), losses_of(cells[0], device=DEVICE)
+    first = next(iter(usual))  # later terms follow random draws, which differ by device
+    assert on_gpu[first] == pytest.approx(usual[first], rel=0.02)
 
 
 def test_a_view_of_a_sweep_keeps_metres_reflectance_and_enough_points():

@@ -21,7 +21,11 @@ def using(**choices: str) -> Iterator[None]:
         _chosen.update(before)
 
 
+def chosen(operator: str) -> str:
+    return _chosen.get(operator, BUILT_IN)
+
+
 def alternative(operator: str) -> Any:
     """The module that stands in for the built-in code, or None."""
-    name = _chosen.get(operator, BUILT_IN)
+    name = chosen(operator)
     return None if name == BUILT_IN else load(ENGINES[operator][name].adapter)

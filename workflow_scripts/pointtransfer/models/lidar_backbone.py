@@ -13,6 +13,7 @@ from pointtransfer.models.units import BatchNorm, sparse_weight
 from pointtransfer.ops.pairs import Pairs, map_pairs
 from pointtransfer.ops.sparse import Level
 from pointtransfer.ops.strided import Stride
+from pointtransfer.ops.tables import Table
 
 EPSILON = 1e-3
 FEWEST_CHANNELS = 16  # fewer would leave vector lanes idle, and save no time
@@ -39,7 +40,7 @@ class Convolution(nn.Module):
         self.weight = sparse_weight(offsets, inputs, outputs)
         self.norm = BatchNorm(outputs, EPSILON)
 
-    def forward(self, rows: Tensor, pairs: Pairs, outputs: Level) -> Tensor:
+    def forward(self, rows: Tensor, pairs: Pairs | Table, outputs: Level) -> Tensor:
         return self.norm.activate(map_pairs(rows, self.weight, pairs, len(outputs)))
 
 
@@ -49,7 +50,7 @@ class Stage(nn.Module):
         self.entry = Convolution(math.prod(stride.kernel) if stride else 27, inputs, outputs)
         self.following = nn.ModuleList(Convolution(27, outputs, outputs) for _ in range(following))
 
-    def forward(self, rows: Tensor, pairs: Pairs, level: Level) -> Tensor:
+    def forward(self, rows: Tensor, pairs: Pairs | Table, level: Level) -> Tensor:
         rows = self.entry(rows, pairs, level)
         for convolution in self.following:
             rows = convolution(rows, level.to_itself, level)

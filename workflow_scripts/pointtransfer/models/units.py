@@ -4,7 +4,9 @@ from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
+from pointtransfer.ops import kernels
 from pointtransfer.ops.edges import Edges
 from pointtransfer.ops.groups import Groups, Stored
 from pointtransfer.ops.linear import linear, mixed_linear
@@ -55,6 +57,11 @@ class BatchNorm(nn.Module):
         rows = mapped.flatten(0, -2).contiguous()
         # A lone small cloud can shrink to one voxel, which has no statistics of its own.
         has_statistics = self.training and (len(rows) > 1 or is_on_a_share())
+        if not (kernels.has_kernels(rows) or is_on_a_share()):  # a few launches in place of dozens
+            state = self.running_mean, self.running_var, self.weight, self.bias
+            rows = functional.batch_norm(rows, *state, has_statistics, self.momentum, self.epsilon)
+            rows = rows.view(mapped.shape)
+            return functional.leaky_relu(rows if skip is None else rows + skip, slope)
         scale, shift = self(moments(rows) if has_statistics else None)
         added = None if skip is None else Stored.of(skip)
         return Normalised(rows[:, None], scale, shift, slope, added).whole().view(mapped.shape)

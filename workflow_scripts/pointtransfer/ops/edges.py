@@ -15,7 +15,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from pointtransfer.ops import kernels
-from pointtransfer.ops.groups import ALL, Groups
+from pointtransfer.ops.groups import ALL, Groups, some
 from pointtransfer.ops.kernels import narrow, widen
 from pointtransfer.ops.neighbours import end_to_end
 from pointtransfer.ops.normalisation import Moments
@@ -49,12 +49,12 @@ class Edges(Groups):
     def shape(self) -> tuple[int, ...]:
         return *self.neighbours.shape, self.far.shape[1]
 
-    def plain(self, groups: slice = ALL) -> Tensor:
-        near, neighbours = self.near[groups], self.neighbours[groups]
+    def plain(self, groups: slice = ALL, dtype: torch.dtype | None = None) -> Tensor:
+        near, neighbours = some(self.near, groups), self.neighbours[groups]
         if gpu := kernels.triton(near):
-            return gpu.edges.whole(self.far, near, neighbours, self.slope)
+            return gpu.edges.whole(self.far, near, neighbours, self.slope, dtype or near.dtype)
         sums = self.far[neighbours] + near[:, None]
-        return sums if self.slope == 1 else functional.leaky_relu_(sums, self.slope)
+        return (sums if self.slope == 1 else functional.leaky_relu_(sums, self.slope)).to(dtype)
 
     def tile(self, groups: slice, dtype: torch.dtype, centre: Tensor | None = None) -> Tensor:
         neighbours = self.neighbours[groups]

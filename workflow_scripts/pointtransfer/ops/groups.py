@@ -22,6 +22,11 @@ ALL = slice(None)
 PLAIN_VALUES = 2**27  # without kernels, a larger tensor is made in parts of this size
 
 
+def some(values: Tensor, groups: slice) -> Tensor:
+    """Even a slice of everything would copy its gradient into zeros."""
+    return values if groups == ALL else values[groups]
+
+
 @dataclass(frozen=True)
 class Groups(ABC):
     tensors: ClassVar[tuple[str, ...]]  # the fields that take a gradient
@@ -31,7 +36,7 @@ class Groups(ABC):
     def shape(self) -> tuple[int, ...]: ...
 
     @abstractmethod
-    def plain(self, groups: slice = ALL) -> Tensor:
+    def plain(self, groups: slice = ALL, dtype: torch.dtype | None = None) -> Tensor:
         """In differentiable PyTorch, on any device."""
 
     @abstractmethod
@@ -97,8 +102,8 @@ class Stored(Groups):
     def shape(self) -> tuple[int, ...]:
         return self.values.shape
 
-    def plain(self, groups: slice = ALL) -> Tensor:
-        return self.values[groups]
+    def plain(self, groups: slice = ALL, dtype: torch.dtype | None = None) -> Tensor:
+        return some(self.values, groups).to(dtype)
 
     def whole(self) -> Tensor:
         return self.values

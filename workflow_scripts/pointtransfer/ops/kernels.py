@@ -1,6 +1,7 @@
-"""How compiled CPU kernels are declared and called."""
+"""Which kernels a tensor gets, and how those for a CPU are declared and called."""
 
 import functools
+import logging
 from collections.abc import Callable
 from typing import Any
 
@@ -13,6 +14,8 @@ from torch import Tensor
 from pointtransfer import engines
 from pointtransfer.compiling import compiled
 
+log = logging.getLogger(__name__)
+
 TILE_VALUES = 2**18  # temporaries of this size stay in cache and cause no page faults
 BLOCK = 256  # rows summed in the input's precision before the total goes on in float64
 TILE_ROWS = 1024  # but a product of fewer rows spends its time on loading the weights
@@ -23,8 +26,28 @@ def has_kernels(tensor: Tensor) -> bool:
 
 
 def triton(tensor: Tensor) -> Any:
-    """The package `ops.gpu`, if it was chosen and can take this tensor; else None."""
-    return None if tensor.dtype == torch.float64 else engines.alternative("gpu_kernels")
+    """The package `ops.gpu`, if it is in use and can take this tensor; else None."""
+    engine = engines.chosen("gpu_kernels")
+    if has_kernels(tensor) or tensor.dtype == torch.float64 or engine == "pytorch":
+        return None
+    if engine == "triton":
+        return engines.alternative("gpu_kernels")
+    return _triton_if_it_runs(tensor.device) if tensor.is_cuda else None
+
+
+@functools.cache
+def _triton_if_it_runs(device: torch.device) -> Any:
+    """It needs a recent GPU and a C compiler, which a cluster's nodes may lack."""
+    try:
+        from pointtransfer.ops import gpu
+
+        if torch.cuda.get_device_capability(device) < (8, 0):
+            raise RuntimeError("the GPU's compute capability is under 8.0")
+        gpu.sampling.farthest(torch.zeros(1, 2, 3, device=device), 2)
+    except Exception as error:
+        log.warning("Triton cannot run, so this takes plain PyTorch, which is slower: %s", error)
+        return None
+    return gpu
 
 
 def kernel(function: Callable[..., None], parallel: bool = True) -> Callable[..., None]:

@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from pointtransfer.ops import kernels, memory, precision
-from pointtransfer.ops.groups import Groups
+from pointtransfer.ops.groups import Groups, some
 from pointtransfer.ops.kernels import BLOCK, narrow, widen
 from pointtransfer.ops.linear import add_cross, product
 from pointtransfer.ops.normalisation import Moments, block_sums, through_moments
@@ -30,11 +30,18 @@ def map_groups(
         return mapped, Moments(count * size, *taken) if statistics else None
 
     def of_part(part: slice) -> tuple[Tensor, Moments | None]:
-        mapped = functional.linear(groups.plain(part).to(dtype), weight.to(dtype))
-        mapped = mapped if bias is None else mapped + bias[part, None].to(dtype)
-        return mapped, Moments.plain(mapped) if statistics else None
+        mapped = functional.linear(groups.plain(part, dtype), weight.to(dtype))
+        mapped = mapped if bias is None else mapped + some(bias, part)[:, None].to(dtype)
+        return with_moments(mapped) if statistics else (mapped, None)
 
     return join_parts(groups.in_parts(max(weight.shape), of_part))
+
+
+def with_moments(mapped: Tensor) -> tuple[Tensor, Moments]:
+    if gpu := kernels.triton(mapped):
+        mapped, mean, variance = gpu.normalisation.with_moments(mapped)
+        return mapped, Moments(mapped.shape[:-1].numel(), mean, variance)
+    return mapped, Moments.plain(mapped)
 
 
 def join_parts(parts: list[tuple[Tensor, Any]]) -> tuple[Tensor, Moments | None]:

@@ -15,7 +15,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from pointtransfer.ops import kernels, memory
-from pointtransfer.ops.groups import ALL, Groups
+from pointtransfer.ops.groups import ALL, Groups, some
 from pointtransfer.ops.kernels import BLOCK, narrow, widen
 
 
@@ -81,10 +81,15 @@ class Normalised(Groups):
         skip = self.skip.holding(rest) if self.skip else None
         return replace(self, mapped=mapped, scale=scale, shift=shift, skip=skip)
 
-    def plain(self, groups: slice = ALL) -> Tensor:
-        values = torch.addcmul(self.shift, self.mapped[groups], self.scale)
+    def plain(self, groups: slice = ALL, dtype: torch.dtype | None = None) -> Tensor:
+        mapped = some(self.mapped, groups)
+        if gpu := kernels.triton(mapped):
+            skip = self.skip.plain(groups, mapped.dtype) if self.skip else None
+            terms = mapped, self.scale, self.shift, skip, self.slope
+            return gpu.normalisation.activated(*terms, dtype or self.scale.dtype)
+        values = torch.addcmul(self.shift, mapped, self.scale)
         values = values + self.skip.plain(groups) if self.skip else values
-        return functional.leaky_relu_(values, self.slope)
+        return functional.leaky_relu_(values, self.slope).to(dtype)
 
     def tile(self, groups: slice, dtype: torch.dtype, centre: Tensor | None = None) -> Tensor:
         out = memory.empty(self.mapped[groups].shape, dtype)

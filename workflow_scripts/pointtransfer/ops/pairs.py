@@ -10,6 +10,7 @@ from torch import Tensor
 
 from pointtransfer.ops import kernels, precision
 from pointtransfer.ops.gathered import add_mapped, sum_outer
+from pointtransfer.ops.tables import Table, map_table
 
 
 class Pairs(NamedTuple):
@@ -33,8 +34,10 @@ class Pairs(NamedTuple):
         return [(k, self.source[a:b], self.target[a:b]) for k, (a, b) in spans if a < b]
 
 
-def map_pairs(rows: Tensor, weight: Tensor, pairs: Pairs, outputs: int) -> Tensor:
+def map_pairs(rows: Tensor, weight: Tensor, pairs: Pairs | Table, outputs: int) -> Tensor:
     """out[target] += rows[source] @ weight[group], on `outputs` rows. Keeps nothing per pair."""
+    if isinstance(pairs, Table):
+        return map_table(rows, weight, pairs)
     return _MapPairs.apply(rows.contiguous(), weight.contiguous(), pairs, outputs)
 
 

@@ -17,7 +17,7 @@ from pointtransfer.ops import kernels, precision
 from pointtransfer.ops.groups import Groups
 from pointtransfer.ops.kernels import narrow, widen
 from pointtransfer.ops.linear import add_cross, cross, linear, product
-from pointtransfer.ops.mapping import join_parts
+from pointtransfer.ops.mapping import join_parts, with_moments
 from pointtransfer.ops.normalisation import Moments
 
 _LANES = 256  # channels whose running maxima and sums stay in the nearest cache
@@ -37,22 +37,11 @@ def pool_linear(groups: Groups, weight: Tensor, statistics: bool) -> tuple[Tenso
         return peaks, Moments(groups.shape[0] * groups.shape[1], *taken) if statistics else None
 
     def of_part(part: slice) -> tuple[Tensor, Moments | None]:
-        rows = groups.plain(part)
-        if gpu := kernels.triton(weight):
-            peaks = gpu.pooling.mapped_maximum(rows.to(dtype), weight.to(dtype))
-            return peaks, _moments_by_covariance(rows, weight) if statistics else None
-        mapped = functional.linear(rows.to(dtype), weight.to(dtype))
-        return mapped.max(1).values.to(weight), Moments.plain(mapped) if statistics else None
+        mapped = functional.linear(groups.plain(part, dtype), weight.to(dtype))
+        mapped, taken = with_moments(mapped) if statistics else (mapped, None)
+        return mapped.max(1).values.to(weight), taken
 
     return join_parts(groups.in_parts(max(weight.shape), of_part))
-
-
-def _moments_by_covariance(rows: Tensor, weight: Tensor) -> Moments:
-    rows = rows.flatten(0, 1)
-    mean = rows.mean(0)
-    centred = rows - mean
-    variance = (weight @ (centred.T @ centred / len(rows)) * weight).sum(1).clamp(min=0)
-    return Moments(len(rows), weight @ mean, variance)
 
 
 def _tiles(groups: Groups, width: int) -> list[slice]:

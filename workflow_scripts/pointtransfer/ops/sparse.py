@@ -21,8 +21,10 @@ import torch
 from torch import Tensor
 
 from pointtransfer import engines
+from pointtransfer.ops import kernels
 from pointtransfer.ops.pairs import Pairs, map_pairs
-from pointtransfer.ops.voxels import adjoining, merge
+from pointtransfer.ops.tables import Table
+from pointtransfer.ops.voxels import adjoining, merge, neighbour_table
 
 
 class Level:
@@ -50,13 +52,18 @@ class Level:
         return structure(self)
 
     @cached_property
-    def to_itself(self) -> Pairs:
+    def to_itself(self) -> Pairs | Table:
+        if kernels.triton(self.voxels):
+            neighbours = neighbour_table(self.voxels)
+            return Table(neighbours, neighbours.flip(1))
         return Pairs.from_groups(adjoining(self.voxels))
 
     @cached_property
-    def to_coarser(self) -> Pairs:
+    def to_coarser(self) -> Pairs | Table:
         x, y, z = (self.voxels[:, 1:] & 1).unbind(1)
         corner = 4 * x + 2 * y + z
+        if kernels.triton(self.voxels):
+            return Table.of(self.coarser.holder, corner, len(self.coarser), 8)
         children = corner.argsort(stable=True).split(corner.bincount(minlength=8).tolist())
         return Pairs.from_groups([(rows, self.coarser.holder[rows]) for rows in children])
 

@@ -13,7 +13,7 @@ REACH = _HALF - 2  # so that a step to a neighbour never carries into the next c
 def quantise(xyz: Tensor, size: float) -> Tensor:
     """The voxel of each of the (batch, points, 3) points, as (batch x points, 4)."""
     # A GPU multiplies by a plain number's reciprocal, which can round into another voxel.
-    cells = (xyz.detach() / xyz.new_tensor(size)).floor()
+    cells = (xyz.detach() / xyz.new_full((), size)).floor()
     if not cells.abs().max() <= REACH:
         raise UserError(
             f"voxels need finite coordinates within {REACH * size:g} of the origin, "
@@ -47,6 +47,15 @@ def adjoining(voxels: Tensor) -> list[tuple[Tensor, Tensor]]:
             slot, sought = slot + found, sought + 1
     itself = torch.arange(len(keys), device=keys.device)
     return [*before, (itself, itself), *(pair[::-1] for pair in reversed(before))]
+
+
+def neighbour_table(voxels: Tensor) -> Tensor:
+    """(voxels, 27): the same as a table, with the count of voxels where there is none."""
+    keys, steps = _keys(voxels), torch.arange(-1, 2, device=voxels.device)
+    offsets = (steps[:, None, None] * 2**_BITS + steps[:, None]) * 2**_BITS + steps
+    sought = keys[:, None] + offsets.flatten()
+    slots = torch.searchsorted(keys, sought).clamp_(max=len(keys) - 1)
+    return slots.masked_fill_(keys[slots] != sought, len(keys))
 
 
 def _keys(voxels: Tensor) -> Tensor:

@@ -82,7 +82,10 @@ BUILT_IN = "builtin"
 ENGINES = {
     "neighbours": {"torch_cluster": Engine("pointtransfer.adapters.cluster", "torch_cluster")},
     "sparse": {"minkowski_engine": Engine("pointtransfer.adapters.minkowski", "MinkowskiEngine")},
-    "gpu_kernels": {"triton": Engine("pointtransfer.ops.gpu", "triton")},
+    "gpu_kernels": {
+        "triton": Engine("pointtransfer.ops.gpu", "triton"),
+        "pytorch": Engine("torch", "torch"),  # each operator's own plain code
+    },
     "normals": {"open3d": Engine("pointtransfer.adapters.open3d", "open3d")},
 }
 

@@ -1,4 +1,4 @@
-"""What the kernels share: how they are launched, a tile of a product, and ranking keys.
+"""What the kernels share: how they are launched, their tiles, and ranking keys.
 
 A key is an int64 with a float32 value in its upper half and an index in its lower half. Keys
 order as their values do, with NaN on top and ties going to the lower index. No two are equal,
@@ -14,7 +14,6 @@ from torch import Tensor
 
 NO_KEY = tl.constexpr(-(2**63))  # below every key, by a wide margin
 _LOW_BITS = tl.constexpr(2**31 - 1)
-_DEPTH = tl.constexpr(16)  # the fewest channels that `tl.dot` takes
 
 
 def launch(kernel: Any, grid: tuple[int, ...], first: Tensor, *rest: Any, **options: Any) -> None:
@@ -35,22 +34,8 @@ def span(tile: tl.tensor, SIZE: tl.constexpr) -> tl.tensor:
 
 
 @triton.jit
-def product(
-    left: tl.tensor,
-    left_exists: tl.tensor,
-    right: tl.tensor,
-    right_exists: tl.tensor,
-    CHANNELS: tl.constexpr,
-    PRECISION: tl.constexpr,
-) -> tl.tensor:
-    """left @ right.T, from pointers to the start of each row."""
-    total = tl.zeros((left.shape[0], right.shape[0]), tl.float32)
-    for start in range(0, CHANNELS, _DEPTH):
-        c = start + tl.arange(0, _DEPTH)
-        a = tl.load(left[:, None] + c[None, :], left_exists[:, None] & (c < CHANNELS)[None, :], 0)
-        b = tl.load(right[None, :] + c[:, None], right_exists[None, :] & (c < CHANNELS)[:, None], 0)
-        total = tl.dot(a.to(tl.float32), b.to(tl.float32), total, input_precision=PRECISION)
-    return total
+def read(pointers: tl.tensor, exists: tl.tensor) -> tl.tensor:
+    return tl.load(pointers, exists, 0).to(tl.float32)
 
 
 @triton.jit
@@ -65,11 +50,6 @@ def index_of(keys: tl.tensor) -> tl.tensor:
 
 
 @triton.jit
-def value_of(keys: tl.tensor) -> tl.tensor:
-    return _mirrored((keys >> 32).to(tl.int32)).to(tl.float32, bitcast=True)
-
-
-@triton.jit
 def _mirrored(bits: tl.tensor) -> tl.tensor:
-    """Negative floats order backwards as integers. This mends that, and is its own inverse."""
+    """Negative floats order backwards as integers. This mends that."""
     return bits ^ ((bits >> 31) & _LOW_BITS)

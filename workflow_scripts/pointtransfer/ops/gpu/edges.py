@@ -11,7 +11,7 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from pointtransfer.ops.gpu.common import launch, span
+from pointtransfer.ops.gpu.common import launch, read, span
 
 _CENTRES = tl.constexpr(16)
 _CHANNELS = tl.constexpr(64)
@@ -30,9 +30,11 @@ def moments(far: Tensor, near: Tensor, neighbours: Tensor) -> tuple[Tensor, Tens
     return _Moments.apply(far, near, neighbours)
 
 
-def whole(far: Tensor, near: Tensor, neighbours: Tensor, slope: float) -> Tensor:
+def whole(
+    far: Tensor, near: Tensor, neighbours: Tensor, slope: float, dtype: torch.dtype
+) -> Tensor:
     """(centres, k, channels): every edge, after a leaky ReLU."""
-    return _Whole.apply(far, near, neighbours, float(slope))
+    return _Whole.apply(far, near, neighbours, float(slope), dtype)
 
 
 class _Moments(torch.autograd.Function):
@@ -58,8 +60,9 @@ class _Moments(torch.autograd.Function):
 
 class _Whole(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, far: Tensor, near: Tensor, neighbours: Tensor, slope: float) -> Tensor:
-        dtype = torch.promote_types(far.dtype, near.dtype)
+    def forward(
+        ctx: Any, far: Tensor, near: Tensor, neighbours: Tensor, slope: float, dtype: torch.dtype
+    ) -> Tensor:
         out = far.new_empty(*neighbours.shape, far.shape[1], dtype=dtype)
         _over_edges(_gather, far, neighbours, near.contiguous(), out, slope)
         ctx.save_for_backward(far, near, neighbours)
@@ -71,7 +74,7 @@ class _Whole(torch.autograd.Function):
         far, near, neighbours = ctx.saved_tensors
         grad, totals = grads[0].contiguous(), _gradients(far, near)
         _over_edges(_scatter, far, neighbours, near.contiguous(), grad, *totals, ctx.slope)
-        return *totals, None, None
+        return *totals, None, None, None
 
 
 def _gradients(far: Tensor, near: Tensor) -> tuple[Tensor, Tensor]:
@@ -98,11 +101,6 @@ def _neighbour(neighbours: tl.tensor, i: tl.tensor, j: int, centres: int, k: int
 
 
 @triton.jit
-def _read(pointers: tl.tensor, exists: tl.tensor) -> tl.tensor:
-    return tl.load(pointers, exists, 0).to(tl.float32)
-
-
-@triton.jit
 def _winners(
     far: tl.tensor, neighbours: tl.tensor, found: tl.tensor, centres: int, k: int, width: int
 ) -> None:
@@ -110,7 +108,7 @@ def _winners(
     peak, winner = tl.zeros(exists.shape, tl.float32), tl.zeros(exists.shape, tl.int64)
     for j in range(k):
         other = _neighbour(neighbours, i, j, centres, k)
-        value = _read(far + other * width + c, exists)
+        value = read(far + other * width + c, exists)
         wins = (value > peak) | (value != value) | (j == 0)  # a NaN must not be hidden
         peak, winner = tl.where(wins, value, peak), tl.where(wins, other, winner)
     tl.store(found + i * width + c, winner, exists)
@@ -127,10 +125,10 @@ def _sum_offsets(
     width: int,
 ) -> None:
     i, c, exists = _tile(centres, width)
-    own = _read(near + i * width + c, exists)
+    own = read(near + i * width + c, exists)
     first, second = tl.zeros_like(own), tl.zeros_like(own)
     for j in range(k):
-        offset = _read(far + _neighbour(neighbours, i, j, centres, k) * width + c, exists) + own
+        offset = read(far + _neighbour(neighbours, i, j, centres, k) * width + c, exists) + own
         first += offset
         second += offset * offset
     out = sums + tl.program_id(0).to(tl.int64) * 2 * width + c
@@ -152,12 +150,12 @@ def _spread(
     width: int,
 ) -> None:
     i, c, exists = _tile(centres, width)
-    own = _read(near + i * width + c, exists)
-    base, gain = _read(bases + c, c < width), _read(gains + c, c < width)
+    own = read(near + i * width + c, exists)
+    base, gain = read(bases + c, c < width), read(gains + c, c < width)
     total = tl.zeros_like(own)
     for j in range(k):
         at = _neighbour(neighbours, i, j, centres, k) * width + c
-        grad = base + gain * (_read(far + at, exists) + own)
+        grad = base + gain * (read(far + at, exists) + own)
         tl.atomic_add(grad_far + at, grad, exists, sem="relaxed")
         total += grad
     tl.store(grad_near + i * width + c, total, exists)
@@ -175,9 +173,9 @@ def _gather(
     width: int,
 ) -> None:
     i, c, exists = _tile(centres, width)
-    own = _read(near + i * width + c, exists)
+    own = read(near + i * width + c, exists)
     for j in range(k):
-        value = _read(far + _neighbour(neighbours, i, j, centres, k) * width + c, exists) + own
+        value = read(far + _neighbour(neighbours, i, j, centres, k) * width + c, exists) + own
         tl.store(out + (i * k + j) * width + c, tl.where(value > 0, value, value * slope), exists)
 
 
@@ -195,12 +193,12 @@ def _scatter(
     width: int,
 ) -> None:
     i, c, exists = _tile(centres, width)
-    own = _read(near + i * width + c, exists)
+    own = read(near + i * width + c, exists)
     total = tl.zeros_like(own)
     for j in range(k):
         at = _neighbour(neighbours, i, j, centres, k) * width + c
-        grad = _read(grads + (i * k + j) * width + c, exists)
-        grad = tl.where(_read(far + at, exists) + own > 0, grad, grad * slope)
+        grad = read(grads + (i * k + j) * width + c, exists)
+        grad = tl.where(read(far + at, exists) + own > 0, grad, grad * slope)
         tl.atomic_add(grad_far + at, grad, exists, sem="relaxed")
         total += grad
     tl.store(grad_near + i * width + c, total, exists)

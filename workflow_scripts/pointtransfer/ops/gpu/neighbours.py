@@ -5,11 +5,12 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from pointtransfer.ops.gpu.common import NO_KEY, block, index_of, key, launch, product, span
+from pointtransfer.ops.gpu.common import NO_KEY, block, index_of, key, launch, span
 
 MOST_NEIGHBOURS = 64  # they are held in registers
 _POINTS = tl.constexpr(64)
 _QUERIES = tl.constexpr(16)
+_DEPTH = tl.constexpr(16)  # the fewest channels that `tl.dot` takes
 _TAKEN = tl.constexpr(2**63 - 1)  # above every key: a slot that is never the worst
 
 
@@ -32,6 +33,24 @@ def nearest(points: Tensor, k: int, queries: Tensor) -> Tensor:
     # The search is a chain of reductions, which within one warp need no barrier.
     launch(_nearest, grid, points, queries, offsets, found, *sizes, num_warps=1)
     return found
+
+
+@triton.jit
+def _product(
+    left: tl.tensor,
+    left_exists: tl.tensor,
+    right: tl.tensor,
+    right_exists: tl.tensor,
+    CHANNELS: tl.constexpr,
+) -> tl.tensor:
+    """left @ right.T, from pointers to the start of each row."""
+    total = tl.zeros((left.shape[0], right.shape[0]), tl.float32)
+    for start in range(0, CHANNELS, _DEPTH):
+        c = start + tl.arange(0, _DEPTH)
+        a = tl.load(left[:, None] + c[None, :], left_exists[:, None] & (c < CHANNELS)[None, :], 0)
+        b = tl.load(right[None, :] + c[:, None], right_exists[None, :] & (c < CHANNELS)[:, None], 0)
+        total = tl.dot(a, b, total, input_precision="ieee")
+    return total
 
 
 @triton.jit
@@ -58,7 +77,7 @@ def _nearest(
         p = start + tl.arange(0, _POINTS)
         point, exists = b * size + p, p < size
         rows, query_rows = points + point * CHANNELS, queries + query * CHANNELS
-        scores = product(rows, exists, query_rows, asks, CHANNELS, "ieee")
+        scores = _product(rows, exists, query_rows, asks, CHANNELS)
         scores += tl.load(offsets + point, exists)[:, None]
         scores = tl.where(scores == scores, scores, -float("inf"))
         keys = key(scores, p[:, None], exists[:, None] & asks[None, :])
