@@ -20,6 +20,7 @@ from pointtransfer.study.schema import Schedule
 from pointtransfer.training.checkpoints import Checkpoint
 from pointtransfer.training.devices import dismiss_helpers
 from pointtransfer.training.optimizers import build_optimizer, settings_at
+from pointtransfer.training.passes import Passes
 from pointtransfer.training.seeds import seed_for
 from pointtransfer.training.statistics import average_evenly
 
@@ -53,7 +54,8 @@ def train(
     if checkpoint and (stored := checkpoint.load()):
         state.restore(stored, device)
         log.info("Resuming after step %d", state.step)
-    together, after_step = _on_every_process(task), getattr(task, "after_step", lambda done: None)
+    passes = Passes(_on_every_process(task), device)
+    after_step = getattr(task, "after_step", lambda done: None)
     norm_momentum = getattr(task, "norm_momentum", lambda done: MOMENTUM)
 
     each_epoch = len(into_batches(torch.arange(len(examples)), schedule.batch_size))
@@ -70,11 +72,9 @@ def train(
             seed_for(seed, f"step {state.step}")
             optimizer.param_groups[0].update(settings_at(schedule, epoch, state.step / steps))
             momentum = max(norm_momentum(state.step / steps), min(MOMENTUM, NORM_WINDOWS / steps))
-            average_evenly(task, state.step, at_least=momentum)
+            momentum = average_evenly(task, state.step, at_least=momentum)
             with precision.mixed(schedule.precision == "bfloat16"):
-                losses = together(load(examples, batches[place], device))
-            optimizer.zero_grad()
-            torch.autograd.backward([loss for loss in losses.values() if loss.requires_grad])
+                losses = passes(load(examples, batches[place], device), momentum)
             optimizer.step()
             after_step(state.step / steps)
             state.add(losses)
@@ -111,7 +111,7 @@ class _State:
     def add(self, losses: dict[str, Tensor]) -> None:
         self.step += 1
         for name, loss in losses.items():
-            self.totals[name] = self.totals.get(name, 0) + loss.detach()
+            self.totals[name] = self.totals.get(name, 0) + loss
 
     def means(self, place: int, epoch: int) -> dict[str, float]:
         means = {name: total.item() / (place + 1) for name, total in self.totals.items()}

@@ -15,11 +15,13 @@ from pointtransfer.models.units import BatchNorm
 CALIBRATION_BATCHES = 32
 
 
-def average_evenly(network: nn.Module, step: int, at_least: float = 0.0) -> None:
+def average_evenly(network: nn.Module, step: int, at_least: float = 0.0) -> float:
     """Weigh the coming batch as one of `step + 1`, so that the start counts for nothing."""
+    momentum = max(at_least, 1 / (step + 1))
     for module in network.modules():
         if isinstance(module, BatchNorm | nn.modules.batchnorm._BatchNorm):
-            module.momentum = max(at_least, 1 / (step + 1))
+            module.momentum = momentum
+    return momentum
 
 
 @torch.no_grad()
