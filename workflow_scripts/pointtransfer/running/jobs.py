@@ -110,7 +110,7 @@ class Jobs:
                 cell.target.rename(cell.target.with_name(f".{cell.target.name}.{os.getpid()}"))
         self.plan.config.data_dir.mkdir(parents=True, exist_ok=True)
         is_plain = self._python == [sys.executable] and self.plan.config.gpus_a_job == 1
-        if is_plain and not (self._on_cluster or self._on_local_gpu):
+        if is_plain and not self._on_cluster:
             warm.start(_KEEP_FREED_MEMORY)
 
     @cached_property

@@ -23,6 +23,8 @@ from pointtransfer.running.stopping import stop_after
 
 ADDRESS_VARIABLE = "POINTTRANSFER_WARM"
 _LONGEST_SOCKET_PATH = 107
+# Neither threads nor a started CUDA survive a fork. NVML answers whether there is a GPU without it.
+_FIT_TO_FORK = {"OMP_NUM_THREADS": "1", "PYTORCH_NVML_BASED_CUDA_CHECK": "1"}
 
 
 def start(environment: dict[str, str]) -> None:
@@ -39,7 +41,7 @@ def start(environment: dict[str, str]) -> None:
             [sys.executable, "-m", __name__, str(listener.fileno())],
             stdin=subprocess.PIPE,
             pass_fds=[listener.fileno()],
-            env=os.environ | environment | {"OMP_NUM_THREADS": "1"},
+            env=os.environ | environment | _FIT_TO_FORK,
         )
     atexit.register(server.kill)
     os.environ[ADDRESS_VARIABLE] = address
@@ -93,7 +95,7 @@ def _import_ahead() -> None:
     digests.forget_sources()
     # Each of these imports a second's worth more on first use.
     cpu_target.target_context.refresh()
-    torch.optim.SGD([torch.zeros(1)]).step()
+    torch.optim.SGD([torch.zeros(1)])
     gc.freeze()  # or each fork's collector would copy every page
 
 
