@@ -1,3 +1,4 @@
+import ast
 import shutil
 import subprocess
 import sys
@@ -106,6 +107,17 @@ def test_an_edit_changes_only_the_cells_that_run_it(edit, module, text, affected
     before = trained()
     edit(module, text)
     assert changed(before, trained()) == set(filter(affected, before))
+
+
+def test_a_digest_of_code_is_the_same_in_every_python():
+    """Pythons differ in how they print an f-string. This value is that of 3.11 to 3.14."""
+    tree = ast.parse("""def f(x, *, y=None):\n    return f"{x['a']:{y}} é", 0, False, '' """)
+    assert digests.digest_of(digests.bare_code(tree)) == "0f6b101ec8e887d4"
+
+
+def test_values_that_are_equal_but_not_alike_differ_as_code():
+    values = ["0", "0.0", "False", "None", "''", "b''", "'0'", "[]", "()", "f'{x}'", "f'{x!r}'"]
+    assert len({digests.bare_code(ast.parse(f"x = {value}")) for value in values}) == len(values)
 
 
 def test_an_engine_changes_only_the_cells_that_can_use_it(monkeypatch):

@@ -63,7 +63,19 @@ def bare_code(tree: ast.Module) -> str:
     for node in ast.walk(tree):
         if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef):
             node.body = node.body[ast.get_docstring(node) is not None :]
-    return ast.unparse(tree)
+        elif isinstance(node, ast.JoinedStr):  # which early releases of 3.12 pad with ""
+            node.values = [part for part in node.values if getattr(part, "value", None) != ""]
+    return _spelt(tree)
+
+
+def _spelt(node: object) -> str:
+    """Alike in every Python. `ast.unparse` and `ast.dump` are not, nor are empty fields."""
+    if isinstance(node, ast.AST):
+        fields = (pair for pair in ast.iter_fields(node) if pair[1] not in (None, []))
+        return f"{type(node).__name__}({','.join(f'{k}={_spelt(v)}' for k, v in fields)})"
+    if isinstance(node, list):
+        return f"[{','.join(map(_spelt, node))}]"
+    return ascii(node)
 
 
 def imported_by(tree: ast.AST) -> list[str]:
