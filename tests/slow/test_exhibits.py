@@ -69,6 +69,25 @@ def test_each_bar_has_its_cells_height_colour_and_fill():
     )
 
 
+def test_a_wide_grid_has_a_panel_for_each_protocol():
+    grid = {"strategies": STRATEGY_NAMES[:4], "targets": "modelnet40"}
+    plan = scored(grid=grid | {"protocols": ["svm", "probe", "finetune"]})
+    panels = bars.draw(Summary(plan.report.metrics.shows)).axes
+    assert [(panel.get_title(), len(panel.patches)) for panel in panels] == [
+        (f"ModelNet40 (generated): {protocol}", 20) for protocol in ("SVM", "Probe", "Fine-tune")
+    ]
+
+
+def test_a_score_is_rounded_only_once():
+    """765 of 908 is 84.251%. By way of 84.25 it would come out as 84.2."""
+    grid = {"backbones": "pointnet", "strategies": "scratch", "protocols": "finetune"}
+    results = present(scored(lambda cell: predictions(765, 908), grid=grid))
+    for file in ("tables/grid.md", "report.html"):
+        assert set(re.findall(r"[ >](84\.\d)[ <]", (results / file).read_text())) == {"84.3"}
+    assert rows(results / "metrics.csv")[0]["value"] == "84.25"
+    assert rows(results / "comparisons.csv")[0]["mean"] == "84.25"
+
+
 def test_every_strategy_has_a_colour_of_its_own():
     assert len({COLOURS[name] for name in STRATEGY_NAMES}) == len(STRATEGY_NAMES)
 

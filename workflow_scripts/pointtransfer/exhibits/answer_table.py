@@ -76,7 +76,7 @@ def _numbers(ranking: Ranking, one: Candidate) -> dict[str, object]:
         "winners_test_lead": _lead(ranking, one),
     }
     for name, sample in samples.items():
-        numbers = mean_of(sample), rounded(sample.spread if sample else None), *ends(sample)
+        numbers = map(rounded, (mean_of(sample), sample.spread if sample else None, *ends(sample)))
         row |= zip((name + end for end in ("", "_sd", "_low", "_high")), numbers, strict=True)
     return row | {
         "seeds": len(one.arm.cells),

@@ -1,4 +1,7 @@
-"""Accuracy bars: a panel for each target, a colour for each strategy, a fill for each protocol."""
+"""Accuracy bars: a panel for each target, a colour for each strategy, a fill for each protocol.
+
+Where a target's bars would be far wider than a page, each protocol has a panel of its own.
+"""
 
 from statistics import fmean
 
@@ -7,9 +10,9 @@ from matplotlib.figure import Figure as Canvas
 from matplotlib.patches import Patch
 
 from pointtransfer.exhibits.canvas import PAGE_INCHES, new_canvas, write_figure
-from pointtransfer.exhibits.metrics import Score
+from pointtransfer.exhibits.metrics import as_rows
 from pointtransfer.exhibits.style import COLOURS, title
-from pointtransfer.exhibits.summary import Summary, spread
+from pointtransfer.exhibits.summary import Column, Summary, spread
 from pointtransfer.study.exhibit_cells import Figure
 from pointtransfer.study.resources import Resources
 
@@ -21,20 +24,23 @@ MOST_INCHES = 200
 
 def run(cell: Figure, resources: Resources) -> None:
     summary = Summary(cell.transfers)
-    write_figure(cell, lambda: draw(summary), [Score._fields, *summary.scores])
+    write_figure(cell, lambda: draw(summary), as_rows(summary.scores))
 
 
 def draw(summary: Summary) -> Canvas:
-    targets = list(dict.fromkeys(column.target for column in summary.columns))
-    panel_inches = INCHES_A_BAR * len(summary.values) / len(targets) + 0.6
-    across = len(targets) if panel_inches * len(targets) <= PAGE_INCHES else 1
-    down = len(targets) // across
+    parts = _by_panel(summary, with_protocol=False)
+    if _inches(summary, parts) > 1.5 * PAGE_INCHES:
+        parts = _by_panel(summary, with_protocol=True)
+    panel_inches = _inches(summary, parts)
+    across = len(parts) if panel_inches * len(parts) <= PAGE_INCHES else 1
+    down = len(parts) // across
     inches = min(max(PAGE_INCHES, panel_inches), MOST_INCHES)
     below = INCHES_A_LETTER * max(len(summary.swept_title(*bar)) for bar in summary.values)
     canvas = new_canvas(inches, (1.8 + below) * down + 0.9, summary.notes)
     panels = canvas.subplots(down, across, sharey=True, squeeze=False)
-    for target, panel in zip(targets, panels.flat, strict=True):
-        _draw_panel(panel, summary, target)
+    for (heading, columns), panel in zip(parts.items(), panels.flat, strict=True):
+        _draw_panel(panel, summary, columns)
+        panel.set_title(heading, pad=0)
     has_rooms = any(column.metric == "miou" for column in summary.columns)
     for panel in panels[:, 0]:
         panel.set_ylabel("Accuracy, or mIoU on rooms (%)" if has_rooms else "Accuracy (%)")
@@ -42,9 +48,23 @@ def draw(summary: Summary) -> Canvas:
     return canvas
 
 
-def _draw_panel(panel: Axes, summary: Summary, target: str) -> None:
-    backbones = list(dict.fromkeys(row.backbone for row in summary.rows))
-    columns = [column for column in summary.columns if column.target == target]
+def _by_panel(summary: Summary, with_protocol: bool) -> dict[str, list[Column]]:
+    parts: dict[str, list[Column]] = {}
+    for column in summary.columns:
+        protocol = f": {title(column.protocol)}" * with_protocol
+        parts.setdefault(summary.target_title(column.target) + protocol, []).append(column)
+    return parts
+
+
+def _inches(summary: Summary, parts: dict[str, list[Column]]) -> float:
+    """Of the widest panel."""
+    bars = (sum(column in part for _, column in summary.values) for part in parts.values())
+    return INCHES_A_BAR * max(bars) + 0.6
+
+
+def _draw_panel(panel: Axes, summary: Summary, columns: list[Column]) -> None:
+    shown = (row for row in summary.rows if any((row, c) in summary.values for c in columns))
+    backbones = list(dict.fromkeys(row.backbone for row in shown))
     place, centres, swept = 0.0, [], {}
     for backbone in backbones:
         places = []
@@ -80,7 +100,6 @@ def _draw_panel(panel: Axes, summary: Summary, target: str) -> None:
         panel.set_xticks(list(swept), swept.values(), minor=True, rotation=90, fontsize=6)
         panel.tick_params("x", which="major", labeltop=True, labelbottom=False)
     panel.set(xlim=(-1.2, place - 1.2), ylim=(0, 115), yticks=range(0, 101, 20))
-    panel.set_title(summary.target_title(target), pad=0)
     panel.spines["left"].set_bounds(0, 100)
     panel.tick_params("x", which="both", length=0)
     panel.grid(axis="y", color="0.9", linewidth=0.6)

@@ -12,6 +12,7 @@ from pointtransfer.study.exhibit_cells import Figure
 from pointtransfer.study.records import write_record
 
 PAGE_INCHES = 5.5  # the column of a one-column paper, so that type prints at its own size
+INCHES_A_LINE = 0.12
 MOST_PIXELS = 16_000  # a side; browsers and Matplotlib refuse much more
 
 
@@ -41,6 +42,8 @@ def write_figure(
 
 
 def new_canvas(width: float, height: float, notes: Iterable[str]) -> Canvas:
-    canvas = Canvas((width, height), layout="constrained")
-    canvas.supxlabel(textwrap.fill(" ".join(notes), round(width * 17)), fontsize=7)
+    """`height` has room for two lines of notes. Further ones add to it."""
+    lines = textwrap.wrap(" ".join(notes), round(width * 17))
+    canvas = Canvas((width, height + INCHES_A_LINE * len(lines[2:])), layout="constrained")
+    canvas.supxlabel("\n".join(lines), fontsize=7)
     return canvas

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from pointtransfer.exhibits.arms import Arm, arms_of, controls_of
 from pointtransfer.exhibits.intervals import Sample, interval
-from pointtransfer.exhibits.rows import data_kind, names_of, rounded
+from pointtransfer.exhibits.rows import data_kind, names_of
 from pointtransfer.study.training_cells import Transfer
 
 
@@ -52,8 +52,8 @@ def _comparison(arm: Arm, metric: str, sample: Sample, control: Sample | None) -
     return Comparison(
         **names_of(cell),
         metric=metric,
-        mean=round(sample.mean, 2),
-        sd=rounded(sample.spread),
+        mean=sample.mean,
+        sd=sample.spread,
         low=low,
         high=high,
         control=mean_of(control),
@@ -61,7 +61,7 @@ def _comparison(arm: Arm, metric: str, sample: Sample, control: Sample | None) -
         gain_low=gain_low,
         gain_high=gain_high,
         seeds=len(arm.cells),
-        seconds=round(arm.seconds, 2),
+        seconds=arm.seconds,
         data=data_kind(cell.generated),
     )
 
@@ -70,8 +70,8 @@ def ends(sample: Sample | None) -> tuple[float | None, float | None]:
     if not sample or sample.units < 2:
         return None, None
     _, low, high = interval(sample)
-    return rounded(low), rounded(high)
+    return low, high
 
 
 def mean_of(sample: Sample | None) -> float | None:
-    return rounded(sample.mean) if sample else None
+    return sample.mean if sample else None

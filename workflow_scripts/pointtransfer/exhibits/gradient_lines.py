@@ -21,6 +21,8 @@ from pointtransfer.study.exhibit_cells import Figure
 from pointtransfer.study.records import read_record
 from pointtransfer.study.resources import Resources
 
+INCHES_A_PANEL = 1.8  # so that ten layers' numbers stay apart
+
 
 def run(cell: Figure, resources: Resources) -> None:
     names = cell.analyses[0].labels
@@ -45,7 +47,8 @@ def draw(cells: Sequence[Analysis]) -> Canvas:
         panels[heading][cell.encoder.strategy].append(np.stack([raw, raw * record["weight_norms"]]))
 
     spread = seeds_said(cells, "range")
-    canvas = new_canvas(PAGE_INCHES, 4.0, notes(cells, f"On the training split; {spread}."))
+    inches = max(PAGE_INCHES, INCHES_A_PANEL * len(panels))
+    canvas = new_canvas(inches, 4.0, notes(cells, f"On the training split; {spread}."))
     axes = canvas.subplots(2, len(panels), sharex="col", squeeze=False)
     for column, (heading, strategies) in zip(axes.T, panels.items(), strict=True):
         column[0].set_title(heading, fontsize=7.5)

@@ -1,10 +1,10 @@
 """Scores as rows, spelt as the published tables spell them, and metrics.csv."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from pointtransfer.exhibits.comparisons import Comparison, compare
-from pointtransfer.exhibits.rows import data_kind, names_of, write_csv
+from pointtransfer.exhibits.rows import data_kind, names_of, rounded, write_csv
 from pointtransfer.exhibits.style import spelt
 from pointtransfer.study.exhibit_cells import Metrics
 from pointtransfer.study.records import read_brief, write_record
@@ -30,6 +30,11 @@ class Score(NamedTuple):
     digest: str
 
 
+def as_rows(scores: Iterable[Score]) -> list[Sequence[object]]:
+    """Rounded only here: a table's own rounding, on top of this, could be a digit off."""
+    return [Score._fields, *(score._replace(value=round(score.value, 2)) for score in scores)]
+
+
 def read_scores(cells: Iterable[Transfer]) -> list[Score]:
     return [score for cell in cells for score in _scores_of(cell)]
 
@@ -44,7 +49,7 @@ def _scores_of(cell: Transfer, **spelt_out: str) -> list[Score]:
         Score(
             **names_of(cell) | {"variant": spelt(variant)},
             metric=metric,
-            value=round(value, 2),
+            value=value,
             seed=encoder.seed,
             data=data_kind(cell.generated),
             width=encoder.width,
@@ -62,7 +67,8 @@ def run(cell: Metrics, resources: Resources) -> None:
     for shown in cell.beside_other_layers:
         if (layer := shown.encoder.regularised_layer) and not shown.encoder.variant:
             scores += _scores_of(shown, regularised_layer=layer)
-    write_csv(cell.file, [Score._fields, *scores])
+    write_csv(cell.file, as_rows(scores))
     comparisons = compare(cell.shows)
-    write_csv(cell.comparisons_file, [Comparison._fields, *comparisons])
+    rows = ([rounded(v) if isinstance(v, float) else v for v in one] for one in comparisons)
+    write_csv(cell.comparisons_file, [Comparison._fields, *rows])
     write_record(cell, comparisons=comparisons)
