@@ -29,7 +29,7 @@ bench: env engines
 	benchmarks/run.sh
 
 bench-gpu: env
-	$(BIN)/python benchmarks/gpu.py
+	$(BIN)/python benchmarks/gpu.py $(TEXTBOOK)
 
 engines:
 	$(MAKE) --jobs 1 VENV=.venv-engines $(ENGINES)

@@ -265,8 +265,11 @@ if __name__ == "__main__":
         compile_kernels(capability)
 
 
+@pytest.mark.parametrize("in_parts", [False, True])
 @pytest.mark.parametrize("name", ["pointnet", "dgcnn", "pointmlp", "minkowski", "pct"])
-def test_a_network_on_the_kernels_matches_plain_pytorch(name, monkeypatch):
+def test_a_network_on_the_kernels_matches_plain_pytorch(name, in_parts, monkeypatch):
+    for module in ("groups", "tables") * in_parts:  # as a huge batch is
+        monkeypatch.setattr(f"pointtransfer.ops.{module}.PLAIN_VALUES", 2000)
     monkeypatch.setattr("pointtransfer.ops.kernels.has_kernels", lambda tensor: False)
     net, clouds = pt.build_backbone(name, 1 / 32).to(DEVICE), torch.randn(2, 40, 3, device=DEVICE)
     layer = 3 if name == "pointmlp" else net.depth  # further on, so few points are ill-conditioned

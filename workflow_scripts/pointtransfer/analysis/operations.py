@@ -48,7 +48,7 @@ def run(cell: Operations, resources: Resources) -> None:
 def operations_in(task: nn.Module, batch: Batch) -> int:
     """The multiplications and additions of the matrix products, forwards and backwards."""
     counter = FlopCounterMode(display=False)
-    # The counter cannot see into a compiled kernel, so this takes the path that a GPU takes.
+    # The counter cannot see into a compiled kernel, so this takes the plain PyTorch path.
     plainly = patch.object(kernels, "has_kernels", lambda tensor: False)
     with plainly, saved_tensors_hooks(_hollow, torch.Tensor.contiguous), counter:
         losses = task.train()(batch).values()

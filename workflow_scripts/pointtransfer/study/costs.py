@@ -51,17 +51,17 @@ class _Network(NamedTuple):
     """For training on a cloud of 1,024 points, at full width."""
 
     core_ms: float  # measured on one CPU core
-    gpu_ms: float  # assumed
+    gpu_ms: float  # three times an H100's, for older cards; assumed for the last three
     memory_mb: float
     weights_mb: float
 
 
 _NETWORKS = {
-    "pointnet": _Network(3.2, 0.7, 4, 1),
-    "dgcnn": _Network(19, 3, 15, 2),
-    "pointmlp": _Network(450, 12, 150, 52),
-    "minkowski": _Network(10, 4, 20, 150),
-    "pct": _Network(55, 3, 30, 12),
+    "pointnet": _Network(3.2, 0.2, 4, 1),
+    "dgcnn": _Network(19, 0.7, 15, 2),
+    "pointmlp": _Network(450, 7, 150, 52),
+    "minkowski": _Network(10, 3, 20, 150),
+    "pct": _Network(55, 1.2, 30, 12),
     "votenet": _Network(10, 1.5, 10, 4),
     "pvrcnn": _Network(200, 16, 100, 52),  # its backbone, on a quarter of a sweep
     IMAGE_BACKBONE: _Network(100, 2, 80, 16),
