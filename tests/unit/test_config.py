@@ -153,7 +153,7 @@ def test_the_examples_plan(path, in_tmp):
     plan = Plan(yaml.safe_load(path.read_text()))
     assert plan.report.exhibits
     assert not plan.withheld
-    assert {cell.encoder.seed for cell in plan.report.metrics.shows} == {0}  # as they were measured
+    assert {cell.encoder.seed for cell in plan.report.metrics.shows} == {0}  # to fit a laptop
 
 
 def test_the_manual_names_every_key():

@@ -1,0 +1,19 @@
+#!/usr/bin/env bash
+# Remakes the tables, figures and metrics beside each config.yaml here. See docs/reference.md.
+# Usage: run.sh [FOLDER] [OPTION...], for a copy of ModelNet40 and options of `pointtransfer run`.
+set -euo pipefail
+here=$(dirname "$(realpath "$0")")
+settings=(data_dir="$here/../../data")
+if [[ $# -gt 0 && $1 != -* ]]; then
+  settings+=(datasets.modelnet40.path="$(realpath -e "$1")")
+  shift
+fi
+
+# Away from the checkout's config.yaml, which would be merged in.
+mkdir -p "$here/work"
+cd "$here/work"
+for config in "$here"/*/config.yaml; do
+  kept=$(dirname "$config")
+  pointtransfer run --configfile "$config" "$@" --config "${settings[@]}"
+  cp -r "results/$(basename "$kept")"/{metrics.csv,comparisons.csv,tables,figures} "$kept"
+done
