@@ -31,7 +31,7 @@ def real_data():
 
 @pytest.fixture(params=["kernels", "plain"])
 def engine(request, monkeypatch):
-    """Runs a test on the compiled kernels, and on the plain PyTorch that a GPU gets without Triton."""
+    """Runs a test on the compiled kernels, and on plain PyTorch."""
     if request.param == "plain":
         monkeypatch.setattr("pointtransfer.ops.kernels.has_kernels", lambda tensor: False)
 
