@@ -12,7 +12,7 @@ from pointtransfer.data.strl_views import neighbour_table
 from pointtransfer.pretraining.pretrain import PretrainingTask
 from pointtransfer.pretraining.strategy import Source
 from pointtransfer.study.components import BACKBONES, STRATEGIES
-from pointtransfer.training.passes import Passes, is_replayable
+from pointtransfer.training.passes import Passes, _has_room, is_replayable
 from pointtransfer.training.statistics import average_evenly
 from pointtransfer.transfer.classification import Classification
 from pointtransfer.transfer.segmentation import Segmenter
@@ -83,3 +83,11 @@ def test_voxels_and_foreign_code_are_never_replayed():
 
     assert not is_replayable(task_of("minkowski", "finetune"))
     assert not is_replayable(nn.Sequential(task_of("pointnet", "finetune"), Own()))
+
+
+@pytest.mark.parametrize(("free", "records"), [(37, True), (16, False)])
+def test_a_recording_leaves_room_for_other_jobs_on_the_gpu(free, records, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda: (free, 48))
+    monkeypatch.setattr(torch.cuda, "memory_reserved", lambda: 11)
+    monkeypatch.setattr(torch.cuda, "max_memory_allocated", lambda: 10.7)
+    assert _has_room() == records

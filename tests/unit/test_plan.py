@@ -10,6 +10,7 @@ import pytest
 from local_server import local_server
 from pointtransfer.errors import UserError
 from pointtransfer.study import digests
+from pointtransfer.study.components import ENGINES
 from pointtransfer.study.data_cells import Generate
 from pointtransfer.study.plan import Plan, with_needs
 from pointtransfer.study.records import read_record
@@ -130,6 +131,14 @@ def test_an_engine_changes_only_the_cells_that_can_use_it(monkeypatch):
         assert changed(before, trained(engines=engines)) == {
             path for path in before if part in path
         }
+
+
+@pytest.mark.parametrize("operator", ENGINES)
+def test_every_engine_can_be_chosen_in_a_config(operator, monkeypatch):
+    monkeypatch.setattr("importlib.util.find_spec", lambda name: True)
+    before = trained()
+    for name in ENGINES[operator]:
+        assert changed(before, trained(engines={operator: name}))
 
 
 def test_a_folder_counts_by_its_content(in_tmp):

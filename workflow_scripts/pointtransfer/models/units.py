@@ -60,8 +60,8 @@ class BatchNorm(nn.Module):
         if not (kernels.has_kernels(rows) or is_on_a_share()):  # a few launches in place of dozens
             state = self.running_mean, self.running_var, self.weight, self.bias
             rows = functional.batch_norm(rows, *state, has_statistics, self.momentum, self.epsilon)
-            rows = rows.view(mapped.shape)
-            return functional.leaky_relu(rows if skip is None else rows + skip, slope)
+            rows = rows if skip is None else rows + skip.flatten(0, -2)
+            return functional.leaky_relu_(rows, slope).view(mapped.shape)
         scale, shift = self(moments(rows) if has_statistics else None)
         added = None if skip is None else Stored.of(skip)
         return Normalised(rows[:, None], scale, shift, slope, added).whole().view(mapped.shape)

@@ -45,7 +45,7 @@ class _MapTable(torch.autograd.Function):
     def forward(ctx: Any, rows: Tensor, weight: Tensor, table: Table) -> Tensor:
         dtype = precision.of_products(weight.mT)
         padded, matrices = _with_zeros(rows.to(dtype)), weight.to(dtype)
-        ctx.save_for_backward(padded, matrices)
+        ctx.save_for_backward(rows, matrices)  # which the layer before keeps anyway
         ctx.table = table
         parts = table.sources.split(_at_once(matrices))
         out = [_gathered(padded, part) @ matrices.flatten(0, 1) for part in parts]
@@ -53,13 +53,13 @@ class _MapTable(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
-        padded, matrices = ctx.saved_tensors
-        grad, backwards = _with_zeros(grads[0].to(padded.dtype)), matrices.mT.flatten(0, 1)
+        inputs, matrices = ctx.saved_tensors
+        grad, backwards = _with_zeros(grads[0].to(matrices.dtype)), matrices.mT.flatten(0, 1)
         of_rows, of_weight, step = [], grads[0].new_zeros(backwards.shape), _at_once(matrices)
-        for rows, part in zip(padded[:-1].split(step), ctx.table.targets.split(step), strict=True):
+        for rows, part in zip(inputs.split(step), ctx.table.targets.split(step), strict=True):
             arrived = _gathered(grad, part)
             of_rows.append(arrived @ backwards)
-            of_weight += arrived.T @ rows
+            of_weight += arrived.T @ rows.to(arrived.dtype)
         return _joined(of_rows), of_weight.unflatten(0, (len(matrices), -1)).mT, None
 
 

@@ -84,7 +84,7 @@ ENGINES = {
     "sparse": {"minkowski_engine": Engine("pointtransfer.adapters.minkowski", "MinkowskiEngine")},
     "gpu_kernels": {
         "triton": Engine("pointtransfer.ops.gpu", "triton"),
-        "pytorch": Engine("torch", "torch"),  # each operator's own plain code
+        "pytorch": Engine("pointtransfer.ops.kernels", "torch"),  # which then offers none
     },
     "normals": {"open3d": Engine("pointtransfer.adapters.open3d", "open3d")},
 }

@@ -86,5 +86,6 @@ def is_replayable(task: nn.Module) -> bool:
 
 
 def _has_room() -> bool:
-    memory = torch.cuda.get_device_properties().total_memory
+    free, _ = torch.cuda.mem_get_info()  # other jobs may share the GPU
+    memory = free + torch.cuda.memory_reserved()
     return torch.cuda.max_memory_allocated() < MOST_MEMORY_SHARE * memory
