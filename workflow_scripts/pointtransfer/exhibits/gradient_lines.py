@@ -21,7 +21,7 @@ from pointtransfer.study.exhibit_cells import Figure
 from pointtransfer.study.records import read_record
 from pointtransfer.study.resources import Resources
 
-INCHES_A_PANEL = 1.8  # so that ten layers' numbers stay apart
+INCHES_AN_AXIS, INCHES_A_LAYER = 0.6, 0.12  # so that the layers' numbers stay apart
 
 
 def run(cell: Figure, resources: Resources) -> None:
@@ -47,7 +47,8 @@ def draw(cells: Sequence[Analysis]) -> Canvas:
         panels[heading][cell.encoder.strategy].append(np.stack([raw, raw * record["weight_norms"]]))
 
     spread = seeds_said(cells, "range")
-    inches = max(PAGE_INCHES, INCHES_A_PANEL * len(panels))
+    deepest = max(map(max, layers.values()))
+    inches = max(PAGE_INCHES, (INCHES_AN_AXIS + INCHES_A_LAYER * deepest) * len(panels))
     canvas = new_canvas(inches, 4.0, notes(cells, f"On the training split; {spread}."))
     axes = canvas.subplots(2, len(panels), sharex="col", squeeze=False)
     for column, (heading, strategies) in zip(axes.T, panels.items(), strict=True):
