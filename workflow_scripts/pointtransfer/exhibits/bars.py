@@ -28,9 +28,8 @@ def run(cell: Figure, resources: Resources) -> None:
 
 
 def draw(summary: Summary) -> Canvas:
-    parts = _by_panel(summary, with_protocol=False)
-    if _inches(summary, parts) > 1.5 * PAGE_INCHES:
-        parts = _by_panel(summary, with_protocol=True)
+    is_wide = _inches(summary, _by_panel(summary, with_protocol=False)) > 1.5 * PAGE_INCHES
+    parts = _by_panel(summary, with_protocol=is_wide)
     panel_inches = _inches(summary, parts)
     across = len(parts) if panel_inches * len(parts) <= PAGE_INCHES else 1
     down = len(parts) // across
@@ -38,9 +37,10 @@ def draw(summary: Summary) -> Canvas:
     below = INCHES_A_LETTER * max(len(summary.swept_title(*bar)) for bar in summary.values)
     canvas = new_canvas(inches, (1.8 + below) * down + 0.9, summary.notes)
     panels = canvas.subplots(down, across, sharey=True, squeeze=False)
-    for (heading, columns), panel in zip(parts.items(), panels.flat, strict=True):
+    for columns, panel in zip(parts, panels.flat, strict=True):
         _draw_panel(panel, summary, columns)
-        panel.set_title(heading, pad=0)
+        protocol = f": {title(columns[0].protocol)}" * is_wide
+        panel.set_title(summary.target_title(columns[0].target) + protocol, pad=0)
     has_rooms = any(column.metric == "miou" for column in summary.columns)
     for panel in panels[:, 0]:
         panel.set_ylabel("Accuracy, or mIoU on rooms (%)" if has_rooms else "Accuracy (%)")
@@ -48,17 +48,16 @@ def draw(summary: Summary) -> Canvas:
     return canvas
 
 
-def _by_panel(summary: Summary, with_protocol: bool) -> dict[str, list[Column]]:
-    parts: dict[str, list[Column]] = {}
+def _by_panel(summary: Summary, with_protocol: bool) -> list[list[Column]]:
+    parts: dict[tuple[str, str], list[Column]] = {}
     for column in summary.columns:
-        protocol = f": {title(column.protocol)}" * with_protocol
-        parts.setdefault(summary.target_title(column.target) + protocol, []).append(column)
-    return parts
+        parts.setdefault((column.target, column.protocol * with_protocol), []).append(column)
+    return list(parts.values())
 
 
-def _inches(summary: Summary, parts: dict[str, list[Column]]) -> float:
+def _inches(summary: Summary, parts: list[list[Column]]) -> float:
     """Of the widest panel."""
-    bars = (sum(column in part for _, column in summary.values) for part in parts.values())
+    bars = (sum(column in part for _, column in summary.values) for part in parts)
     return INCHES_A_BAR * max(bars) + 0.6
 
 
