@@ -23,7 +23,7 @@ from pointtransfer.data.batches import Batch
 from pointtransfer.ops import precision
 from pointtransfer.ops.sampling import farthest
 from pointtransfer.study.components import BACKBONES, BUILT_IN
-from pointtransfer.training.passes import Passes
+from pointtransfer.training.passes import Passes, is_replayable
 from pointtransfer.transfer.classification import Classification
 
 DEVICE = torch.device("cuda")
@@ -73,7 +73,7 @@ def customary_encoders(file: Path) -> dict[str, type[nn.Module]]:
 
 def variants(backbone: str, customary: type[nn.Module] | None) -> Iterator[Variant]:
     ours = Classification(build_backbone(backbone), CLASSES, frozen=False, rotate=False)
-    replays = ours.encoder.voxel is None
+    replays = is_replayable(ours)
 
     def holding(encoder: nn.Module) -> Classification:
         task = copy.deepcopy(ours)

@@ -7,7 +7,7 @@ from torch.autograd.graph import saved_tensors_hooks
 from pointtransfer.models.minkowski import SparseUnit
 from pointtransfer.ops import sparse
 from pointtransfer.ops.tables import Table
-from pointtransfer.ops.voxels import REACH, neighbour_table, quantise
+from pointtransfer.ops.voxels import REACH, adjoining_table, quantise
 
 
 def convolutions(clouds):
@@ -36,7 +36,7 @@ def test_tables_give_what_pairs_give(spread, most_values, monkeypatch):
 def test_a_unit_keeps_only_two_more_activations_for_the_backward_pass(monkeypatch):
     monkeypatch.setattr("pointtransfer.ops.kernels.has_kernels", lambda tensor: False)
     level = sparse.Level(quantise(torch.randn(2, 60, 3), 0.1))
-    level.structure = Table(*[neighbour_table(level.voxels)] * 2)
+    level.structure = Table(*[adjoining_table(level.voxels)] * 2)
     rows, kept = torch.randn(len(level), 4, requires_grad=True), {}
     with saved_tensors_hooks(lambda t: kept.setdefault(t.data_ptr(), t), lambda t: t):
         for _ in range(3):

@@ -24,7 +24,7 @@ from pointtransfer import engines
 from pointtransfer.ops import kernels
 from pointtransfer.ops.pairs import Pairs, map_pairs
 from pointtransfer.ops.tables import Table
-from pointtransfer.ops.voxels import adjoining, merge, neighbour_table
+from pointtransfer.ops.voxels import adjoining, adjoining_table, merge
 
 
 class Level:
@@ -54,7 +54,7 @@ class Level:
     @cached_property
     def to_itself(self) -> Pairs | Table:
         if kernels.triton(self.voxels):
-            neighbours = neighbour_table(self.voxels)
+            neighbours = adjoining_table(self.voxels)
             return Table(neighbours, neighbours.flip(1))
         return Pairs.from_groups(adjoining(self.voxels))
 

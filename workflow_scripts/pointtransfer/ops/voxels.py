@@ -49,7 +49,7 @@ def adjoining(voxels: Tensor) -> list[tuple[Tensor, Tensor]]:
     return [*before, (itself, itself), *(pair[::-1] for pair in reversed(before))]
 
 
-def neighbour_table(voxels: Tensor) -> Tensor:
+def adjoining_table(voxels: Tensor) -> Tensor:
     """(voxels, 27): the same as a table, with the count of voxels where there is none."""
     keys, steps = _keys(voxels), torch.arange(-1, 2, device=voxels.device)
     offsets = (steps[:, None, None] * 2**_BITS + steps[:, None]) * 2**_BITS + steps

@@ -39,6 +39,16 @@ def read(pointers: tl.tensor, exists: tl.tensor) -> tl.tensor:
 
 
 @triton.jit
+def store_sums(
+    sums: tl.tensor, first: tl.tensor, second: tl.tensor, c: tl.tensor, width: int
+) -> None:
+    """Two tiles' totals for the channels `c`, into this program's row of (programs, 2, width)."""
+    out = sums + tl.program_id(0).to(tl.int64) * 2 * width + c
+    tl.store(out, tl.sum(first, 0, keep_dims=True), c < width)
+    tl.store(out + width, tl.sum(second, 0, keep_dims=True), c < width)
+
+
+@triton.jit
 def key(value: tl.tensor, index: tl.tensor, exists: tl.tensor) -> tl.tensor:
     rank = tl.where(value == value, _mirrored(value.to(tl.int32, bitcast=True)), _LOW_BITS)
     return tl.where(exists, (rank.to(tl.int64) << 32) | (index ^ _LOW_BITS), NO_KEY)

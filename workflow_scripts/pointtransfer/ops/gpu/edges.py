@@ -11,7 +11,7 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from pointtransfer.ops.gpu.common import launch, read, span
+from pointtransfer.ops.gpu.common import launch, read, span, store_sums
 
 _CENTRES = tl.constexpr(16)
 _CHANNELS = tl.constexpr(64)
@@ -131,9 +131,7 @@ def _sum_offsets(
         offset = read(far + _neighbour(neighbours, i, j, centres, k) * width + c, exists) + own
         first += offset
         second += offset * offset
-    out = sums + tl.program_id(0).to(tl.int64) * 2 * width + c
-    tl.store(out, tl.sum(first, 0, keep_dims=True), c < width)
-    tl.store(out + width, tl.sum(second, 0, keep_dims=True), c < width)
+    store_sums(sums, first, second, c, width)
 
 
 @triton.jit

@@ -10,7 +10,7 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from pointtransfer.ops.gpu.common import block, launch, read, span
+from pointtransfer.ops.gpu.common import block, launch, read, span, store_sums
 
 _TILE = 2048  # values
 _CHANNELS = 64
@@ -111,15 +111,6 @@ def _tile(tile: int, c: tl.tensor, count: int, width: int, ROWS: tl.constexpr) -
     return r * width + c, (r < count) & (c < width)
 
 
-@triton.jit
-def _store_sums(
-    sums: tl.tensor, first: tl.tensor, second: tl.tensor, c: tl.tensor, width: int
-) -> None:
-    out = sums + tl.program_id(0) * 2 * width + c
-    tl.store(out, tl.sum(first, 0, keep_dims=True), c < width)
-    tl.store(out + width, tl.sum(second, 0, keep_dims=True), c < width)
-
-
 @triton.jit(do_not_specialize=["count"])
 def _sum_powers(
     values: tl.tensor,
@@ -138,7 +129,7 @@ def _sum_powers(
         offset = tl.where(exists, read(values + at, exists) - centre, 0)
         first += offset
         second += offset * offset
-    _store_sums(sums, first, second, c, width)
+    store_sums(sums, first, second, c, width)
 
 
 @triton.jit(do_not_specialize=["count"])
@@ -217,4 +208,4 @@ def _activate_backward(
         tl.store(of_values + at, grad * scale, exists)
         first += grad * mapped
         second += grad
-    _store_sums(sums, first, second, c, width)
+    store_sums(sums, first, second, c, width)
