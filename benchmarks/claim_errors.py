@@ -13,8 +13,9 @@ import numpy as np
 from interval_coverage import shapes
 from scipy.special import ndtri
 
-from pointtransfer.exhibits import decisions, intervals
-from pointtransfer.study.claims import CLAIMS, MARGIN
+from pointtransfer.exhibits import intervals
+from pointtransfer.exhibits.claims import decisions
+from pointtransfer.studies.claims import CLAIMS, MARGIN
 
 STUDIES = 1000
 SHAPES, ACCURACY = 908, 0.9  # as many as ModelNet10's test split

@@ -23,16 +23,16 @@ from safetensors.numpy import load_file
 from sklearn.svm import SVC
 from threadpoolctl import threadpool_limits
 
-from pointtransfer.data.formats import read_shape
 from pointtransfer.data.layouts.shapenet_meshes import MESH
 from pointtransfer.data.normals import estimate_normals
-from pointtransfer.transfer.svm import fit_svm
+from pointtransfer.io.formats import read_shape
+from pointtransfer.tasks.classification.svm import fit_svm
 
 # Runs in a fresh process, so that the peak memory is its own. Loading the reader is not timed.
 PREPARE = """
 import re, sys, time
 from pathlib import Path
-from pointtransfer.data.formats import read_shape
+from pointtransfer.io.formats import read_shape
 from pointtransfer.data.prepare import prepare
 mesh, root, out = map(Path, sys.argv[1:4])
 read_shape(mesh)

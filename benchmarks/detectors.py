@@ -8,16 +8,17 @@ import resource
 import subprocess
 import sys
 from pathlib import Path
+from pkgutil import resolve_name
 
 import torch
 from timing import operations, peak, seconds, seconds_in_products
 
 from pointtransfer import build_backbone
+from pointtransfer.config.loading import load_config
 from pointtransfer.data.detection import kitti, sunrgbd
 from pointtransfer.data.detection.prepared import Frame
-from pointtransfer.detection.feeding import loader
-from pointtransfer.study import components
-from pointtransfer.study.config import load_config
+from pointtransfer.registry import components
+from pointtransfer.tasks.detection.feeding import loader
 from pointtransfer.training.optimizers import build_optimizer
 
 STAGES = {"votenet": "strl_indoor", "pvrcnn": "strl_outdoor"}
@@ -32,7 +33,7 @@ def real_frames(name: str, folder: Path) -> list[Frame]:
 def measure(folder: Path, name: str) -> None:
     torch.manual_seed(0)
     schedule = getattr(load_config({"scale": "paper"}), STAGES[name])
-    detector = components.load(components.DETECTORS[name])(build_backbone(name), schedule)
+    detector = resolve_name(components.DETECTORS[name])(build_backbone(name), schedule)
     frames, optimizer = (
         real_frames(name, folder),
         build_optimizer([*detector.parameters()], schedule),

@@ -19,12 +19,12 @@ import torch
 from torch import Tensor, nn
 
 from pointtransfer import build_backbone, engines
-from pointtransfer.data.batches import Batch
 from pointtransfer.ops import precision
 from pointtransfer.ops.sampling import farthest
-from pointtransfer.study.components import BACKBONES, BUILT_IN
-from pointtransfer.training.passes import Passes, is_replayable
-from pointtransfer.transfer.classification import Classification
+from pointtransfer.registry.components import BACKBONES, BUILT_IN
+from pointtransfer.tasks.classification.network import Classification
+from pointtransfer.training.graphed_step import GraphedStep, is_replayable
+from pointtransfer.transforms.batch import Batch
 
 DEVICE = torch.device("cuda")
 CLOUDS, POINTS, CLASSES = 32, 1024, 40
@@ -90,7 +90,7 @@ def variants(backbone: str, customary: type[nn.Module] | None) -> Iterator[Varia
 
 
 def stepper(variant: Variant, batch: Batch) -> Callable[[], Tensor]:
-    passes = Passes(variant.task.to(DEVICE).train(), DEVICE)
+    passes = GraphedStep(variant.task.to(DEVICE).train(), DEVICE)
     passes.stream = torch.cuda.Stream() if variant.replayed else None
     optimizer = torch.optim.SGD(passes.parameters, 0.001, 0.9, fused=True)
 

@@ -11,10 +11,10 @@ import time
 import torch
 
 from pointtransfer import build_backbone
-from pointtransfer.data.batches import Batch
 from pointtransfer.ops import kernels
 from pointtransfer.pretraining.pretrain import PretrainingTask
 from pointtransfer.pretraining.strategy import Source
+from pointtransfer.transforms.batch import Batch
 
 SHAPES, POINTS = 1024, 2048
 

@@ -14,9 +14,9 @@ from timing import operations, peak, seconds
 from torch import Tensor
 
 from pointtransfer import build_backbone, engines
-from pointtransfer.data.rooms.furnishing import scan_room
 from pointtransfer.ops.neighbours import nearest, within
 from pointtransfer.ops.sampling import farthest
+from pointtransfer.synthetic.furnishing import scan_room
 
 
 def report(name: str, case: str, ours: Callable[[], object], theirs: Callable[[], object]) -> None:

@@ -9,8 +9,8 @@ from pathlib import Path
 from statistics import fmean
 from tempfile import TemporaryDirectory
 
-from pointtransfer.data.scans.generated import generate_scans
-from pointtransfer.study.components import STRATEGIES
+from pointtransfer.registry.components import STRATEGIES
+from pointtransfer.synthetic.scannet import generate_scans
 
 COMMAND = [Path(sys.executable).with_name("pointtransfer"), "run", "--cores", "2"]
 

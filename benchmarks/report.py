@@ -5,15 +5,17 @@ Usage: cd "$(mktemp -d)" && python PATH/TO/benchmarks/report.py
 
 import json
 import time
+from pkgutil import resolve_name
 
 import numpy as np
 
-from pointtransfer.study import components, provenance, records
-from pointtransfer.study.cell import with_needs
-from pointtransfer.study.exhibit_cells import Mistakes
-from pointtransfer.study.plan import Plan
-from pointtransfer.study.resources import Resources
-from pointtransfer.study.training_cells import Svm, Transfer
+from pointtransfer.cells.exhibits import Mistakes
+from pointtransfer.cells.training import Svm, Transfer
+from pointtransfer.core import provenance, records
+from pointtransfer.core.cell import with_needs
+from pointtransfer.core.resources import Resources
+from pointtransfer.registry import components
+from pointtransfer.runner.plan import Plan
 
 SHAPES, CLASSES, EPOCHS = 2468, 40, 200  # as for ModelNet40 at the paper scale
 GRID = {"strategies": components.STRATEGY_NAMES, "targets": "modelnet40, modelnet10, scanobjectnn"}
@@ -54,6 +56,6 @@ if __name__ == "__main__":
     for cell in (*report.exhibits, report.claims, report.metrics, report):
         records._brief.cache_clear()  # each is a process of its own in a run
         began = time.process_time()
-        components.load(cell.job)(cell, Resources())
+        resolve_name(cell.job)(cell, Resources())
         print(f"{type(cell).__name__}: {time.process_time() - began:.1f} s of CPU")
     print(f"report.html: {report.file.stat().st_size / 1e6:.1f} MB")

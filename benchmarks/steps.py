@@ -7,13 +7,13 @@ import torch
 from timing import operations, peak, seconds
 
 from pointtransfer import build_backbone
-from pointtransfer.data import augment
-from pointtransfer.data.batches import Batch
-from pointtransfer.data.strl_views import neighbour_table
 from pointtransfer.pretraining.pretrain import PretrainingTask
 from pointtransfer.pretraining.strategy import Source
-from pointtransfer.study.components import ON_STRL_VIEWS, STRATEGIES
-from pointtransfer.transfer.classification import Classification
+from pointtransfer.registry.components import ON_STRL_VIEWS, STRATEGIES
+from pointtransfer.tasks.classification.network import Classification
+from pointtransfer.transforms import augment
+from pointtransfer.transforms.batch import Batch
+from pointtransfer.transforms.strl_views import neighbour_table
 
 CLASSES = 40
 SIZES = [(32, 200), (12, 2048)]

@@ -10,8 +10,8 @@ import numpy as np
 import torch
 
 from pointtransfer import build_backbone
+from pointtransfer.tasks.classification.svm import fit_svm
 from pointtransfer.training.statistics import calibrate
-from pointtransfer.transfer.svm import fit_svm
 
 CLASSES, EACH, POINTS, SEEDS = 10, 30, 256, 3
 WIDTHS = {"pointnet": 0.25, "dgcnn": 0.25, "pct": 0.25, "pointmlp": 0.125, "minkowski": 0.125}

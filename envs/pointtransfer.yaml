@@ -4,6 +4,7 @@ dependencies:
   - python=3.11
   - pip
   - pip:
+      # CUDA 13.0, which needs a driver from release 580 on.
       - annotated-types==0.9.0
       - anyio==4.17.0
       - certifi==2026.10.19.post1
@@ -11,6 +12,9 @@ dependencies:
       - click==8.5.1
       - cloudpickle==3.1.3
       - contourpy==1.3.3
+      - cuda-bindings==13.5.1
+      - cuda-pathfinder==1.10.2
+      - cuda-toolkit==13.0.3.0
       - cycler==0.12.1
       - filelock==4.7.0
       - fonttools==4.69.1
@@ -35,34 +39,6 @@ dependencies:
       - networkx==3.6.1
       - numba==0.68.1
       - numpy==2.4.6
-      - packaging==25.0
-      - pillow==13.0.0
-      - pydantic==2.14.4
-      - pydantic_core==2.50.5
-      - pyparsing==3.3.4
-      - pypcd4==1.5.1
-      - python-dateutil==4.0.0
-      - python-neo-lzf==0.3.5
-      - PyYAML==6.0.5
-      - requests==2.34.2
-      - safetensors==0.8.0
-      - scikit-learn==1.9.1
-      - scipy==1.17.1
-      - setuptools==84.2.1
-      - sympy==1.14.0
-      - threadpoolctl==3.8.0
-      - torch==2.13.0
-      - tqdm==4.70.2
-      - trimesh==5.2.6
-      - truststore==0.10.5
-      - typing_extensions==4.16.0
-      - typing-inspection==0.4.5
-      - tzdata==2026.6
-      - urllib3==2.8.1
-      # CUDA 13.0, which needs a driver from release 580 on.
-      - cuda-bindings==13.5.1
-      - cuda-pathfinder==1.10.2
-      - cuda-toolkit==13.0.3.0
       - nvidia-cublas==13.1.1.3
       - nvidia-cuda-cupti==13.0.85
       - nvidia-cuda-nvrtc==13.0.88
@@ -78,4 +54,31 @@ dependencies:
       - nvidia-nvjitlink==13.5.79
       - nvidia-nvshmem-cu13==3.4.5
       - nvidia-nvtx==13.0.85
+      - packaging==25.0
+      - pandas==3.1.2
+      - pillow==13.0.0
+      - pydantic==2.14.4
+      - pydantic_core==2.50.5
+      - pye57==0.4.19
+      - pyparsing==3.3.4
+      - pypcd4==1.5.1
+      - pyquaternion==0.9.9
+      - python-dateutil==4.0.0
+      - python-neo-lzf==0.3.5
+      - PyYAML==6.0.5
+      - requests==2.34.2
+      - safetensors==0.8.0
+      - scikit-learn==1.9.1
+      - scipy==1.17.1
+      - setuptools==84.2.1
+      - sympy==1.14.0
+      - threadpoolctl==3.8.0
+      - torch==2.13.0
+      - tqdm==4.70.2
+      - trimesh==5.2.6
       - triton==3.7.1
+      - truststore==0.10.5
+      - typing-inspection==0.4.5
+      - typing_extensions==4.16.0
+      - tzdata==2026.6
+      - urllib3==2.8.1

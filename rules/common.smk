@@ -1,4 +1,4 @@
-from pointtransfer.running.jobs import Jobs
+from pointtransfer.runner.jobs import Jobs
 
 jobs = Jobs(workflow)
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from pointtransfer.data.detection.camera import Camera
 from pointtransfer.data.detection.prepared import Frame
-from pointtransfer.detection.found import Found
+from pointtransfer.tasks.detection.found import Found
 
 NO_POINTS = np.empty((0, 3), np.float32)
 PROJECTION = np.array([[721.5377, 0, 610, 45], [0, 721.5377, 173, 0.2], [0, 0, 1, 0.003]])

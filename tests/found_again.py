@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pointtransfer.detection.matching import Ranking
+from pointtransfer.tasks.detection.matching import Ranking
 
 
 def recall_and_precision(found, frames, thresholds, least_score):

@@ -4,8 +4,8 @@ import csv
 
 import numpy as np
 
-from pointtransfer.files import write_text
-from pointtransfer.study.records import write_record
+from pointtransfer.core.files import write_text
+from pointtransfer.core.records import write_record
 from studies import make, smoke
 
 

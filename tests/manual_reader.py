@@ -21,13 +21,13 @@ import numpy as np
 import snakemake.cli
 import torch
 
-from pointtransfer import cli
-from pointtransfer.data.formats import READERS
-from pointtransfer.running.launch import plan_of
-from pointtransfer.study.catalogue import CATALOGUE
-from pointtransfer.study.config_files import read_config
-from pointtransfer.study.plan import Plan
-from pointtransfer.study.study import Study
+from pointtransfer.cli import main as cli
+from pointtransfer.config.files import read_config
+from pointtransfer.io.formats import READERS
+from pointtransfer.registry.catalogue import CATALOGUE
+from pointtransfer.runner.launch import plan_of
+from pointtransfer.runner.plan import Plan
+from pointtransfer.studies.study import Study
 from studies import make, one_cell, smoke, write_boxes
 
 ROOT = Path(__file__).parents[1]

@@ -8,8 +8,8 @@ from torch import nn
 from torch.nn import functional
 
 from plain_networks import plain_copy
-from pointtransfer.detection.anchors import IGNORED, KINDS, NEGATIVE
 from pointtransfer.ops.boxes import bev_iou
+from pointtransfer.tasks.detection.anchors import IGNORED, KINDS, NEGATIVE
 
 
 def abstraction(plain, xyz, rows, centres):

@@ -2,13 +2,13 @@
 
 import io
 import zipfile
+from pkgutil import resolve_name
 
 import numpy as np
 
-from pointtransfer.study import components
-from pointtransfer.study.ledger import Ledger
-from pointtransfer.study.plan import Plan
-from pointtransfer.study.resources import Resources
+from pointtransfer.core.resources import Resources
+from pointtransfer.runner.ledger import Ledger
+from pointtransfer.runner.plan import Plan
 
 
 def smoke(**settings):
@@ -26,7 +26,7 @@ def make(cell):
     if not Ledger().is_done(cell):
         for need in cell.needs:
             make(need)
-        components.load(cell.job)(cell, Resources(device="cpu"))
+        resolve_name(cell.job)(cell, Resources(device="cpu"))
     return cell
 
 

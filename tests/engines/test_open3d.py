@@ -3,9 +3,9 @@ import pytest
 from twins import count_calls, every_odd_batch, needs
 
 from pointtransfer import engines
+from pointtransfer.core.errors import UserError
 from pointtransfer.data.normals import estimate_normals, write_normals
 from pointtransfer.data.prepare import prepare
-from pointtransfer.errors import UserError
 
 pytestmark = needs("normals", "open3d")
 with_open3d = engines.using(normals="open3d")  # as a decorator

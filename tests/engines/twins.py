@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from pointtransfer import engines
-from pointtransfer.study.components import ENGINES
+from pointtransfer.engines import ENGINES
 
 
 def needs(operator, name):

@@ -8,12 +8,12 @@ import torch
 
 import pointtransfer as pt
 from found_again import recall_and_precision
+from pointtransfer.config.loading import load_config
 from pointtransfer.data.detection import kitti, sunrgbd
 from pointtransfer.data.detection.prepared import Frame
-from pointtransfer.detection.feeding import find_all, loader
-from pointtransfer.detection.pvrcnn import PvRcnn
-from pointtransfer.detection.votenet import VoteNet
-from pointtransfer.study.config import load_config
+from pointtransfer.tasks.detection.feeding import find_all, loader
+from pointtransfer.tasks.detection.pvrcnn import PvRcnn
+from pointtransfer.tasks.detection.votenet import VoteNet
 from pointtransfer.training.loop import train
 
 pytestmark = pytest.mark.skipif(

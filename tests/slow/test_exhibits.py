@@ -5,21 +5,21 @@ import pytest
 from matplotlib.colors import to_hex
 
 from invented import invented_accuracy, predictions, present, rows, scored
-from pointtransfer.errors import UserError
-from pointtransfer.exhibits import bars
-from pointtransfer.exhibits.arms import arms_of, controls_of
+from pointtransfer.cells.exhibits import PUBLISHED_SCORES
+from pointtransfer.core.errors import UserError
 from pointtransfer.exhibits.comparisons import compare
-from pointtransfer.exhibits.gains import against_controls
-from pointtransfer.exhibits.latex import as_latex
-from pointtransfer.exhibits.markup import Layout, as_markdown
+from pointtransfer.exhibits.figures import bars
 from pointtransfer.exhibits.metrics import read_scores
 from pointtransfer.exhibits.notes import GENERATED
+from pointtransfer.exhibits.report.gains import against_controls
 from pointtransfer.exhibits.rows import write_csv
+from pointtransfer.exhibits.seed_groups import controls_of, seed_groups_of
 from pointtransfer.exhibits.style import COLOURS
 from pointtransfer.exhibits.summary import Summary
-from pointtransfer.study.components import STRATEGY_NAMES
-from pointtransfer.study.exhibit_cells import PUBLISHED_SCORES
-from pointtransfer.study.exhibits import PUBLISHED
+from pointtransfer.exhibits.tables.latex import as_latex
+from pointtransfer.exhibits.tables.markup import Layout, as_markdown
+from pointtransfer.registry.components import STRATEGY_NAMES
+from pointtransfer.studies.exhibits import PUBLISHED
 from studies import make, smoke, write_boxes
 
 pytestmark = pytest.mark.usefixtures("in_tmp")
@@ -128,7 +128,7 @@ def test_one_seed_is_said_to_be_one():
 
 
 def test_each_published_cell_is_compared_with_its_own_control():
-    arms = arms_of(smoke(exhibits="all", svm={"points": 32}).report.metrics.shows)
+    arms = seed_groups_of(smoke(exhibits="all", svm={"points": 32}).report.metrics.shows)
     controls = controls_of(arms)
     assert list(controls) == [arm for arm in arms if not arm.is_control]
     for arm, control in controls.items():
@@ -176,7 +176,7 @@ def test_a_sweep_without_the_configs_own_value_says_why_nothing_is_counted():
 def test_a_sweep_leaves_every_cell_of_other_exhibits_its_control(exhibits):
     sweep = {"finetune.epochs": [1, 2], "width": [0.125, 0.25], "points": [32, 64]}
     grid = {"backbones": "dgcnn", "strategies": "dae", "protocols": "finetune", "sweep": sweep}
-    arms = arms_of(smoke(exhibits=exhibits, grid=grid).report.metrics.shows)
+    arms = seed_groups_of(smoke(exhibits=exhibits, grid=grid).report.metrics.shows)
     controls, setting = controls_of(arms), attrgetter("first.schedule", "first.encoder.width")
     assert list(controls) == [arm for arm in arms if not arm.is_control]
     assert all(setting(arm) == setting(control) for arm, control in controls.items())

@@ -7,15 +7,15 @@ import torch
 from torch import nn
 
 import pointtransfer as pt
-from pointtransfer.data.batches import Batch
-from pointtransfer.data.strl_views import neighbour_table
 from pointtransfer.pretraining.pretrain import PretrainingTask
 from pointtransfer.pretraining.strategy import Source
-from pointtransfer.study.components import BACKBONES, STRATEGIES
-from pointtransfer.training.passes import Passes, _has_room, is_replayable
+from pointtransfer.registry.components import BACKBONES, STRATEGIES
+from pointtransfer.tasks.classification.network import Classification
+from pointtransfer.tasks.segmentation.score import Segmenter
+from pointtransfer.training.graphed_step import GraphedStep, _has_room, is_replayable
 from pointtransfer.training.statistics import average_evenly
-from pointtransfer.transfer.classification import Classification
-from pointtransfer.transfer.segmentation import Segmenter
+from pointtransfer.transforms.batch import Batch
+from pointtransfer.transforms.strl_views import neighbour_table
 
 DENSE = [name for name in BACKBONES if name != "minkowski"]
 TASKS = [*STRATEGIES, "probe", "finetune", "segment"]
@@ -49,7 +49,7 @@ def batch_of(size, name, device):
 def test_a_replay_gives_the_same_losses_gradients_and_statistics(backbone, name):
     device = torch.device("cuda")
     task = task_of(backbone, name).to(device).train()
-    replayed, run = Passes(task, device), Passes(copy.deepcopy(task), device)
+    replayed, run = GraphedStep(task, device), GraphedStep(copy.deepcopy(task), device)
     run.stream = None
 
     def observe(passes, step, size, momentum):
@@ -73,16 +73,16 @@ def test_a_replay_gives_the_same_losses_gradients_and_statistics(backbone, name)
 def test_what_is_replayed_reads_no_value_and_draws_nothing_on_the_cpu(backbone, name):
     task, batch = task_of(backbone, name).to("meta").train(), batch_of(4, name, "meta")
     before = torch.get_rng_state()
-    Passes(task, torch.device("meta"))(batch, 0.1)
+    GraphedStep(task, torch.device("meta"))(batch, 0.1)
     assert is_replayable(task) and torch.equal(torch.get_rng_state(), before)
 
 
 def test_voxels_and_foreign_code_are_never_replayed():
-    class Own(nn.Identity):
+    class PluginModel(nn.Identity):
         pass
 
     assert not is_replayable(task_of("minkowski", "finetune"))
-    assert not is_replayable(nn.Sequential(task_of("pointnet", "finetune"), Own()))
+    assert not is_replayable(nn.Sequential(task_of("pointnet", "finetune"), PluginModel()))
 
 
 @pytest.mark.parametrize(("free", "records"), [(37, True), (16, False)])

@@ -8,13 +8,13 @@ import pytest
 import torch
 
 import pointtransfer as pt
-from pointtransfer.data.batches import Batch
+from pointtransfer.config.schema import Schedule
 from pointtransfer.pretraining.pretrain import PretrainingTask
 from pointtransfer.pretraining.strategy import Source
-from pointtransfer.study.schema import Schedule
+from pointtransfer.tasks.classification.network import Classification
+from pointtransfer.tasks.segmentation.score import Segmenter
 from pointtransfer.training.loop import train
-from pointtransfer.transfer.classification import Classification
-from pointtransfer.transfer.segmentation import Segmenter
+from pointtransfer.transforms.batch import Batch
 
 CASES = [
     ("pointnet", "shape_contrast"),

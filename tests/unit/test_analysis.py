@@ -7,10 +7,10 @@ import torch
 import pointtransfer as pt
 from plain_networks import plain_copy, pointnet_layers
 from pointtransfer.analysis.gradients import gradient_norms, layers_of_maps
+from pointtransfer.core.records import read_record
 from pointtransfer.data.shapes import open_shapes
-from pointtransfer.exhibits import gradient_lines, scatter
+from pointtransfer.exhibits.figures import gradient_lines, scatter
 from pointtransfer.exhibits.notes import GENERATED
-from pointtransfer.study.records import read_record
 from studies import make, smoke, write_boxes
 
 pytestmark = pytest.mark.usefixtures("in_tmp")

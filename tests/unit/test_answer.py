@@ -8,16 +8,16 @@ from sklearn.metrics import confusion_matrix
 from sklearn.svm import SVC
 
 from invented import predictions, rows, scored
+from pointtransfer.cells.exhibits import AnswerTable
+from pointtransfer.cells.training import Encoder, Transfer
+from pointtransfer.core.cell import with_needs
+from pointtransfer.core.records import read_record
 from pointtransfer.data.rooms.prepared import Rooms
 from pointtransfer.data.shapes import open_shapes
-from pointtransfer.exhibits.mistakes import confusion_of
+from pointtransfer.exhibits.figures.mistakes import confusion_of
 from pointtransfer.exhibits.ranking import Ranking
-from pointtransfer.study.cell import with_needs
-from pointtransfer.study.exhibit_cells import AnswerTable
-from pointtransfer.study.records import read_record
-from pointtransfer.study.training_cells import Encoder, Transfer
-from pointtransfer.transfer import outcomes
-from pointtransfer.transfer.svm import fit_svm
+from pointtransfer.tasks.classification import outcomes
+from pointtransfer.tasks.classification.svm import fit_svm
 from studies import make, smoke, write_boxes
 
 pytestmark = pytest.mark.usefixtures("in_tmp")

@@ -16,12 +16,12 @@ from sklearn.metrics import confusion_matrix
 from sklearn.svm import SVC
 
 import pointtransfer as pt
-from pointtransfer import cli
-from pointtransfer.applying.finding import find_files
+from pointtransfer.cli import main as cli
+from pointtransfer.core.records import read_record
 from pointtransfer.data.prepare import prepare_files
-from pointtransfer.study.ledger import Ledger
-from pointtransfer.study.records import read_record
-from pointtransfer.transfer.feature_files import load_features
+from pointtransfer.inference.finding import find_files
+from pointtransfer.runner.ledger import Ledger
+from pointtransfer.tasks.classification.feature_files import load_features
 from studies import make, one_cell, smoke, write_boxes
 
 FORMAT_1 = Path(__file__).parents[1] / "stored/format1"

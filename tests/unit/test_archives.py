@@ -9,8 +9,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from pointtransfer.data.archives import find_damage, unpack
-from pointtransfer.errors import UserError
+from pointtransfer.core.errors import UserError
+from pointtransfer.io.archives import find_damage, unpack
 
 FILES = {"set/chair/a.off": random.Random(0).randbytes(4096), "set/b.off": b"OFF"}
 

@@ -7,10 +7,11 @@ from hypothesis import strategies as st
 from scipy.optimize import linprog
 from scipy.spatial.transform import Rotation
 
-from pointtransfer.data import augment, corrupt
-from pointtransfer.data.batches import Batch, into_batches
+from pointtransfer.config.schema import Magnitudes
+from pointtransfer.data.batches import into_batches
 from pointtransfer.pretraining.strategy import two_views
-from pointtransfer.study.schema import Magnitudes
+from pointtransfer.transforms import augment, corrupt
+from pointtransfer.transforms.batch import Batch
 
 
 def batch_of(points, normals=None):

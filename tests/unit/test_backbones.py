@@ -5,7 +5,7 @@ import pointtransfer as pt
 from plain_networks import LAYERS, PlainUnit, plain_copy
 from pointtransfer.models.units import BatchNorm, Unit
 from pointtransfer.ops import groups, kernels, memory
-from pointtransfer.study.components import BACKBONES, DEPTHS
+from pointtransfer.registry.components import BACKBONES, DEPTHS
 
 every_backbone = pytest.mark.parametrize("name", BACKBONES)
 

@@ -4,7 +4,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pointtransfer.data import boxes
+from pointtransfer.transforms import boxes
 
 
 def slow_boxes(cloud, present, sides, places, least, keep_inside):

@@ -4,7 +4,7 @@ import sys
 import pytest
 from pydantic import ValidationError
 
-from pointtransfer.study.catalogue import CATALOGUE, Archive, Mirror
+from pointtransfer.registry.catalogue import CATALOGUE, Archive, Mirror
 
 URL = "http://127.0.0.1/shapes.zip"
 
@@ -76,6 +76,6 @@ def test_an_archive_name_is_not_a_path(name):
 
 
 def test_the_catalogue_imports_no_heavy_library():
-    code = "import sys, pointtransfer.study.catalogue; print(*sys.modules)"
+    code = "import sys, pointtransfer.registry.catalogue; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"torch", "numpy", "requests"} & set(modules)

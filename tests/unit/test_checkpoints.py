@@ -1,14 +1,14 @@
 import errno
 import logging
 import signal
+from pkgutil import resolve_name
 
 import pytest
 from safetensors.numpy import load_file
 
-from pointtransfer.files import replacing
-from pointtransfer.study import components
-from pointtransfer.study.records import read_record
-from pointtransfer.study.resources import Resources
+from pointtransfer.core.files import replacing
+from pointtransfer.core.records import read_record
+from pointtransfer.core.resources import Resources
 from pointtransfer.training import loop
 from pointtransfer.training.checkpoints import Checkpoint
 from pointtransfer.training.statistics import average_evenly
@@ -25,7 +25,7 @@ def cell_of(backbone="pointnet", strategy="supervised", target="modelnet40", **s
 def finish(cell):
     for need in cell.needs:
         make(need)
-    components.load(cell.job)(cell, Resources(device="cpu"))
+    resolve_name(cell.job)(cell, Resources(device="cpu"))
     weights = getattr(cell, "weights", None)
     stored = weights and {name: value.tobytes() for name, value in load_file(weights).items()}
     return read_record(cell)["history"], read_record(cell).get("metrics"), stored

@@ -12,19 +12,19 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from invented import invent, predictions, rows, scored
-from pointtransfer.errors import UserError
-from pointtransfer.exhibits import decisions
+from pointtransfer.cells import exhibits as exhibit_cells
+from pointtransfer.cells.training import Transfer
+from pointtransfer.core.cell import with_needs
+from pointtransfer.core.errors import UserError
+from pointtransfer.exhibits.claims import decisions
+from pointtransfer.exhibits.claims.verdicts import judge
 from pointtransfer.exhibits.intervals import over_seeds
 from pointtransfer.exhibits.paper_setting import differences, in_words, paper_cells
 from pointtransfer.exhibits.published import printed_for
-from pointtransfer.exhibits.verdicts import judge
-from pointtransfer.study import exhibit_cells
-from pointtransfer.study.cell import with_needs
-from pointtransfer.study.claims import CLAIMS
-from pointtransfer.study.evidence import by_key, pairings
-from pointtransfer.study.exhibits import MAIN, STRL
-from pointtransfer.study.plan import Plan
-from pointtransfer.study.training_cells import Transfer
+from pointtransfer.runner.plan import Plan
+from pointtransfer.studies.claims import CLAIMS
+from pointtransfer.studies.evidence import by_key, pairings
+from pointtransfer.studies.exhibits import MAIN, STRL
 from studies import make, smoke, write_boxes
 
 ROOT = Path(__file__).parents[2]

@@ -9,14 +9,14 @@ import h5py
 import numpy as np
 import pytest
 
-from pointtransfer import cli
-from pointtransfer.errors import UserError
-from pointtransfer.running import launch, slurm
-from pointtransfer.running.launch import plan_of
-from pointtransfer.study.cell import with_needs
-from pointtransfer.study.config_files import read_config, read_settings
-from pointtransfer.study.costs import Cost, cost_of
-from pointtransfer.study.data_cells import Download, Generate
+from pointtransfer.cells.data import Download, Generate
+from pointtransfer.cli import main as cli
+from pointtransfer.config.files import read_config, read_settings
+from pointtransfer.core.cell import with_needs
+from pointtransfer.core.errors import UserError
+from pointtransfer.runner import launch, slurm
+from pointtransfer.runner.launch import plan_of
+from pointtransfer.studies.costs import Cost, cost_of
 from studies import write_boxes
 
 ROOT = Path(__file__).parents[2]
@@ -35,7 +35,7 @@ def test_help_loads_no_library(command):
     words = [sys.executable, "-X", "importtime", "-m", "pointtransfer", *command, "--help"]
     done = subprocess.run(words, capture_output=True, text=True, check=True)
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert done.stdout.startswith("usage: pointtransfer") and "pointtransfer.cli" in loaded
+    assert done.stdout.startswith("usage: pointtransfer") and "pointtransfer.cli.main" in loaded
     assert not loaded & {"numpy", "pydantic", "snakemake", "torch", "yaml"}
 
 
@@ -190,7 +190,7 @@ def test_slurm_refuses_a_python_that_its_jobs_could_not_start(monkeypatch, in_tm
 def test_a_read_only_install_keeps_its_kernels_and_locks_in_the_users_cache(in_tmp):
     (in_tmp / "__pycache__").touch()  # unlike a mode, this stops root too
     (in_tmp / "loop.py").write_text(
-        "from pointtransfer.compiling import compiled\nprint(compiled(lambda x: x + 1)(1))"
+        "from pointtransfer.core.compiling import compiled\nprint(compiled(lambda x: x + 1)(1))"
     )
 
     def run(cache):

@@ -6,11 +6,9 @@ from pathlib import Path
 import pytest
 import yaml
 
-from pointtransfer.errors import UserError
-from pointtransfer.study.config import load_config
-from pointtransfer.study.config_files import read_config
-from pointtransfer.study.plan import Plan
-from pointtransfer.study.schema import (
+from pointtransfer.config.files import read_config
+from pointtransfer.config.loading import load_config
+from pointtransfer.config.schema import (
     Config,
     Dataset,
     Grid,
@@ -20,6 +18,8 @@ from pointtransfer.study.schema import (
     Schedule,
     Slurm,
 )
+from pointtransfer.core.errors import UserError
+from pointtransfer.runner.plan import Plan
 from studies import smoke, write_boxes
 
 ROOT = Path(__file__).parents[2]

@@ -1,9 +1,9 @@
 import pytest
 
-from pointtransfer.running.slurm import request
-from pointtransfer.study.costs import Cost, cost_of
-from pointtransfer.study.plan import Plan
-from pointtransfer.study.schema import Slurm
+from pointtransfer.config.schema import Slurm
+from pointtransfer.runner.plan import Plan
+from pointtransfer.runner.slurm import request
+from pointtransfer.studies.costs import Cost, cost_of
 
 pytestmark = pytest.mark.usefixtures("in_tmp")
 

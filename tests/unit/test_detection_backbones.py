@@ -7,7 +7,7 @@ import pointtransfer as pt
 from plain_networks import plain_copy
 from pointtransfer.models.abstraction import SetAbstraction
 from pointtransfer.models.lidar_voxels import Area
-from pointtransfer.study.components import DEPTHS
+from pointtransfer.registry.components import DEPTHS
 
 
 def scrambled(network):

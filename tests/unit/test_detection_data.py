@@ -15,13 +15,14 @@ from hypothesis import strategies as st
 from PIL import Image
 from scipy.io import loadmat, savemat
 
-from pointtransfer.data.detection import casting, kitti, prepare, sunrgbd
-from pointtransfer.data.detection.generated_rooms import FEWEST_PIXELS, generate_sunrgbd
-from pointtransfer.data.detection.generated_streets import CAMERA, generate_kitti
+from pointtransfer.core.errors import UserError
+from pointtransfer.data.detection import kitti, prepare, sunrgbd
 from pointtransfer.data.detection.prepared import Frames
 from pointtransfer.data.splits import SPLITS
-from pointtransfer.errors import UserError
 from pointtransfer.ops.boxes import bev_iou, inside
+from pointtransfer.synthetic import ray_casting as casting
+from pointtransfer.synthetic.kitti import CAMERA, generate_kitti
+from pointtransfer.synthetic.sunrgbd import FEWEST_PIXELS, generate_sunrgbd
 
 # A camera 0.3 m ahead of the lidar and 0.1 m below it. Each of the two matrices does half the turn.
 CALIBRATION = """\

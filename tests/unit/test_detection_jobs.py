@@ -6,21 +6,21 @@ import torch
 from safetensors.torch import load_file
 
 import pointtransfer as pt
-from pointtransfer.data.detection.generated_drives import generate_kitti_raw
-from pointtransfer.data.detection.generated_streets import generate_kitti
+from pointtransfer.cells.detection import Detection
+from pointtransfer.core.errors import UserError
+from pointtransfer.core.records import read_record
+from pointtransfer.data.detection.drives import Sweeps
 from pointtransfer.data.detection.prepared import Frame, Frames
-from pointtransfer.data.detection.sweeps import Sweeps
-from pointtransfer.data.generated import NOTICE_FILE
-from pointtransfer.detection.feeding import find_all, loader
-from pointtransfer.detection.found import load_found
-from pointtransfer.errors import UserError
 from pointtransfer.ops import precision
-from pointtransfer.pretraining.sweeps import load_views, view
-from pointtransfer.study.detection_cells import Detection
-from pointtransfer.study.plan import Plan
-from pointtransfer.study.records import read_record
+from pointtransfer.pretraining.lidar import load_views, view
+from pointtransfer.runner.plan import Plan
+from pointtransfer.synthetic.kitti import generate_kitti
+from pointtransfer.synthetic.kitti_raw import generate_kitti_raw
+from pointtransfer.synthetic.shapes import NOTICE_FILE
+from pointtransfer.tasks.detection.feeding import find_all, loader
+from pointtransfer.tasks.detection.found import load_found
+from pointtransfer.tasks.detection.score import initial_detector
 from pointtransfer.training.loop import train
-from pointtransfer.transfer.detection import initial_detector
 from studies import make, smoke
 
 CPU = torch.device("cpu")
@@ -130,7 +130,7 @@ def test_a_view_of_a_sweep_keeps_metres_reflectance_and_enough_points():
 
 
 def test_a_sweeps_partner_is_near_it_and_comes_in_its_frame(monkeypatch):
-    monkeypatch.setattr("pointtransfer.pretraining.sweeps.view", lambda points, *_: points)
+    monkeypatch.setattr("pointtransfer.pretraining.lidar.view", lambda points, *_: points)
     monkeypatch.setattr(Sweeps, "window", lambda self, at: range(at - 2, at + 3))
     monkeypatch.setattr(Sweeps, "points", lambda self, at, frame_of: np.float32([[at, frame_of]]))
     views = load_views(8, object.__new__(Sweeps), torch.full([100], 7), CPU).points[:, 0]

@@ -10,9 +10,9 @@ from detection_cases import NO_POINTS, rooms, streets
 from found_again import recall_and_precision
 from pointtransfer.data.detection.kitti import CLASSES
 from pointtransfer.data.detection.prepared import Frame
-from pointtransfer.detection.found import Found
-from pointtransfer.detection.indoor_ap import indoor_ap
-from pointtransfer.detection.kitti_ap import kitti_ap
+from pointtransfer.tasks.detection.found import Found
+from pointtransfer.tasks.detection.indoor_ap import indoor_ap
+from pointtransfer.tasks.detection.kitti_ap import kitti_ap
 
 CAR, PEDESTRIAN, CYCLIST, VAN, SITTING, TRUCK = range(6)
 FURNITURE = ("bed", "table", "sofa")

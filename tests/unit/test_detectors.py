@@ -8,12 +8,13 @@ from hypothesis import strategies as st
 from torch.nn import functional
 
 import plain_detectors
-from pointtransfer.detection import anchors, poses, refinement, residuals, votenet
-from pointtransfer.detection.keypoints import bilinear, foreground_loss
-from pointtransfer.detection.pasting import ObjectBank
-from pointtransfer.detection.scenes import Scene, Scenes
 from pointtransfer.models.lidar_voxels import Area
 from pointtransfer.ops.boxes import bev_iou, corners, inside, iou_3d
+from pointtransfer.tasks.detection import anchors, refinement, residuals, votenet
+from pointtransfer.tasks.detection.batches import Scene, Scenes
+from pointtransfer.tasks.detection.keypoints import bilinear, foreground_loss
+from pointtransfer.tasks.detection.pasting import ObjectBank
+from pointtransfer.transforms import scene_poses as poses
 
 CPU = torch.device("cpu")
 AREA = Area(0.05, 8, 4)

@@ -5,9 +5,9 @@ from subprocess import PIPE, Popen
 import pytest
 import torch
 
-from pointtransfer.errors import UserError
-from pointtransfer.running.gpus import take_gpus
-from pointtransfer.study.resources import Resources
+from pointtransfer.core.errors import UserError
+from pointtransfer.core.resources import Resources
+from pointtransfer.runner.gpus import take_gpus
 from pointtransfer.training.devices import claim_device
 
 no_gpu = pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine with no GPU")
@@ -46,7 +46,7 @@ def test_the_cpu_can_be_asked_for(monkeypatch):
 def test_jobs_spread_over_a_workstations_gpus(in_tmp, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,5,7")
     code = (
-        "import os, sys; from pointtransfer.running.gpus import take_gpus;"
+        "import os, sys; from pointtransfer.runner.gpus import take_gpus;"
         "seats = take_gpus(int(sys.argv[1]));"
         "print(os.environ['CUDA_VISIBLE_DEVICES'], flush=True); sys.stdin.read()"
     )

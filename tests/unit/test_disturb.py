@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from pointtransfer.data.disturb import KINDS, disturb
+from pointtransfer.transforms.disturb import KINDS, disturb
 
 
 @pytest.fixture

@@ -12,11 +12,11 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from local_server import local_server
-from pointtransfer.data import download, resuming
-from pointtransfer.data.download import fetch
-from pointtransfer.data.resuming import FRUITLESS_ATTEMPTS
-from pointtransfer.errors import UserError
-from pointtransfer.study.catalogue import Archive, Mirror
+from pointtransfer.core.errors import UserError
+from pointtransfer.io import download, resuming
+from pointtransfer.io.download import fetch
+from pointtransfer.io.resuming import FRUITLESS_ATTEMPTS
+from pointtransfer.registry.catalogue import Archive, Mirror
 
 NAME = "shapes.zip"
 LOGIN_PAGE = b"\n<!DOCTYPE html><html><form>Sign in</form></html>"
@@ -110,7 +110,7 @@ def test_a_later_call_resumes(interrupted, server, tmp_path):
 def test_a_killed_process_is_resumed(server, tmp_path):
     archive = archive_at(server.add("/a", BODY, stalls=[100_000]))
     code = (
-        "import sys; from pointtransfer.data.download import Archive, Path, fetch;"
+        "import sys; from pointtransfer.io.download import Archive, Path, fetch;"
         "fetch(Archive.model_validate_json(sys.argv[1]), Path(sys.argv[2]))"
     )
     with subprocess.Popen([sys.executable, "-c", code, archive.model_dump_json(), tmp_path]) as job:

@@ -14,15 +14,15 @@ from scipy.spatial import KDTree
 from test_detection_data import contents, cut, swap, write, write_kitti, write_official
 
 from local_server import local_server
+from pointtransfer.cells.data import Download
+from pointtransfer.core.errors import UserError
+from pointtransfer.core.resources import Resources
 from pointtransfer.data.detection import held_out, kitti, kitti_raw, sunrgbd
-from pointtransfer.data.detection.generated_drives import KEY_FRAMES, generate_kitti_raw
+from pointtransfer.data.detection.drives import Sweeps
 from pointtransfer.data.detection.held_out import require_held_out
-from pointtransfer.data.detection.sweeps import Sweeps
 from pointtransfer.data.jobs import download
-from pointtransfer.errors import UserError
-from pointtransfer.study.catalogue import CATALOGUE, Archive, Mirror
-from pointtransfer.study.data_cells import Download
-from pointtransfer.study.resources import Resources
+from pointtransfer.registry.catalogue import CATALOGUE, Archive, Mirror
+from pointtransfer.synthetic.kitti_raw import KEY_FRAMES, generate_kitti_raw
 
 DAY = "2011_09_26"
 FIRST, SECOND, HELD_OUT = (f"{DAY}_drive_{number:04}_sync" for number in (1, 5, 9))

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from cloud_writers import WRITERS, write_cloud
-from pointtransfer.data.formats import read_points, read_shape
-from pointtransfer.data.text_clouds import parse_text_cloud
-from pointtransfer.errors import UserError
+from pointtransfer.core.errors import UserError
+from pointtransfer.io.formats import read_points, read_shape
+from pointtransfer.io.text_clouds import parse_text_cloud
 
 SQUARE = "0 0 0\n1 0 0\n1 1 0\n0 1 0\n"
 OBJ_SQUARE = "v 0 0 0\nv 1 0 0\nv 1 1 0\nv 0 1 0\n"

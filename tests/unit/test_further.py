@@ -9,24 +9,25 @@ from invented import invent
 from invented import rows as rows_of
 from pointtransfer.analysis.drift import linear_cka
 from pointtransfer.analysis.operations import operations_in
-from pointtransfer.data.batches import Batch
+from pointtransfer.cells.training import Encoder, Extraction
+from pointtransfer.core.cell import with_needs
+from pointtransfer.core.errors import UserError
+from pointtransfer.core.records import read_record
 from pointtransfer.data.shapes import open_shapes
-from pointtransfer.errors import UserError
-from pointtransfer.exhibits import lines
-from pointtransfer.exhibits.further_plots import PLOTS
+from pointtransfer.exhibits.figures import lines
+from pointtransfer.exhibits.figures.further_plots import PLOTS
 from pointtransfer.exhibits.notes import GENERATED, notes
-from pointtransfer.running import status
-from pointtransfer.study.axes import select
-from pointtransfer.study.cell import with_needs
-from pointtransfer.study.costs import cost_of
-from pointtransfer.study.further import OF_THE_GRID
-from pointtransfer.study.records import read_record
-from pointtransfer.study.training_cells import Encoder, Extraction
-from pointtransfer.transfer import score, segmentation
-from pointtransfer.transfer.classification import Classification
-from pointtransfer.transfer.encoders import open_encoder
-from pointtransfer.transfer.few_labels import subset
-from pointtransfer.transfer.svm import fit_svm
+from pointtransfer.runner import status
+from pointtransfer.studies.axes import select
+from pointtransfer.studies.costs import cost_of
+from pointtransfer.studies.further import OF_THE_GRID
+from pointtransfer.tasks.classification import score
+from pointtransfer.tasks.classification.few_labels import subset
+from pointtransfer.tasks.classification.network import Classification
+from pointtransfer.tasks.classification.svm import fit_svm
+from pointtransfer.tasks.encoders import open_encoder
+from pointtransfer.tasks.segmentation import score as segmentation
+from pointtransfer.transforms.batch import Batch
 from snippets import write_files
 from studies import make, smoke
 

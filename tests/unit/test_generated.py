@@ -3,15 +3,15 @@ import numpy as np
 import pytest
 from scipy.spatial import KDTree
 
-from pointtransfer.data.formats import read_shape
-from pointtransfer.data.generated import generate, writers
-from pointtransfer.data.generated.families import draw_shape, seeded
-from pointtransfer.data.generated.parts import BOX, CONE, SPHERE
-from pointtransfer.data.generated.scans import NOISE, scan
+from pointtransfer.core.errors import UserError
 from pointtransfer.data.layouts import survey
 from pointtransfer.data.prepare import prepare
 from pointtransfer.data.prepared import Prepared
-from pointtransfer.errors import UserError
+from pointtransfer.io.formats import read_shape
+from pointtransfer.synthetic.shapes import generate, writers
+from pointtransfer.synthetic.shapes.families import draw_shape, seeded
+from pointtransfer.synthetic.shapes.parts import BOX, CONE, SPHERE
+from pointtransfer.synthetic.shapes.scans import NOISE, scan
 
 CLASSES = ["bed", "chair", "table"]
 TRAIN, TEST = 4, 2

@@ -9,12 +9,12 @@ from PIL import Image
 from sklearn.datasets import load_sample_image
 from sklearn.svm import SVC
 
-from pointtransfer.errors import UserError
-from pointtransfer.images import weights
-from pointtransfer.images.efficientnet import EfficientNet
-from pointtransfer.images.generated import draw_source, generate_pets
-from pointtransfer.images.pets import Images, prepare_images, resize_and_crop, survey
-from pointtransfer.images.pretrain import calibrate, pretrain_stand_in
+from pointtransfer.core.errors import UserError
+from pointtransfer.data.pets import Images, prepare_images, resize_and_crop, survey
+from pointtransfer.models import efficientnet_weights as weights
+from pointtransfer.models.efficientnet import EfficientNet
+from pointtransfer.pretraining.pictures import calibrate, pretrain_stand_in
+from pointtransfer.synthetic.pictures import draw_source, generate_pets
 
 CPU = torch.device("cpu")
 TRAINVAL = """\

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import pytest
 
-from pointtransfer.exhibits.latex import as_latex
-from pointtransfer.exhibits.markup import Layout
+from pointtransfer.exhibits.tables.latex import as_latex
+from pointtransfer.exhibits.tables.markup import Layout
 
 CAPTION = "Generated data, not the real datasets. " * 20
 NAME = "MinkowskiNet · Point contrast + normals · Fine-tune · finetune.lr=0.001, width=0.25"

@@ -7,10 +7,10 @@ import h5py
 import numpy as np
 import pytest
 
+from pointtransfer.core.errors import UserError
 from pointtransfer.data.layouts import LAYOUTS, survey
 from pointtransfer.data.prepare import prepare
 from pointtransfer.data.prepared import Prepared
-from pointtransfer.errors import UserError
 
 CHAIR, BIN = "03001627", "02747177"
 SCANS = "objectdataset_augmentedrot_scale75.h5"

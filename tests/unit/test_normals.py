@@ -4,13 +4,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
+from pointtransfer.core.errors import UserError
 from pointtransfer.data import normals
-from pointtransfer.data.kd_tree import build_tree, nearest
 from pointtransfer.data.normals import estimate_normals, write_normals
-from pointtransfer.data.planes import plane_normals
 from pointtransfer.data.prepare import prepare
 from pointtransfer.data.prepared import Prepared
-from pointtransfer.errors import UserError
+from pointtransfer.ops.kd_tree import build_tree, nearest
+from pointtransfer.ops.planes import plane_normals
 
 
 def slow_normals(xyz, k):

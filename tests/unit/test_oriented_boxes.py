@@ -172,5 +172,7 @@ def test_wrong_shapes_are_refused():
 
 
 def test_boxes_and_their_picture_need_no_torch():
-    code = "import sys, pointtransfer.exhibits.scene_boxes; sys.exit('torch' in sys.modules)"
+    code = (
+        "import sys, pointtransfer.exhibits.figures.scene_boxes; sys.exit('torch' in sys.modules)"
+    )
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -11,14 +11,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cloud_writers import WRITERS, write_cloud
+from pointtransfer.core.errors import UserError
+from pointtransfer.core.records import read_record
 from pointtransfer.data import copies
 from pointtransfer.data.layouts import list_dataset, survey
 from pointtransfer.data.prepared import Prepared
 from pointtransfer.data.shapes import open_shapes
 from pointtransfer.data.sources import open_source
-from pointtransfer.errors import UserError
-from pointtransfer.running.runs import Claim
-from pointtransfer.study.records import read_record
+from pointtransfer.runner.runs import Claim
 from studies import make, one_cell, smoke
 
 pytestmark = pytest.mark.usefixtures("in_tmp")

@@ -10,15 +10,14 @@ from safetensors import safe_open
 
 import pointtransfer as pt
 from pointtransfer import extend
+from pointtransfer.core.cell import with_needs
+from pointtransfer.core.records import read_record
 from pointtransfer.exhibits import style
 from pointtransfer.pretraining import contract
 from pointtransfer.pretraining.pretrain import PretrainingTask
-from pointtransfer.study.cell import with_needs
-from pointtransfer.study.components import BACKBONES, LAST_LAYER, STRATEGIES
-from pointtransfer.study.costs import cost_of
-from pointtransfer.study.own_models import Own
-from pointtransfer.study.plugins import Plugin
-from pointtransfer.study.records import read_record
+from pointtransfer.registry.components import BACKBONES, LAST_LAYER, STRATEGIES
+from pointtransfer.registry.plugins import Plugin, PluginModel
+from pointtransfer.studies.costs import cost_of
 from pointtransfer.training.statistics import calibrate
 from snippets import ROOT, snippets, write_files
 from studies import make, smoke
@@ -84,7 +83,7 @@ def transformer():
 
 
 def masked_task(encoder, layer=None):
-    own = Own(Plugin.at(EXAMPLE), (("blocks", 1),), 1)
+    own = PluginModel(Plugin.at(EXAMPLE), (("blocks", 1),), 1)
     return PretrainingTask(encoder, "masked", extend.Source(3, 48), layer, own)
 
 
@@ -127,7 +126,7 @@ def test_cost_scales_the_estimate():
 
 def test_planning_runs_no_plugin_and_imports_no_torch():
     code = (
-        "import sys, yaml; from pointtransfer.study.plan import Plan;"
+        "import sys, yaml; from pointtransfer.runner.plan import Plan;"
         "Plan(yaml.safe_load(open('config.yaml'))); print('torch' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"

@@ -8,12 +8,12 @@ import torch
 import yaml
 
 from cloud_writers import WRITERS, write_cloud
+from pointtransfer.core.errors import UserError
+from pointtransfer.core.records import read_record
 from pointtransfer.data.layouts import survey
 from pointtransfer.data.rooms.prepared import UNLABELLED, Rooms
-from pointtransfer.errors import UserError
-from pointtransfer.study.components import BACKBONES
-from pointtransfer.study.records import read_record
-from pointtransfer.transfer.room_batches import IGNORED, Blocks, Voxels
+from pointtransfer.registry.components import BACKBONES
+from pointtransfer.tasks.segmentation.batches import IGNORED, Blocks, Voxels
 from studies import make, one_cell, smoke
 
 pytestmark = pytest.mark.usefixtures("in_tmp")

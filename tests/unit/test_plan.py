@@ -8,13 +8,13 @@ import numpy as np
 import pytest
 
 from local_server import local_server
-from pointtransfer.errors import UserError
-from pointtransfer.study import digests
-from pointtransfer.study.components import ENGINES
-from pointtransfer.study.data_cells import Generate
-from pointtransfer.study.plan import Plan, with_needs
-from pointtransfer.study.records import read_record
-from pointtransfer.study.training_cells import Encoder, Transfer
+from pointtransfer.cells.data import Generate
+from pointtransfer.cells.training import Encoder, Transfer
+from pointtransfer.core import digests
+from pointtransfer.core.errors import UserError
+from pointtransfer.core.records import read_record
+from pointtransfer.engines import ENGINES
+from pointtransfer.runner.plan import Plan, with_needs
 from studies import make, one_cell, smoke, write_boxes, zipped
 
 pytestmark = pytest.mark.usefixtures("in_tmp")
@@ -97,11 +97,11 @@ def test_a_setting_changes_only_the_cells_that_use_it(settings, affected):
         ("models/dgcnn.py", "X = 1\n", lambda path: "dgcnn" in path),
         ("pretraining/point_contrast.py", "X = 1\n", lambda path: "point_contrast" in path),
         ("data/normals.py", "X = 1\n", lambda path: "+normals" in path),
-        ("transfer/svm.py", "X = 1\n", lambda path: "svm" in path),
+        ("tasks/classification/svm.py", "X = 1\n", lambda path: "svm" in path),
         ("data/layouts/class_folders.py", "X = 1\n", lambda path: "modelnet40" in path),
         ("ops/pooling.py", "X = 1\n", lambda path: True),
         ("ops/pooling.py", "\n\n# a comment\n", lambda path: False),
-        ("exhibits/bars.py", "X = 1\n", lambda path: False),
+        ("exhibits/figures/bars.py", "X = 1\n", lambda path: False),
     ],
 )
 def test_an_edit_changes_only_the_cells_that_run_it(edit, module, text, affected):
@@ -229,9 +229,7 @@ def test_an_unknown_path_gets_the_nearest():
 
 
 def test_planning_and_exhibits_import_no_torch():
-    modules = (
-        "pointtransfer.running.jobs, pointtransfer.exhibits.report, pointtransfer.exhibits.bars"
-    )
+    modules = "pointtransfer.runner.jobs, pointtransfer.exhibits.report.page"
     code = f"import sys, {modules}; print('torch' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
 

@@ -5,9 +5,9 @@ import sys
 
 import pytest
 
-from pointtransfer.errors import UserError
-from pointtransfer.study import digests
-from pointtransfer.study.plugins import Plugin
+from pointtransfer.core import digests
+from pointtransfer.core.errors import UserError
+from pointtransfer.registry.plugins import Plugin
 
 
 def write(folder, **files):

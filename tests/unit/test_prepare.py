@@ -5,9 +5,9 @@ import h5py
 import numpy as np
 import pytest
 
+from pointtransfer.core.errors import UserError
 from pointtransfer.data.prepare import prepare, prepare_files
 from pointtransfer.data.prepared import Prepared
-from pointtransfer.errors import UserError
 
 TRIANGLE = "OFF\n3 1 0\n0 0 0\n1 0 0\n{}\n3 0 1 2\n"
 

@@ -7,7 +7,6 @@ from hypothesis import strategies as st
 from scipy.spatial import KDTree
 
 import pointtransfer as pt
-from pointtransfer.data.batches import Batch
 from pointtransfer.ops.matching import matching_loss
 from pointtransfer.ops.neighbours import take
 from pointtransfer.pretraining.dae import chamfer
@@ -16,7 +15,8 @@ from pointtransfer.pretraining.point_contrast import matching_points, one_per_si
 from pointtransfer.pretraining.pretrain import PretrainingTask
 from pointtransfer.pretraining.shape_contrast import nt_xent
 from pointtransfer.pretraining.strategy import Source
-from pointtransfer.study.components import BACKBONES, DEPTHS, STRATEGIES
+from pointtransfer.registry.components import BACKBONES, DEPTHS, STRATEGIES
+from pointtransfer.transforms.batch import Batch
 
 
 def task_and_batch(backbone, objective, layer, device="cpu"):

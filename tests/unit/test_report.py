@@ -8,7 +8,7 @@ from contextlib import chdir
 import pytest
 
 from invented import predictions, present, rows, scored
-from pointtransfer.study.training_cells import Transfer
+from pointtransfer.cells.training import Transfer
 
 RIGHT = {"scratch": 50, "supervised": 90, "dae": 9}
 GRID = {"backbones": "pointnet", "strategies": "supervised, dae", "protocols": "finetune"}

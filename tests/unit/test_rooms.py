@@ -6,12 +6,12 @@ from collections import Counter
 import numpy as np
 import pytest
 
+from pointtransfer.core.errors import UserError
 from pointtransfer.data.rooms.annotations import read_annotation
-from pointtransfer.data.rooms.generated import generate_rooms
 from pointtransfer.data.rooms.prepare import prepare_rooms
 from pointtransfer.data.rooms.prepared import Rooms
 from pointtransfer.data.rooms.s3dis import survey
-from pointtransfer.errors import UserError
+from pointtransfer.synthetic.s3dis import generate_rooms
 
 ROW = b"1.5 2.5 0.25 10 20 30\n"
 OFFICE = "Area_5/office_36"

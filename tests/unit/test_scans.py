@@ -14,13 +14,13 @@ import torch
 from PIL import Image
 from scipy.spatial import KDTree
 
+from pointtransfer.core.errors import UserError
 from pointtransfer.data.scans.exports import Export
-from pointtransfer.data.scans.generated import generate_scans
 from pointtransfer.data.scans.pairs import load_pairs
 from pointtransfer.data.scans.prepare import prepare_scans
 from pointtransfer.data.scans.prepared import Scans
 from pointtransfer.data.scans.scannet import list_scans, survey
-from pointtransfer.errors import UserError
+from pointtransfer.synthetic.scannet import generate_scans
 
 CPU = torch.device("cpu")
 SCENE = "scene0007_00"

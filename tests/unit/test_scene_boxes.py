@@ -4,8 +4,8 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 
-from pointtransfer.detection.found import Found
-from pointtransfer.exhibits.scene_boxes import draw_scene
+from pointtransfer.exhibits.figures.scene_boxes import draw_scene
+from pointtransfer.tasks.detection.found import Found
 
 CLASSES = ("bed", "table", "night_stand")
 TRUE = np.array([[0, 0, 0, 4, 2, 1, np.pi / 2]])

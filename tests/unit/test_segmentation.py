@@ -7,12 +7,12 @@ from sklearn.metrics import confusion_matrix as outside_confusion
 from sklearn.metrics import jaccard_score
 
 import pointtransfer as pt
+from pointtransfer.core.records import read_record
 from pointtransfer.data.rooms.prepared import Rooms
 from pointtransfer.models.weights import load_decoder
-from pointtransfer.study.components import BACKBONES
-from pointtransfer.study.records import read_record
-from pointtransfer.transfer import segmentation
-from pointtransfer.transfer.room_batches import IGNORED, Blocks, Voxels
+from pointtransfer.registry.components import BACKBONES
+from pointtransfer.tasks.segmentation import score as segmentation
+from pointtransfer.tasks.segmentation.batches import IGNORED, Blocks, Voxels
 from studies import make, one_cell, smoke
 
 CPU = torch.device("cpu")
@@ -69,7 +69,7 @@ def test_each_point_reads_the_voxel_that_holds_it(rooms):
 
 
 def test_rooms_are_clipped_and_their_padding_is_not_trained_on(rooms, monkeypatch):
-    monkeypatch.setattr("pointtransfer.transfer.room_batches.CLIP_METRES", 1.0)
+    monkeypatch.setattr("pointtransfer.tasks.segmentation.batches.CLIP_METRES", 1.0)
     feed = Voxels(rooms, np.array([0, 1]), 0.1, 0.1, 2)
     batch = feed.load(feed.examples(), torch.tensor([0, 1]), CPU)
     for cloud, labels in zip(batch.points, batch.labels, strict=True):

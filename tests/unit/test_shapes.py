@@ -4,9 +4,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from pointtransfer.core.errors import UserError
 from pointtransfer.data.shapes import open_shapes
 from pointtransfer.data.sources import open_source, refuse_overlap, with_normals
-from pointtransfer.errors import UserError
 from studies import make, one_cell, write_boxes
 
 pytestmark = pytest.mark.usefixtures("in_tmp")

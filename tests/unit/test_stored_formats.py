@@ -8,9 +8,9 @@ import pytest
 import torch
 
 import pointtransfer as pt
+from pointtransfer.core.resources import Resources
 from pointtransfer.data.prepared import Prepared
 from pointtransfer.data.scans.prepared import Scans
-from pointtransfer.study.resources import Resources
 from pointtransfer.training.checkpoints import Checkpoint
 
 FORMAT_1 = Path(__file__).parents[1] / "stored/format1"

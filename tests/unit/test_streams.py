@@ -10,17 +10,17 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from pointtransfer.core.files import replacing
 from pointtransfer.data.manifests import drafting, write_manifest
 from pointtransfer.data.normals import estimate_normals, write_normals
+from pointtransfer.data.pets import prepare_images
 from pointtransfer.data.prepare import prepare
-from pointtransfer.data.rooms.generated import generate_rooms
 from pointtransfer.data.rooms.prepare import prepare_rooms
-from pointtransfer.data.scans.generated import generate_scans
 from pointtransfer.data.scans.prepare import prepare_scans
 from pointtransfer.data.streams import TASKS_AHEAD_PER_WORKER, map_in_order, write_rows
-from pointtransfer.files import replacing
-from pointtransfer.images.generated import generate_pets
-from pointtransfer.images.pets import prepare_images
+from pointtransfer.synthetic.pictures import generate_pets
+from pointtransfer.synthetic.s3dis import generate_rooms
+from pointtransfer.synthetic.scannet import generate_scans
 
 
 @contextmanager

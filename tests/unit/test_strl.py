@@ -8,7 +8,8 @@ import torch
 
 import pointtransfer as pt
 from plain_networks import neighbours, pick, plain_copy
-from pointtransfer.data.batches import Batch
+from pointtransfer.config.schema import Schedule
+from pointtransfer.core.records import read_record
 from pointtransfer.data.rooms.splits import split_by_area
 from pointtransfer.exhibits.collapse import LEAST
 from pointtransfer.ops import groups
@@ -16,12 +17,11 @@ from pointtransfer.pretraining.pretrain import PretrainingTask
 from pointtransfer.pretraining.strategy import Source
 from pointtransfer.pretraining.strl import byol_loss
 from pointtransfer.pretraining.strl_base import diversity
-from pointtransfer.study.plan import Plan
-from pointtransfer.study.records import read_record
-from pointtransfer.study.schema import Schedule
+from pointtransfer.runner.plan import Plan
+from pointtransfer.tasks.losses import cross_entropy
 from pointtransfer.training.loop import train
 from pointtransfer.training.optimizers import build_optimizer, rate_at
-from pointtransfer.transfer.losses import cross_entropy
+from pointtransfer.transforms.batch import Batch
 from studies import make, one_cell, smoke
 
 pytestmark = pytest.mark.usefixtures("in_tmp")

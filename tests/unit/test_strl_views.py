@@ -10,9 +10,9 @@ from scipy.spatial.distance import cdist
 from scipy.spatial.transform import Rotation
 from scipy.stats import ks_2samp
 
-from pointtransfer.data import strl_views as views
-from pointtransfer.data.batches import Batch
 from pointtransfer.ops.neighbours import take
+from pointtransfer.transforms import strl_views as views
+from pointtransfer.transforms.batch import Batch
 
 either_order = pytest.mark.parametrize("boxes_last", [False, True])
 

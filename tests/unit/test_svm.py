@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from sklearn.svm import SVC
 
-from pointtransfer.errors import UserError
-from pointtransfer.transfer import svm
-from pointtransfer.transfer.svm import fit_svm
+from pointtransfer.core.errors import UserError
+from pointtransfer.tasks.classification import svm
+from pointtransfer.tasks.classification.svm import fit_svm
 
 
 def plain(features, labels):

@@ -10,18 +10,18 @@ from hypothesis import strategies as st
 from snakemake.cli import parse_config
 
 import pointtransfer as pt
-from pointtransfer.data.batches import Batch
-from pointtransfer.exhibits import bars
+from pointtransfer.config.loading import load_config
+from pointtransfer.config.schema import Magnitudes
+from pointtransfer.core.cell import with_needs
+from pointtransfer.exhibits.figures import bars
 from pointtransfer.exhibits.summary import Summary
 from pointtransfer.pretraining.pretrain import PretrainingTask
 from pointtransfer.pretraining.strategy import Source
-from pointtransfer.study.cell import with_needs
-from pointtransfer.study.components import MAGNITUDES, STRATEGIES
-from pointtransfer.study.config import load_config
-from pointtransfer.study.grid import grid_transfers
-from pointtransfer.study.plan import Plan
-from pointtransfer.study.schema import Magnitudes
-from pointtransfer.study.study import Study
+from pointtransfer.registry.components import MAGNITUDES, STRATEGIES
+from pointtransfer.runner.plan import Plan
+from pointtransfer.studies.grid import grid_transfers
+from pointtransfer.studies.study import Study
+from pointtransfer.transforms.batch import Batch
 from snippets import snippets
 from studies import make, smoke
 
@@ -165,7 +165,7 @@ def test_a_bad_sweep_is_refused(sweep, message):
 
 
 def test_too_many_scores_are_refused(monkeypatch):
-    monkeypatch.setattr("pointtransfer.study.grid.MOST_SWEPT_SCORES", 3)
+    monkeypatch.setattr("pointtransfer.studies.grid.MOST_SWEPT_SCORES", 3)
     with pytest.raises(pt.UserError, match="more than 3 scores"):
         swept({"pretrain.lr": [1, 2]})
 

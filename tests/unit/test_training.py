@@ -5,14 +5,14 @@ import pytest
 import torch
 
 import pointtransfer as pt
+from pointtransfer.config.schema import Schedule
+from pointtransfer.core.records import read_record
 from pointtransfer.data.shapes import open_shapes
 from pointtransfer.models.units import Unit
-from pointtransfer.study import components
-from pointtransfer.study.records import read_record
-from pointtransfer.study.schema import Schedule
+from pointtransfer.registry import components
+from pointtransfer.tasks.classification.feature_files import load_features
 from pointtransfer.training import loop
 from pointtransfer.training.optimizers import build_optimizer, settings_at
-from pointtransfer.transfer.feature_files import load_features
 from studies import make, one_cell, smoke, write_boxes
 
 CPU = torch.device("cpu")
@@ -109,7 +109,7 @@ def test_pre_trained_weights_arrive_and_only_fine_tuning_moves_them(protocol, fr
         seen.append(weights_of(task.encoder))
         return history
 
-    monkeypatch.setattr("pointtransfer.transfer.score.train", spy)
+    monkeypatch.setattr("pointtransfer.tasks.classification.score.train", spy)
     cell = make(one_cell(protocol=protocol))
     assert torch.equal(seen[0], weights_of(pt.load_encoder(cell.encoder.weights)))
     assert torch.equal(*seen) == frozen

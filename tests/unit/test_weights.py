@@ -4,7 +4,7 @@ from safetensors.torch import load_file, save_file
 
 import pointtransfer as pt
 from pointtransfer.models.weights import save_encoder
-from pointtransfer.study.components import BACKBONES
+from pointtransfer.registry.components import BACKBONES
 
 ABOUT = {"format": "1", "backbone": "pointnet", "width": "0.125"}
 

@@ -115,6 +115,6 @@ def test_from_init_to_predict(top, package):
 
 
 def test_jobs_under_conda_see_the_package_and_nothing_beside_it(top, package):
-    show = "from pointtransfer.running.shipped import package_alone; print(package_alone())"
+    show = "from pointtransfer.core.installation import package_alone; print(package_alone())"
     folder = Path(command(top, [top / "from wheel/bin/python", "-c", show]).strip())
     assert [path.resolve() for path in folder.iterdir()] == [package]

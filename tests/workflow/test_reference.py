@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from invented import rows
-from pointtransfer.study.config_files import read_config
-from pointtransfer.study.plan import Plan
+from pointtransfer.config.files import read_config
+from pointtransfer.runner.plan import Plan
 from runs import SMALL_GRID, command, configure
 from studies import write_boxes
 

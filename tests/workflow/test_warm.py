@@ -9,14 +9,14 @@ import sys
 import psutil
 import pytest
 
-from pointtransfer.running.warm import ADDRESS_VARIABLE
+from pointtransfer.runner.warm import ADDRESS_VARIABLE
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="jobs are forked on Linux only")
 
 SERVER = """
 import socket, sys
 from pointtransfer import job
-from pointtransfer.running import warm
+from pointtransfer.runner import warm
 job.run = lambda: exec(sys.argv[1]) or 7
 warm._import_ahead = lambda: None
 warm.serve(socket.socket(fileno=int(sys.argv[1])))

@@ -15,9 +15,9 @@ import yaml
 
 from local_server import local_server
 from pointtransfer import __version__
-from pointtransfer.data.scans.generated import generate_scans
-from pointtransfer.study.exhibit_cells import PUBLISHED_SCORES
-from pointtransfer.study.exhibits import GROUPS
+from pointtransfer.cells.exhibits import PUBLISHED_SCORES
+from pointtransfer.studies.exhibits import GROUPS
+from pointtransfer.synthetic.scannet import generate_scans
 from runs import SMALL_GRID, SNAKEFILE, metrics, pointtransfer, scheduled, snakemake
 from studies import write_boxes, zipped
 
@@ -185,7 +185,7 @@ def edited(tmp_path, monkeypatch):
     ("module", "line", "expected"),
     [
         ("training/loop.py", "# a comment", []),
-        ("exhibits/bars.py", "EDIT = 1", []),
+        ("exhibits/figures/bars.py", "EDIT = 1", []),
         ("models/pointmlp.py", "EDIT = 1", ["*/pointmlp/**/*.json"]),
         ("pretraining/dae.py", "EDIT = 1", ["*/*/dae*/**/*.json"]),
     ],

@@ -4,10 +4,10 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from pointtransfer.applying.shapes import embed, predict
-    from pointtransfer.data.formats import read_points
+    from pointtransfer.core.errors import UserError
     from pointtransfer.data.normals import estimate_normals
-    from pointtransfer.errors import UserError
+    from pointtransfer.inference.shapes import embed, predict
+    from pointtransfer.io.formats import read_points
     from pointtransfer.models.build import build_backbone
     from pointtransfer.models.weights import load_encoder
 
@@ -24,13 +24,13 @@ __all__ = [
 
 # Imported on first use: reading the workflow and drawing exhibits must not wait for torch.
 _HOMES = {
-    "UserError": "errors",
+    "UserError": "core.errors",
     "build_backbone": "models.build",
-    "embed": "applying.shapes",
+    "embed": "inference.shapes",
     "estimate_normals": "data.normals",
     "load_encoder": "models.weights",
-    "predict": "applying.shapes",
-    "read_points": "data.formats",
+    "predict": "inference.shapes",
+    "read_points": "io.formats",
 }
 
 

@@ -1,3 +1,3 @@
-from pointtransfer.cli import main
+from pointtransfer.cli.main import main
 
 main()

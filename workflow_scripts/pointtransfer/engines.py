@@ -2,10 +2,27 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from pkgutil import resolve_name
+from typing import Any, NamedTuple
 
-from pointtransfer.study.components import BUILT_IN, ENGINES, load
 
+class Engine(NamedTuple):
+    adapter: str  # our module
+    package: str  # the one that it imports
+
+
+BUILT_IN = "builtin"
+ENGINES = {
+    "neighbours": {"torch_cluster": Engine("pointtransfer.ops.adapters.cluster", "torch_cluster")},
+    "sparse": {
+        "minkowski_engine": Engine("pointtransfer.ops.adapters.minkowski", "MinkowskiEngine")
+    },
+    "gpu_kernels": {
+        "triton": Engine("pointtransfer.ops.gpu", "triton"),
+        "pytorch": Engine("pointtransfer.ops.kernels", "torch"),  # which then offers none
+    },
+    "normals": {"open3d": Engine("pointtransfer.ops.adapters.open3d", "open3d")},
+}
 _chosen: dict[str, str] = {}
 
 
@@ -28,4 +45,4 @@ def chosen(operator: str) -> str:
 def alternative(operator: str) -> Any:
     """The module that stands in for the built-in code, or None."""
     name = chosen(operator)
-    return None if name == BUILT_IN else load(ENGINES[operator][name].adapter)
+    return None if name == BUILT_IN else resolve_name(ENGINES[operator][name].adapter)

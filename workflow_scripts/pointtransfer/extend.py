@@ -5,8 +5,6 @@ These names are kept from release to release. Those of other modules may move.
 
 from torch import nn
 
-from pointtransfer.data.augment import crop, keep, transform
-from pointtransfer.data.batches import Batch
 from pointtransfer.models import backbone, heads
 from pointtransfer.models.backbone import Coarse, Decoder, Features
 from pointtransfer.models.units import Linear, Unit
@@ -14,6 +12,8 @@ from pointtransfer.ops.neighbours import nearest, take
 from pointtransfer.ops.sampling import farthest, interpolate
 from pointtransfer.pretraining.dae import chamfer
 from pointtransfer.pretraining.strategy import Source, Strategy, posed, two_views
+from pointtransfer.transforms.augment import crop, keep, transform
+from pointtransfer.transforms.batch import Batch
 
 __all__ = [
     "Backbone",

@@ -2,11 +2,11 @@
 
 import sys
 
-from pointtransfer.running import warm
+from pointtransfer.runner import warm
 
 
 def run() -> int:
-    from pointtransfer.running.execute import main
+    from pointtransfer.runner.execute import main
 
     return main()
 

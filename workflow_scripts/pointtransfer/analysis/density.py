@@ -3,15 +3,15 @@
 import torch
 from safetensors import safe_open
 
-from pointtransfer.applying.stored import Stored
+from pointtransfer.cells.training import Thinned
+from pointtransfer.core.records import read_brief, write_record
+from pointtransfer.core.resources import Resources
 from pointtransfer.data.shapes import open_shapes
+from pointtransfer.inference.stored import Stored
 from pointtransfer.models.weights import load_encoder
-from pointtransfer.study.records import read_brief, write_record
-from pointtransfer.study.resources import Resources
-from pointtransfer.study.training_cells import Thinned
+from pointtransfer.tasks.classification import outcomes
+from pointtransfer.tasks.inference import infer
 from pointtransfer.training.devices import claim_device
-from pointtransfer.transfer import outcomes
-from pointtransfer.transfer.inference import infer
 
 FEWEST_POINTS = 8
 
@@ -20,7 +20,7 @@ FEWEST_POINTS = 8
 def run(cell: Thinned, resources: Resources) -> None:
     device, scored = claim_device(resources), open_shapes(cell.scored_on)
     path = cell.fitted.model
-    encoder = load_encoder(path, cell.fitted.digest, cell.encoder.plugin).to(device)
+    encoder = load_encoder(path, plugin=cell.encoder.plugin).to(device)
     with safe_open(path, "pt") as file:
         classify = Stored(path, encoder, file.metadata()).classifier(device)
     kept = min(scored.points_each, max(FEWEST_POINTS, round(cell.point_share * scored.points_each)))

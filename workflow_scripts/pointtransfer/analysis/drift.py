@@ -3,19 +3,19 @@
 import numpy as np
 
 from pointtransfer.analysis.layers import pooled
+from pointtransfer.cells.analysis import Drift
+from pointtransfer.core.records import write_record
+from pointtransfer.core.resources import Resources
 from pointtransfer.data.shapes import open_shapes
 from pointtransfer.models.weights import load_encoder
-from pointtransfer.study.analysis_cells import Drift
-from pointtransfer.study.records import write_record
-from pointtransfer.study.resources import Resources
+from pointtransfer.tasks.encoders import open_encoder
 from pointtransfer.training.devices import claim_device
-from pointtransfer.transfer.encoders import open_encoder
 
 
 def run(cell: Drift, resources: Resources) -> None:
     device, shapes = claim_device(resources), open_shapes(cell.shapes)
     before = open_encoder(cell.encoder, open_shapes(cell.training), device)
-    after = load_encoder(cell.tuned.model, cell.tuned.digest, cell.encoder.plugin).to(device)
+    after = load_encoder(cell.tuned.model, plugin=cell.encoder.plugin).to(device)
     numbers = range(1, before.depth + 1)
     layers = (pooled(encoder, numbers, shapes, device) for encoder in (before, after))
     write_record(

@@ -2,10 +2,10 @@
 
 from sklearn.manifold import TSNE
 
-from pointtransfer.study.analysis_cells import Embedding
-from pointtransfer.study.records import write_record
-from pointtransfer.study.resources import Resources
-from pointtransfer.transfer.feature_files import load_features
+from pointtransfer.cells.analysis import Embedding
+from pointtransfer.core.records import write_record
+from pointtransfer.core.resources import Resources
+from pointtransfer.tasks.classification.feature_files import load_features
 
 PERPLEXITY = 30
 

@@ -6,15 +6,15 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from pointtransfer.cells.analysis import GradientNorms
+from pointtransfer.core.errors import UserError
+from pointtransfer.core.progress import with_progress
+from pointtransfer.core.records import write_record
+from pointtransfer.core.resources import Resources
 from pointtransfer.data.batches import into_batches, load_batch
-from pointtransfer.data.progress import with_progress
 from pointtransfer.data.shapes import Shapes, open_shapes
-from pointtransfer.errors import UserError
 from pointtransfer.models.backbone import Backbone
 from pointtransfer.models.weights import load_encoder
-from pointtransfer.study.analysis_cells import GradientNorms
-from pointtransfer.study.records import write_record
-from pointtransfer.study.resources import Resources
 from pointtransfer.training.devices import claim_device
 from pointtransfer.training.seeds import seed_for
 
@@ -23,9 +23,7 @@ BATCH_SIZE = 32
 
 def run(cell: GradientNorms, resources: Resources) -> None:
     device, shapes = claim_device(resources), open_shapes(cell.shapes)
-    encoder = load_encoder(cell.encoder.weights, cell.encoder.digest, cell.encoder.plugin).to(
-        device
-    )
+    encoder = load_encoder(cell.encoder.weights, plugin=cell.encoder.plugin).to(device)
     seed_for(cell.encoder.seed, "head")  # the head and batches of every strategy are the same
     head = encoder.head(len(shapes.classes)).to(device)
     batches = into_batches(torch.randperm(len(shapes)), BATCH_SIZE)

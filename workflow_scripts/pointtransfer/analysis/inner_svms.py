@@ -1,14 +1,14 @@
 """The job that scores a linear SVM on each layer between the first and the last."""
 
 from pointtransfer.analysis.layers import pooled
+from pointtransfer.cells.training import InnerSvms
+from pointtransfer.core.records import write_record
+from pointtransfer.core.resources import Resources
 from pointtransfer.data.shapes import open_shapes
 from pointtransfer.data.sources import refuse_overlap
-from pointtransfer.study.records import write_record
-from pointtransfer.study.resources import Resources
-from pointtransfer.study.training_cells import InnerSvms
+from pointtransfer.tasks.classification.svm import fit_svm
+from pointtransfer.tasks.encoders import open_encoder
 from pointtransfer.training.devices import claim_device
-from pointtransfer.transfer.encoders import open_encoder
-from pointtransfer.transfer.svm import fit_svm
 
 
 def run(cell: InnerSvms, resources: Resources) -> None:

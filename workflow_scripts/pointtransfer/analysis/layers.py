@@ -7,7 +7,7 @@ import torch
 
 from pointtransfer.data.shapes import Shapes
 from pointtransfer.models.backbone import Backbone
-from pointtransfer.transfer.inference import infer
+from pointtransfer.tasks.inference import infer
 
 
 def pooled(

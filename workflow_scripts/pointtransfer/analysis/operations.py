@@ -8,30 +8,31 @@ from torch import Tensor, nn
 from torch.autograd.graph import saved_tensors_hooks
 from torch.utils.flop_counter import FlopCounterMode
 
-from pointtransfer.data.batches import Batch, load_batch
+from pointtransfer.cells.analysis import Operations
+from pointtransfer.cells.training import Pretraining
+from pointtransfer.core.records import read_brief, write_record
+from pointtransfer.core.resources import Resources
+from pointtransfer.data.batches import load_batch
 from pointtransfer.data.scans.pairs import load_pairs
 from pointtransfer.data.scans.prepared import Scans
 from pointtransfer.data.shapes import Shapes, open_shapes
 from pointtransfer.data.sources import with_normals
-from pointtransfer.data.strl_views import frame_view
 from pointtransfer.models.backbone import Backbone
 from pointtransfer.models.weights import load_encoder
 from pointtransfer.ops import kernels
 from pointtransfer.pretraining.pretrain import PretrainingTask
 from pointtransfer.pretraining.strategy import Source
-from pointtransfer.study.analysis_cells import Operations
-from pointtransfer.study.records import read_brief, write_record
-from pointtransfer.study.resources import Resources
-from pointtransfer.study.training_cells import Pretraining
+from pointtransfer.tasks.classification.network import Classification
 from pointtransfer.training.seeds import seed_for
-from pointtransfer.transfer.classification import Classification
+from pointtransfer.transforms.batch import Batch
+from pointtransfer.transforms.strl_views import frame_view
 
 SHAPES = 8  # for fine-tuning, where a batch costs the sum of its shapes
 _CPU = torch.device("cpu")
 
 
 def run(cell: Operations, resources: Resources) -> None:
-    encoder = load_encoder(cell.encoder.weights, cell.encoder.digest, cell.encoder.plugin)
+    encoder = load_encoder(cell.encoder.weights, plugin=cell.encoder.plugin)
     shapes, plan = _spaced(open_shapes(cell.shapes), SHAPES), cell.encoder.pretraining
     seed_for(cell.encoder.seed, "operations")
     task = Classification(encoder, len(shapes.classes), frozen=False, rotate=False)

@@ -8,6 +8,11 @@ import torch
 from PIL.Image import Image
 
 from pointtransfer.analysis import pictures
+from pointtransfer.cells.data import Selection
+from pointtransfer.cells.exhibits import Samples
+from pointtransfer.cells.training import Encoder
+from pointtransfer.core.records import write_record
+from pointtransfer.core.resources import Resources
 from pointtransfer.data.normals import estimate_normals
 from pointtransfer.data.preprocessing import dropped_rows_of
 from pointtransfer.data.rooms.prepared import Rooms
@@ -15,11 +20,6 @@ from pointtransfer.data.shapes import Shapes, open_shapes
 from pointtransfer.pretraining.pretrain import PretrainingTask
 from pointtransfer.pretraining.scratch import initial_encoder
 from pointtransfer.pretraining.strategy import Source
-from pointtransfer.study.data_cells import Selection
-from pointtransfer.study.exhibit_cells import Samples
-from pointtransfer.study.records import write_record
-from pointtransfer.study.resources import Resources
-from pointtransfer.study.training_cells import Encoder
 from pointtransfer.training.seeds import seed_for
 
 SHAPES = 3

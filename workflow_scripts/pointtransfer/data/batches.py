@@ -2,7 +2,6 @@
 
 import functools
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,18 +9,9 @@ import torch
 from torch import Tensor
 
 from pointtransfer.data.shapes import Shapes
+from pointtransfer.transforms.batch import Batch
 
 _GPU_SHARE = 0.2  # of its memory, that a dataset may take
-
-
-@dataclass(frozen=True)
-class Batch:
-    points: Tensor  # (batch, points, 3), z up
-    labels: Tensor  # (batch,)
-    normals: Tensor | None = None  # (batch, points, 3), unit length
-    kept: Tensor | None = None  # (batch, points): after a crop, where each point was in its shape
-    clean: Tensor | None = None  # (batch, points, 3): after a corruption, the shape to recover
-    neighbours: Tensor | None = None  # (batch, points, k), for a strategy that found them ahead
 
 
 Loader = Callable[

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from pointtransfer.errors import UserError
-from pointtransfer.files import naming
+from pointtransfer.core.errors import UserError
+from pointtransfer.core.files import naming
 
 MANIFEST_FILE = "manifest.json"
 

@@ -8,14 +8,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pointtransfer import engines
-from pointtransfer.data.compiled import compiled
-from pointtransfer.data.kd_tree import build_tree, nearest
-from pointtransfer.data.planes import plane_normals
+from pointtransfer.core.errors import UserError
+from pointtransfer.core.files import replacing
+from pointtransfer.core.loops import compiled
+from pointtransfer.core.progress import with_progress
 from pointtransfer.data.prepared import Prepared
-from pointtransfer.data.progress import with_progress
 from pointtransfer.data.streams import map_in_order, write_rows
-from pointtransfer.errors import UserError
-from pointtransfer.files import replacing
+from pointtransfer.ops.kd_tree import build_tree, nearest
+from pointtransfer.ops.planes import plane_normals
 
 # The neighbourhoods of this many points stay in cache.
 POINTS_AT_ONCE = 2048

@@ -13,19 +13,19 @@ from typing import IO
 
 import numpy as np
 
+from pointtransfer.core.errors import UserError, unknown
+from pointtransfer.core.files import naming
+from pointtransfer.core.progress import with_progress
 from pointtransfer.data import copies, sampling
-from pointtransfer.data.flaws import leave_out_copies, refuse_damage, tell_of_dropped_rows
-from pointtransfer.data.geometry import Shape
 from pointtransfer.data.layouts import list_dataset
 from pointtransfer.data.layouts._listing import Block, ShapeFile
 from pointtransfer.data.manifests import MANIFEST_FILE, drafting, write_manifest
 from pointtransfer.data.prepared import FINGERPRINTS_FILE, FORMAT, POINTS_FILE
-from pointtransfer.data.progress import with_progress
 from pointtransfer.data.split_record import SplitRecord, recorded_splits, rows_of
 from pointtransfer.data.streams import map_in_order, write_rows
-from pointtransfer.errors import UserError, unknown
-from pointtransfer.files import naming
-from pointtransfer.study.plugins import Plugin
+from pointtransfer.data.validation import leave_out_copies, refuse_damage, tell_of_dropped_rows
+from pointtransfer.io.geometry import Shape
+from pointtransfer.registry.plugins import Plugin
 
 # Small files are read in less time than it takes to hand one to a process.
 BLOCKS_A_TASK = 4

@@ -4,8 +4,8 @@ import json
 
 import numpy as np
 
+from pointtransfer.cells.data import FOR_DETECTION, Selection
 from pointtransfer.data.manifests import MANIFEST_FILE
-from pointtransfer.study.data_cells import FOR_DETECTION, Selection
 
 UNIT_SPHERE = "unit_sphere"  # centred on the mean, with a largest radius of 1
 BLOCKS = "blocks"  # a scene: moved to the origin, with a block's side as its unit

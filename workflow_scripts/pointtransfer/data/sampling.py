@@ -4,7 +4,7 @@ import hashlib
 
 import numpy as np
 
-from pointtransfer.data.geometry import Shape
+from pointtransfer.io.geometry import Shape
 
 # Proper rotations, so that no shape is mirrored. Each acts on column vectors.
 TO_Z_UP = {

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pointtransfer.cells.data import Selection
+from pointtransfer.core.errors import UserError
 from pointtransfer.data import copies
 from pointtransfer.data.prepared import Prepared
 from pointtransfer.data.splits import is_copy_of_held_out
-from pointtransfer.errors import UserError
-from pointtransfer.study.data_cells import Selection
 
 
 @dataclass(frozen=True, eq=False)

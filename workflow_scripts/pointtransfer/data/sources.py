@@ -6,11 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from pointtransfer.cells.data import Normals
+from pointtransfer.cells.training import Pretraining
+from pointtransfer.core.errors import UserError
 from pointtransfer.data.shapes import Shapes, open_shapes
-from pointtransfer.errors import UserError
-from pointtransfer.study.catalogue import CATALOGUE
-from pointtransfer.study.data_cells import Normals
-from pointtransfer.study.training_cells import Pretraining
+from pointtransfer.registry.catalogue import CATALOGUE
 
 log = logging.getLogger(__name__)
 

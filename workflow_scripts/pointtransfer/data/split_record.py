@@ -11,12 +11,12 @@ from pathlib import Path
 import numpy as np
 from filelock import FileLock
 
+from pointtransfer.core.cell import INCIDENTAL
+from pointtransfer.core.digests import digest_of
+from pointtransfer.core.errors import UserError
+from pointtransfer.core.files import write_text
+from pointtransfer.core.spreadsheets import as_text
 from pointtransfer.data.splits import HELD_OUT_SHARES, SPLITS, assign_splits
-from pointtransfer.errors import UserError
-from pointtransfer.files import write_text
-from pointtransfer.spreadsheets import as_text
-from pointtransfer.study.cell import INCIDENTAL
-from pointtransfer.study.digests import digest_of
 
 # `since` is the version of the dataset that brought the row. Rows are only ever added.
 HEADER = ["file", "split", "checksum", "since", "format"]

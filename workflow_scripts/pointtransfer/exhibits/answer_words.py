@@ -4,14 +4,14 @@ import os
 import shlex
 from collections.abc import Iterator, Sequence
 
-from pointtransfer.exhibits.arms import unmarked_copies
+from pointtransfer.cells.training import Segmentation
+from pointtransfer.core.records import read_brief
 from pointtransfer.exhibits.findings import ONE_SEED, Finding
 from pointtransfer.exhibits.intervals import Sample, interval
 from pointtransfer.exhibits.notes import GENERATED, describe, weak_controls
 from pointtransfer.exhibits.ranking import Candidate, Ranking
+from pointtransfer.exhibits.seed_groups import unmarked_copies
 from pointtransfer.exhibits.style import counted, duration, metric_title
-from pointtransfer.study.records import read_brief
-from pointtransfer.study.training_cells import Segmentation
 
 MOST_NAMED = 4
 FEW_SHAPES, FEW_ROOMS = 200, 20

@@ -3,10 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
+from pointtransfer.cells.analysis import Analysis, Drift
+from pointtransfer.cells.training import Segmentation, Transfer
+from pointtransfer.config.schema import Schedule
 from pointtransfer.exhibits.style import title
-from pointtransfer.study.analysis_cells import Analysis, Drift
-from pointtransfer.study.schema import Schedule
-from pointtransfer.study.training_cells import Segmentation, Transfer
 
 
 def seeds_of(cells: Iterable[Transfer | Analysis]) -> dict[str, int]:

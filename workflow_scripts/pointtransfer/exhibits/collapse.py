@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
+from pointtransfer.cells.training import Encoder
+from pointtransfer.core.records import read_brief
 from pointtransfer.exhibits.style import title
-from pointtransfer.study.records import read_brief
-from pointtransfer.study.training_cells import Encoder
 
 LEAST = {"spread": 0.1, "rank": 2.0, "feature_spread": 0.01}
 

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from functools import cache
 from typing import NamedTuple
 
-from pointtransfer.exhibits.arms import Arm, arms_of, controls_of
+from pointtransfer.cells.training import Transfer
 from pointtransfer.exhibits.intervals import Sample, interval
 from pointtransfer.exhibits.rows import data_kind, names_of
-from pointtransfer.study.training_cells import Transfer
+from pointtransfer.exhibits.seed_groups import SeedGroup, controls_of, seed_groups_of
 
 
 class Comparison(NamedTuple):
@@ -32,8 +32,8 @@ class Comparison(NamedTuple):
 
 
 def compare(cells: Iterable[Transfer]) -> list[Comparison]:
-    arms = arms_of(cells)
-    controls, sample_of = controls_of(arms), cache(Arm.sample)  # many arms share a control
+    arms = seed_groups_of(cells)
+    controls, sample_of = controls_of(arms), cache(SeedGroup.sample)  # many arms share a control
     return [
         _comparison(
             arm,
@@ -46,7 +46,7 @@ def compare(cells: Iterable[Transfer]) -> list[Comparison]:
     ]
 
 
-def _comparison(arm: Arm, metric: str, sample: Sample, control: Sample | None) -> Comparison:
+def _comparison(arm: SeedGroup, metric: str, sample: Sample, control: Sample | None) -> Comparison:
     cell, gain = arm.first, sample - control if control else None
     (low, high), (gain_low, gain_high) = ends(sample), ends(gain)
     return Comparison(

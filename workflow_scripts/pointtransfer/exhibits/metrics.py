@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from pointtransfer.cells.exhibits import Metrics
+from pointtransfer.cells.training import Transfer
+from pointtransfer.core.records import read_brief, write_record
+from pointtransfer.core.resources import Resources
 from pointtransfer.exhibits.comparisons import Comparison, compare
 from pointtransfer.exhibits.rows import data_kind, names_of, rounded, write_csv
 from pointtransfer.exhibits.style import spelt
-from pointtransfer.study.exhibit_cells import Metrics
-from pointtransfer.study.records import read_brief, write_record
-from pointtransfer.study.resources import Resources
-from pointtransfer.study.training_cells import Transfer
 
 
 class Score(NamedTuple):

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 
+from pointtransfer.cells.analysis import Analysis
+from pointtransfer.cells.data import Selection
+from pointtransfer.cells.training import Encoder, Segmentation, Transfer
+from pointtransfer.config.schema import LidarSchedule, Schedule
 from pointtransfer.exhibits.by_backbone import listed, points_said, schedules_said
 from pointtransfer.exhibits.style import dataset_title, title
-from pointtransfer.study.analysis_cells import Analysis
-from pointtransfer.study.components import PUBLISHED_VOXEL
-from pointtransfer.study.data_cells import Selection
-from pointtransfer.study.schema import LidarSchedule, Schedule
-from pointtransfer.study.training_cells import Encoder, Segmentation, Transfer
+from pointtransfer.registry.components import PUBLISHED_VOXEL
 
 GENERATED = "Generated data, not the real datasets."
 WEAK_UNTRAINED = ("pointmlp", "minkowski")  # as docs/method.md measures

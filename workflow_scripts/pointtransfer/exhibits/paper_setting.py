@@ -6,14 +6,14 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from pointtransfer.cells.data import Selection
+from pointtransfer.cells.training import Segmentation, Transfer
+from pointtransfer.config.loading import load_config
 from pointtransfer.exhibits.rows import data_kind
 from pointtransfer.exhibits.style import dataset_title, title
-from pointtransfer.study.config import load_config
-from pointtransfer.study.data_cells import Selection
-from pointtransfer.study.evidence import Result, measured_on
-from pointtransfer.study.exhibits import PUBLISHED
-from pointtransfer.study.study import Study
-from pointtransfer.study.training_cells import Segmentation, Transfer
+from pointtransfer.studies.evidence import Result, measured_on
+from pointtransfer.studies.exhibits import PUBLISHED
+from pointtransfer.studies.study import Study
 
 
 class Difference(NamedTuple):

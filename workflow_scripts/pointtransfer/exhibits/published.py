@@ -6,12 +6,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from pointtransfer.cells.exhibits import PUBLISHED_SCORES
+from pointtransfer.cells.training import Transfer
 from pointtransfer.exhibits.paper_setting import Difference, differences, in_words, paper_cells
 from pointtransfer.exhibits.rows import names_of
-from pointtransfer.study.evidence import Result
-from pointtransfer.study.exhibit_cells import PUBLISHED_SCORES
-from pointtransfer.study.exhibits import PUBLISHED, STRL
-from pointtransfer.study.training_cells import Transfer
+from pointtransfer.studies.evidence import Result
+from pointtransfer.studies.exhibits import PUBLISHED, STRL
 
 DIFFERS = "†"
 WORKS = {

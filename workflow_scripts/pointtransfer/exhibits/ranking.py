@@ -4,18 +4,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from pointtransfer.exhibits.arms import Arm, arms_of, controls_of, sample_of
+from pointtransfer.cells.training import Transfer
+from pointtransfer.core.records import read_record
 from pointtransfer.exhibits.intervals import Sample, is_behind
-from pointtransfer.study.components import PROTOCOLS
-from pointtransfer.study.records import read_record
-from pointtransfer.study.training_cells import Transfer
+from pointtransfer.exhibits.seed_groups import SeedGroup, controls_of, sample_of, seed_groups_of
+from pointtransfer.registry.components import PROTOCOLS
 
 WINNER, TIED, BEHIND = "winner", "too close to tell", "behind"
 
 
 @dataclass(frozen=True, eq=False)
 class Candidate:
-    arm: Arm
+    arm: SeedGroup
     validation: Sample
     test: Sample | None
 
@@ -29,7 +29,7 @@ class Ranking:
     def __init__(self, cells: Sequence[Transfer], shows_test: bool) -> None:
         assert all(cell.scored_on.splits == ("validation",) for cell in cells)
         self.cells, self.target, self.metric = cells, cells[0].scored_on, cells[0].metrics[0]
-        arms = arms_of(cells)
+        arms = seed_groups_of(cells)
         by_arm = {arm: self._candidate(arm, shows_test) for arm in arms}
         self.controls = {by_arm[a]: by_arm[control] for a, control in controls_of(arms).items()}
         self.candidates = sorted(by_arm.values(), key=_place)
@@ -57,7 +57,7 @@ class Ranking:
         record = read_record(self.chosen)
         return record | record["test"] if self.winner.test else record
 
-    def _candidate(self, arm: Arm, shows_test: bool) -> Candidate:
+    def _candidate(self, arm: SeedGroup, shows_test: bool) -> Candidate:
         records, test = arm.outcomes(), None
         if shows_test and "test" in records[0]:
             test = sample_of([record["test"] for record in records], self.metric, self.target)

@@ -5,10 +5,10 @@ import io
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from pointtransfer.cells.training import Transfer
+from pointtransfer.core.files import write_text
+from pointtransfer.core.spreadsheets import as_text
 from pointtransfer.exhibits.style import spelt
-from pointtransfer.files import write_text
-from pointtransfer.spreadsheets import as_text
-from pointtransfer.study.training_cells import Transfer
 
 
 def names_of(cell: Transfer) -> dict[str, str]:

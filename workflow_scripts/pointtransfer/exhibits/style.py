@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from itertools import cycle
 
-from pointtransfer.study.catalogue import CATALOGUE
-from pointtransfer.study.components import WITH_NORMALS
-from pointtransfer.study.own_models import Look
+from pointtransfer.cells.exhibits import Look
+from pointtransfer.registry.catalogue import CATALOGUE
+from pointtransfer.registry.components import WITH_NORMALS
 
 _TITLES = {
     "pointnet": "PointNet",

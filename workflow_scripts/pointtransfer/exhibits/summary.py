@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from statistics import fmean, stdev
 from typing import NamedTuple
 
+from pointtransfer.cells.training import Segmentation, Transfer
+from pointtransfer.core.records import read_brief
 from pointtransfer.exhibits.by_backbone import seeds_of, seeds_said
 from pointtransfer.exhibits.collapse import collapses
 from pointtransfer.exhibits.metrics import Score, read_scores
 from pointtransfer.exhibits.notes import describe, notes
 from pointtransfer.exhibits.rows import rounded
 from pointtransfer.exhibits.style import dataset_title, plus_minus, title
-from pointtransfer.study.records import read_brief
-from pointtransfer.study.training_cells import Segmentation, Transfer
 
 
 class Row(NamedTuple):

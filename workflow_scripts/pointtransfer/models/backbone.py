@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from pointtransfer.ops import kernels, precision
 
 
-class Deferred(NamedTuple):
+class LazyLayer(NamedTuple):
     """A layer that later layers do not read, and so is computed only when asked for."""
 
     per_point: Callable[[], Tensor]
@@ -20,7 +20,7 @@ class Deferred(NamedTuple):
     sparse: Any = None  # the layer on voxels, for the backbone's own decoder
 
 
-Layer = Tensor | Deferred
+Layer = Tensor | LazyLayer
 
 
 class Coarse(NamedTuple):
@@ -137,17 +137,17 @@ class Backbone(nn.Module, ABC):
         with precision.in_place_of_autocast(points):
             layers = self.layers(points, **options)
             for number, layer in zip(range(1, max(wanted) + 1), layers, strict=False):
-                if isinstance(layer, Deferred) and layer.sparse is not None:
+                if isinstance(layer, LazyLayer) and layer.sparse is not None:
                     features.sparse[number] = layer.sparse
                 if number not in wanted:
                     continue
                 xyz = features.points
                 if isinstance(layer, Coarse):
                     xyz, layer = layer
-                if isinstance(layer, Deferred) and layer.pooled and number not in per_point:
+                if isinstance(layer, LazyLayer) and layer.pooled and number not in per_point:
                     features.pooled[number] = layer.pooled()
                     continue
-                rows = layer.per_point() if isinstance(layer, Deferred) else layer
+                rows = layer.per_point() if isinstance(layer, LazyLayer) else layer
                 if number in per_point:
                     features.per_point[number], features.xyz[number] = rows, xyz
                 if number in pooled:

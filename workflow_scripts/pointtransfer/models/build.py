@@ -2,12 +2,13 @@
 
 import inspect
 from collections.abc import Mapping
+from pkgutil import resolve_name
 from typing import Any, TypeVar
 
-from pointtransfer.errors import UserError, unknown
+from pointtransfer.core.errors import UserError, unknown
 from pointtransfer.models.backbone import Backbone
-from pointtransfer.study import components
-from pointtransfer.study.plugins import Plugin
+from pointtransfer.registry import components
+from pointtransfer.registry.plugins import Plugin
 
 Kind = TypeVar("Kind")
 
@@ -19,7 +20,7 @@ def build_backbone(name: str, width: float = 1.0) -> Backbone:
     """
     if name not in components.NETWORKS:
         raise UserError(unknown("backbone", name, components.NETWORKS))
-    return components.load(components.NETWORKS[name])(width)
+    return resolve_name(components.NETWORKS[name])(width)
 
 
 def build_own(plugin: Plugin, base: type[Kind], settings: Mapping[str, Any], *given: Any) -> Kind:

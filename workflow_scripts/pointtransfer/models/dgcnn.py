@@ -8,7 +8,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from pointtransfer.models.backbone import Backbone, Decoder, Deferred, Layer
+from pointtransfer.models.backbone import Backbone, Decoder, Layer, LazyLayer
 from pointtransfer.models.heads import JoinDecoder, leaky_classifier
 from pointtransfer.models.units import LEAKY, Unit
 from pointtransfer.ops.groups import Stored
@@ -38,7 +38,7 @@ class EdgeBlock(nn.Module):
         if self.second is None:
             yield edges.maximum().unflatten(0, clouds)
         else:
-            yield Deferred(lambda: edges.maximum().unflatten(0, clouds))
+            yield LazyLayer(lambda: edges.maximum().unflatten(0, clouds))
             yield self.second.pooled(edges).unflatten(0, clouds)
 
 
@@ -70,7 +70,7 @@ class DGCNN(Backbone):
             outputs.append(layer)
         joined = torch.cat(outputs[1:], -1)
         peaks = None if self.design.pools_mean else lambda: self.last.pooled(Stored(joined))
-        yield Deferred(lambda: self.last(joined), peaks)
+        yield LazyLayer(lambda: self.last(joined), peaks)
 
     def pool(self, number: int, rows: Tensor) -> Tensor:
         if number == self.depth and self.design.pools_mean:

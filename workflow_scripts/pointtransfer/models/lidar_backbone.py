@@ -7,7 +7,7 @@ from typing import NamedTuple, NoReturn
 
 from torch import Tensor, nn
 
-from pointtransfer.models.backbone import Backbone, Deferred
+from pointtransfer.models.backbone import Backbone, LazyLayer
 from pointtransfer.models.lidar_voxels import Area
 from pointtransfer.models.units import BatchNorm, sparse_weight
 from pointtransfer.ops.pairs import Pairs, map_pairs
@@ -77,10 +77,10 @@ class LidarBackbone(Backbone):
     def scaled(self, channels: int) -> int:
         return max(FEWEST_CHANNELS, super().scaled(channels))
 
-    def layers(self, points: Tensor) -> Iterator[Deferred]:
+    def layers(self, points: Tensor) -> Iterator[LazyLayer]:
         area = Area(self.voxel)
         for rows, level in self.volumes(area.clouds(points), area):
-            yield Deferred(_no_points, partial(level.maximum, rows, len(points)))
+            yield LazyLayer(_no_points, partial(level.maximum, rows, len(points)))
 
     def volumes(
         self, clouds: list[Tensor], area: Area, most_voxels: int | None = None

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from pointtransfer.models.backbone import Backbone, Decoder, Deferred, Features, Layer
+from pointtransfer.models.backbone import Backbone, Decoder, Features, Layer, LazyLayer
 from pointtransfer.models.heads import classifier
 from pointtransfer.models.units import BatchNorm, sparse_weight, units
 from pointtransfer.ops import sparse
@@ -32,7 +32,7 @@ class Voxelised(NamedTuple):
         return self.level.maximum(self.rows, len(self.holder))
 
     def layer(self) -> Layer:
-        return Deferred(self.per_point, self.pooled, self)
+        return LazyLayer(self.per_point, self.pooled, self)
 
 
 def voxelise(points: Tensor, size: float = VOXEL) -> Voxelised:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor, nn
 
-from pointtransfer.models.backbone import Backbone, Coarse, Decoder, Deferred, Layer
+from pointtransfer.models.backbone import Backbone, Coarse, Decoder, Layer, LazyLayer
 from pointtransfer.models.heads import leaky_classifier
 from pointtransfer.models.resolutions import PropagationDecoder, halve
 from pointtransfer.models.units import LEAKY, Chain, Linear, Unit, units
@@ -73,7 +73,7 @@ class PCT(Backbone):
             outputs.append(attention(outputs[-1]))
             yield Coarse(points, outputs[-1])
         joined = torch.cat([*outputs[1:], local], -1)
-        last = Deferred(lambda: self.last(joined), lambda: self.last.pooled(Stored(joined)))
+        last = LazyLayer(lambda: self.last(joined), lambda: self.last.pooled(Stored(joined)))
         yield Coarse(points, last)
 
     def decoder(self, dropout: float = 0.0) -> Decoder:

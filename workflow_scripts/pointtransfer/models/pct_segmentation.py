@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor, nn
 
-from pointtransfer.models.backbone import Backbone, Decoder, Deferred, Features, Layer
+from pointtransfer.models.backbone import Backbone, Decoder, Features, Layer, LazyLayer
 from pointtransfer.models.heads import leaky_classifier
 from pointtransfer.models.pct import OffsetAttention
 from pointtransfer.models.units import LEAKY, Chain, Unit, units
@@ -29,7 +29,7 @@ class SegmentationPCT(Backbone):
             outputs.append(layer(outputs[-1]))
             yield outputs[-1]
         joined = torch.cat(outputs[-4:], -1)
-        yield Deferred(lambda: self.last(joined), lambda: self.last.pooled(Stored(joined)))
+        yield LazyLayer(lambda: self.last(joined), lambda: self.last.pooled(Stored(joined)))
 
     def decoder(self, dropout: float = 0.0) -> Decoder:
         return _Decoder(self, dropout)

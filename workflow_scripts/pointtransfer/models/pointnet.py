@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from torch import Tensor, nn
 
-from pointtransfer.models.backbone import Backbone, Decoder, Deferred, Layer
+from pointtransfer.models.backbone import Backbone, Decoder, Layer, LazyLayer
 from pointtransfer.models.heads import JoinDecoder, classifier
 from pointtransfer.models.units import Unit, units
 from pointtransfer.ops.groups import Groups, Stored
@@ -24,8 +24,8 @@ class PointNet(Backbone):
         for unit in self.trunk:
             assert isinstance(unit, Unit)
             rows = unit.lazy(rows)
-            yield Deferred(rows.whole)
-        yield Deferred(lambda: self.last.lazy(rows).whole(), lambda: self.last.pooled(rows))
+            yield LazyLayer(rows.whole)
+        yield LazyLayer(lambda: self.last.lazy(rows).whole(), lambda: self.last.pooled(rows))
 
     def decoder(self, dropout: float = 0.0) -> Decoder:
         return JoinDecoder(self, reads=(2,), widths=(512, 256, 128), slope=0.0)

@@ -9,8 +9,8 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
 
-from pointtransfer.errors import UserError
-from pointtransfer.files import replacing
+from pointtransfer.core.errors import UserError
+from pointtransfer.core.files import replacing
 
 FORMAT = 1
 
@@ -37,6 +37,8 @@ def reading_weights(
         with safe_open(Path(path).expanduser(), "pt") as file:
             about = file.metadata() or {}
             weights = {key: file.get_tensor(key) for key in file.keys()}  # noqa: SIM118
+        if "diverged" in about:
+            raise UserError(f"its training diverged: {about['diverged']}")
         if not {"format", "backbone", "width"} <= about.keys() or not about["format"].isdecimal():
             raise UserError("it is not an encoder that pointtransfer saved.")
         if int(about["format"]) > FORMAT:

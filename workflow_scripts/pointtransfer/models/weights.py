@@ -8,12 +8,11 @@ from pathlib import Path
 from safetensors.torch import load_file
 from torch import nn
 
-from pointtransfer.errors import UserError
+from pointtransfer.core.errors import UserError
 from pointtransfer.models.backbone import Backbone
 from pointtransfer.models.build import build_backbone, build_own
 from pointtransfer.models.weight_files import reading_weights, write_weights
-from pointtransfer.study.own_models import Own
-from pointtransfer.study.plugins import Plugin
+from pointtransfer.registry.plugins import Plugin, PluginModel
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +25,7 @@ def save_encoder(
     name: str,
     digest: str,
     decoder: nn.Module | None = None,
-    own: Own | None = None,
+    own: PluginModel | None = None,
     **notes: str,
 ) -> None:
     notes |= {"voxel": str(encoder.voxel)} if encoder.voxel and not own else {}

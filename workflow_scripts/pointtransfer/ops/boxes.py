@@ -8,7 +8,7 @@ with no area, or with a value that is not finite, overlaps nothing.
 import numpy as np
 from numba.extending import register_jitable
 
-from pointtransfer.compiling import compiled
+from pointtransfer.core.compiling import compiled
 
 _AROUND = ((1, 1), (-1, 1), (-1, -1), (1, -1))
 _CORNERS = np.array([(x, y, z) for z in (-1, 1) for x, y in _AROUND], np.float32)

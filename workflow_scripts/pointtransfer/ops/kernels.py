@@ -12,7 +12,7 @@ from numba.extending import intrinsic
 from torch import Tensor
 
 from pointtransfer import engines
-from pointtransfer.compiling import compiled
+from pointtransfer.core.compiling import compiled
 
 log = logging.getLogger(__name__)
 

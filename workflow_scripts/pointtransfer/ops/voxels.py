@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from pointtransfer.errors import UserError
+from pointtransfer.core.errors import UserError
 
 _BITS = 16  # of a key, for each of the four columns
 _HALF = 2 ** (_BITS - 1)

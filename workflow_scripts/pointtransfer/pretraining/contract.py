@@ -9,11 +9,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from pointtransfer.data.batches import Batch
-from pointtransfer.errors import UserError
-from pointtransfer.models.backbone import Backbone, Coarse, Decoder, Deferred
+from pointtransfer.core.errors import UserError
+from pointtransfer.models.backbone import Backbone, Coarse, Decoder, LazyLayer
 from pointtransfer.pretraining.strategy import Strategy
-from pointtransfer.study.plugins import Plugin
+from pointtransfer.registry.plugins import Plugin
+from pointtransfer.transforms.batch import Batch
 
 CLOUDS, CLASSES = 4, 7
 
@@ -58,7 +58,7 @@ def _check_layers(require: Require, encoder: Backbone, points: Tensor) -> None:
     for number, (layer, width) in enumerate(zip(layers, encoder.widths, strict=True), start=1):
         is_coarse = isinstance(layer, Coarse)
         xyz, rows = layer if isinstance(layer, Coarse) else (points, layer)
-        rows = rows.per_point() if isinstance(rows, Deferred) else rows
+        rows = rows.per_point() if isinstance(rows, LazyLayer) else rows
         wanted = (len(points), xyz.shape[1], width)
         require(
             _shape(rows) == wanted and _shape(xyz) == (*wanted[:2], 3),

@@ -6,12 +6,12 @@ from dataclasses import replace
 import torch
 from torch import Tensor, nn
 
-from pointtransfer.data import augment, corrupt
-from pointtransfer.data.batches import Batch
 from pointtransfer.models.backbone import Backbone
 from pointtransfer.models.units import Linear
 from pointtransfer.ops.neighbours import nearest, take
 from pointtransfer.pretraining.strategy import Source, Strategy
+from pointtransfer.transforms import augment, corrupt
+from pointtransfer.transforms.batch import Batch
 
 
 class DenoisingAutoencoder(Strategy):

@@ -3,13 +3,13 @@
 from torch import Tensor, nn
 from torch.nn import functional
 
-from pointtransfer.data.batches import Batch
-from pointtransfer.errors import UserError
+from pointtransfer.core.errors import UserError
 from pointtransfer.models.backbone import Backbone, Features
 from pointtransfer.models.heads import spread
 from pointtransfer.models.resolutions import PropagationDecoder
 from pointtransfer.models.units import Linear, Unit
-from pointtransfer.study.components import LAST_LAYER
+from pointtransfer.registry.components import LAST_LAYER
+from pointtransfer.transforms.batch import Batch
 
 
 class NormalRegulariser(nn.Module):

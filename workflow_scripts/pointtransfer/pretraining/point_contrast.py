@@ -4,12 +4,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from pointtransfer.data.batches import Batch
 from pointtransfer.models.backbone import Backbone, Features
 from pointtransfer.models.units import Linear
 from pointtransfer.ops.matching import matching_loss
 from pointtransfer.ops.neighbours import end_to_end
 from pointtransfer.pretraining.strategy import Source, Strategy, two_views
+from pointtransfer.transforms.batch import Batch
 
 TEMPERATURE = 0.4
 MOST_PAIRS = 4096

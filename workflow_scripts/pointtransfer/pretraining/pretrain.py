@@ -1,11 +1,15 @@
 """The job that pre-trains an encoder."""
 
+from pkgutil import resolve_name
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from pointtransfer.data.batches import Batch, Loader
+from pointtransfer.cells.training import Encoder
+from pointtransfer.core.records import write_record
+from pointtransfer.core.resources import Resources
+from pointtransfer.data.batches import Loader
 from pointtransfer.data.preprocessing import preprocessing_of
 from pointtransfer.data.sources import open_source, with_normals
 from pointtransfer.models.backbone import Backbone
@@ -15,14 +19,12 @@ from pointtransfer.ops.sharing import shared
 from pointtransfer.pretraining import contract
 from pointtransfer.pretraining.scratch import initial_encoder
 from pointtransfer.pretraining.strategy import Source, Strategy
-from pointtransfer.study import components
-from pointtransfer.study.own_models import Own
-from pointtransfer.study.records import write_record
-from pointtransfer.study.resources import Resources
-from pointtransfer.study.training_cells import Encoder
+from pointtransfer.registry import components
+from pointtransfer.registry.plugins import PluginModel
 from pointtransfer.training.checkpoints import Checkpoint
 from pointtransfer.training.devices import claim_device
 from pointtransfer.training.loop import train
+from pointtransfer.transforms.batch import Batch
 
 
 class PretrainingTask(nn.Module):
@@ -34,7 +36,7 @@ class PretrainingTask(nn.Module):
         objective: str,
         source: Source,
         regularised: int | None,
-        own: Own | None = None,
+        own: PluginModel | None = None,
     ) -> None:
         super().__init__()
         self.encoder = encoder
@@ -42,12 +44,12 @@ class PretrainingTask(nn.Module):
         self.strategy: Strategy = (
             build_own(own.plugin, Strategy, dict(own.settings), encoder, source)  # type: ignore[type-abstract]
             if own
-            else components.load(components.STRATEGIES[objective])(encoder, source)
+            else resolve_name(components.STRATEGIES[objective])(encoder, source)
         )
         self.reads = set(self.strategy.reads)
         self.regulariser = None
         if regularised:
-            self.regulariser = components.load(components.REGULARISER)(encoder, regularised)
+            self.regulariser = resolve_name(components.REGULARISER)(encoder, regularised)
             self.reads |= set(self.regulariser.reads)
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:

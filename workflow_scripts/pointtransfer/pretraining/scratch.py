@@ -2,13 +2,13 @@
 
 import torch
 
+from pointtransfer.cells.training import Encoder
+from pointtransfer.core.records import write_record
+from pointtransfer.core.resources import Resources
 from pointtransfer.models.backbone import Backbone
 from pointtransfer.models.build import build_backbone, build_own
 from pointtransfer.models.weights import save_encoder
 from pointtransfer.pretraining import contract
-from pointtransfer.study.records import write_record
-from pointtransfer.study.resources import Resources
-from pointtransfer.study.training_cells import Encoder
 from pointtransfer.training.devices import claim_device
 from pointtransfer.training.seeds import seed_for
 

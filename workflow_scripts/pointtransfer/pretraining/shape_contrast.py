@@ -4,10 +4,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from pointtransfer.data.batches import Batch
 from pointtransfer.models.backbone import Backbone
 from pointtransfer.models.units import Linear, Unit
 from pointtransfer.pretraining.strategy import Source, Strategy, two_views
+from pointtransfer.transforms.batch import Batch
 
 TEMPERATURE = 0.1
 

@@ -2,10 +2,10 @@
 
 from torch import Tensor
 
-from pointtransfer.data.batches import Batch
 from pointtransfer.pretraining.shape_contrast import nt_xent
 from pointtransfer.pretraining.strategy import Losses
 from pointtransfer.pretraining.strl_base import OnStrlViews, measures
+from pointtransfer.transforms.batch import Batch
 
 
 class SimClr(OnStrlViews):

@@ -6,11 +6,12 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
-from pointtransfer.data import augment
-from pointtransfer.data.batches import Batch, Loader, load_batch
+from pointtransfer.config.schema import Magnitudes
+from pointtransfer.data.batches import Loader, load_batch
 from pointtransfer.data.shapes import Shapes
 from pointtransfer.models.backbone import Backbone, Decoder, Features
-from pointtransfer.study.schema import Magnitudes
+from pointtransfer.transforms import augment
+from pointtransfer.transforms.batch import Batch
 
 Losses = Tensor | tuple[Tensor, dict[str, Tensor]]  # the loss, perhaps with measures to record
 

@@ -7,11 +7,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from pointtransfer.data.batches import Batch
 from pointtransfer.models.backbone import Backbone
 from pointtransfer.ops.sharing import shared
 from pointtransfer.pretraining.strategy import Losses, Source
 from pointtransfer.pretraining.strl_base import OnStrlViews, measures, mlp
+from pointtransfer.transforms.batch import Batch
 
 FIRST_SHARE = 0.004  # that the target takes from the online network at each step
 

@@ -6,13 +6,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from pointtransfer.data.batches import Batch, Loader, load_batch
-from pointtransfer.data.progress import with_progress
+from pointtransfer.core.progress import with_progress
+from pointtransfer.data.batches import Loader, load_batch
 from pointtransfer.data.shapes import Shapes
-from pointtransfer.data.strl_views import neighbour_table, shape_view
 from pointtransfer.models.backbone import Backbone
 from pointtransfer.models.units import Linear, Unit
 from pointtransfer.pretraining.strategy import Source, Strategy, doubled
+from pointtransfer.transforms.batch import Batch
+from pointtransfer.transforms.strl_views import neighbour_table, shape_view
 
 HIDDEN, CHANNELS = 4096, 256
 

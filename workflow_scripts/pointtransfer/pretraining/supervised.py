@@ -3,9 +3,9 @@
 from torch import Tensor
 from torch.nn import functional
 
-from pointtransfer.data.batches import Batch
 from pointtransfer.models.backbone import Backbone
 from pointtransfer.pretraining.strategy import Source, Strategy, posed
+from pointtransfer.transforms.batch import Batch
 
 
 class Supervised(Strategy):

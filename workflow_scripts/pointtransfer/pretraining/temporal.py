@@ -3,14 +3,14 @@
 import torch
 from torch import Tensor
 
-from pointtransfer.data.batches import Batch
+from pointtransfer.cells.training import Encoder
+from pointtransfer.core.resources import Resources
 from pointtransfer.data.scans.pairs import load_pairs
 from pointtransfer.data.scans.prepared import Scans
-from pointtransfer.data.strl_views import frame_view
 from pointtransfer.pretraining.pretrain import fit
 from pointtransfer.pretraining.strategy import Source
-from pointtransfer.study.resources import Resources
-from pointtransfer.study.training_cells import Encoder
+from pointtransfer.transforms.batch import Batch
+from pointtransfer.transforms.strl_views import frame_view
 
 
 def run(cell: Encoder, resources: Resources) -> None:

@@ -8,12 +8,12 @@ from typing import Any
 
 import torch
 
-from pointtransfer.errors import UserError
-from pointtransfer.files import replacing
+from pointtransfer.core.cell import Cell
+from pointtransfer.core.errors import UserError
+from pointtransfer.core.files import replacing
+from pointtransfer.core.records import made_from
+from pointtransfer.core.resources import Resources
 from pointtransfer.ops import sharing
-from pointtransfer.study.cell import Cell
-from pointtransfer.study.records import made_from
-from pointtransfer.study.resources import Resources
 
 log = logging.getLogger(__name__)
 

@@ -7,10 +7,10 @@ import sys
 import torch
 from torch import distributed
 
-from pointtransfer.errors import UserError
+from pointtransfer.core import provenance
+from pointtransfer.core.errors import UserError
+from pointtransfer.core.resources import Resources
 from pointtransfer.ops import sharing
-from pointtransfer.study import provenance
-from pointtransfer.study.resources import Resources
 
 log = logging.getLogger(__name__)
 

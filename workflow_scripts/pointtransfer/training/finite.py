@@ -2,10 +2,10 @@
 
 from torch import Tensor
 
-from pointtransfer.errors import UserError
+from pointtransfer.core.errors import Diverged
 
 
 def require_finite(*outputs: Tensor) -> None:
     """NaN would otherwise pass for the first class, or for no detection."""
     if not all(output.isfinite().all() for output in outputs):
-        raise UserError("the network's output is not finite. Train it with a lower 'lr'.")
+        raise Diverged("the network's output is not finite. Train it with a lower 'lr'.")

@@ -11,16 +11,16 @@ import torch
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
+from pointtransfer.config.schema import Schedule
+from pointtransfer.core import stopping
+from pointtransfer.core.errors import Diverged, UserError
 from pointtransfer.data.batches import Loader, into_batches, load_batch
-from pointtransfer.errors import UserError
 from pointtransfer.models.units import MOMENTUM
 from pointtransfer.ops import precision, sharing
-from pointtransfer.running import stopping
-from pointtransfer.study.schema import Schedule
 from pointtransfer.training.checkpoints import Checkpoint
 from pointtransfer.training.devices import dismiss_helpers
+from pointtransfer.training.graphed_step import GraphedStep
 from pointtransfer.training.optimizers import build_optimizer, settings_at
-from pointtransfer.training.passes import Passes
 from pointtransfer.training.seeds import seed_for
 from pointtransfer.training.statistics import average_evenly
 
@@ -54,7 +54,7 @@ def train(
     if checkpoint and (stored := checkpoint.load()):
         state.restore(stored, device)
         log.info("Resuming after step %d", state.step)
-    passes = Passes(_on_every_process(task), device)
+    passes = GraphedStep(_on_every_process(task), device)
     after_step = getattr(task, "after_step", lambda done: None)
     norm_momentum = getattr(task, "norm_momentum", lambda done: MOMENTUM)
 
@@ -93,7 +93,7 @@ def train(
                 break
     dismiss_helpers()
     if not all(value.isfinite().all() for value in task.state_dict().values()):
-        raise UserError("training left weights that are not finite. Try a lower 'lr'.")
+        raise Diverged("training left weights that are not finite. Try a lower 'lr'.")
     return state.history
 
 
@@ -118,7 +118,7 @@ class _State:
         for name, mean in means.items():
             if not math.isfinite(mean):
                 cause = f"the {name} loss is {mean} in epoch {epoch + 1}."
-                raise UserError(f"{cause} Try a lower 'lr'.")
+                raise Diverged(f"{cause} Try a lower 'lr'.")
         return means
 
     def stored(self) -> dict[str, Any]:

@@ -5,9 +5,9 @@ import json
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from pointtransfer.core.errors import UserError
 from pointtransfer.data.detection.reading import blaming, read_ids, read_rows
 from pointtransfer.data.manifests import MANIFEST_FILE
-from pointtransfer.errors import UserError
 
 OWN_LIST, ORDER, MAPPING = (
     "ImageSets/val.txt",

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from pointtransfer.core.errors import UserError, unknown
 from pointtransfer.data.detection.camera import Camera
 from pointtransfer.data.detection.held_out import is_usual
 from pointtransfer.data.detection.prepare import with_validation, write_frames
@@ -22,9 +23,8 @@ from pointtransfer.data.detection.reading import (
     require_files,
 )
 from pointtransfer.data.detection.velodyne import read_matrices, read_sweep
-from pointtransfer.data.generated import NOTICE_FILE
 from pointtransfer.data.layouts import Survey
-from pointtransfer.errors import UserError, unknown
+from pointtransfer.synthetic.shapes import NOTICE_FILE
 
 LAYOUT = "kitti"
 CLASSES = ("Car", "Pedestrian", "Cyclist", "Van", "Person_sitting", "Truck", "Tram", "Misc")

@@ -9,6 +9,8 @@ from pathlib import Path
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from pointtransfer.core.errors import UserError
+from pointtransfer.data.detection.drives import FORMAT
 from pointtransfer.data.detection.held_out import OWN_LIST, held_out_drives
 from pointtransfer.data.detection.prepare import read_all, write_joined
 from pointtransfer.data.detection.reading import (
@@ -19,12 +21,10 @@ from pointtransfer.data.detection.reading import (
     read_rows,
     require_files,
 )
-from pointtransfer.data.detection.sweeps import FORMAT
 from pointtransfer.data.detection.velodyne import read_matrices, read_sweep
 from pointtransfer.data.layouts import Survey
 from pointtransfer.data.layouts._folder import Folder
 from pointtransfer.data.manifests import drafting, write_manifest
-from pointtransfer.errors import UserError
 
 LAYOUT = "kitti_raw"
 SWEEPS, OXTS, CALIBRATION = "velodyne_points/data", "oxts/data", "calib_imu_to_velo.txt"

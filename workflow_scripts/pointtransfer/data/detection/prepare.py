@@ -11,12 +11,12 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from pointtransfer.core.errors import UserError
+from pointtransfer.core.progress import with_progress
 from pointtransfer.data.detection.prepared import FORMAT, Frame
 from pointtransfer.data.manifests import drafting, write_manifest
-from pointtransfer.data.progress import with_progress
 from pointtransfer.data.splits import assign_splits
 from pointtransfer.data.streams import map_in_order, write_header
-from pointtransfer.errors import UserError
 
 MOST_NAMED = 20
 

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
+from pointtransfer.core.errors import unknown
 from pointtransfer.data.detection.camera import ROW_LENGTH, Camera
 from pointtransfer.data.manifests import map_array, reading_manifest
 from pointtransfer.data.splits import SPLITS
-from pointtransfer.errors import unknown
 
 FORMAT = 1
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
+from pointtransfer.core.errors import UserError
 from pointtransfer.data.layouts._folder import Folder
-from pointtransfer.errors import UserError
 
 MOST_LEVELS = 3
 

@@ -14,6 +14,7 @@ from PIL import Image
 from scipy.io import loadmat
 from scipy.io.matlab import MatReadError
 
+from pointtransfer.core.errors import UserError
 from pointtransfer.data.detection.prepare import with_validation, write_frames
 from pointtransfer.data.detection.prepared import Frame
 from pointtransfer.data.detection.reading import (
@@ -27,7 +28,6 @@ from pointtransfer.data.detection.reading import (
 )
 from pointtransfer.data.layouts import Survey
 from pointtransfer.data.layouts._folder import Folder
-from pointtransfer.errors import UserError
 
 LAYOUT = "sunrgbd"
 CLASSES = (

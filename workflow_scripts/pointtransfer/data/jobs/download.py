@@ -1,12 +1,12 @@
-from pointtransfer.data.archives import unpack
-from pointtransfer.data.download import fetch
-from pointtransfer.errors import UserError
-from pointtransfer.files import write_text
-from pointtransfer.study.catalogue import CATALOGUE
-from pointtransfer.study.checksums import archive_checksum
-from pointtransfer.study.data_cells import Download
-from pointtransfer.study.licences import missing_licence
-from pointtransfer.study.resources import Resources
+from pointtransfer.cells.data import Download
+from pointtransfer.core.errors import UserError
+from pointtransfer.core.files import write_text
+from pointtransfer.core.resources import Resources
+from pointtransfer.data.checksums import archive_checksum
+from pointtransfer.io.archives import unpack
+from pointtransfer.io.download import fetch
+from pointtransfer.registry.catalogue import CATALOGUE
+from pointtransfer.studies.licences import missing_licence
 
 
 def run(cell: Download, resources: Resources) -> None:

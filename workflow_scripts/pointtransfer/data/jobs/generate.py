@@ -1,6 +1,6 @@
-from pointtransfer.data.generated import generate
-from pointtransfer.study.data_cells import Generate
-from pointtransfer.study.resources import Resources
+from pointtransfer.cells.data import Generate
+from pointtransfer.core.resources import Resources
+from pointtransfer.synthetic.shapes import generate
 
 
 def run(cell: Generate, resources: Resources) -> None:

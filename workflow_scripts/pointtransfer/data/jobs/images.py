@@ -1,7 +1,7 @@
-from pointtransfer.images.generated import generate_pets
-from pointtransfer.images.pets import prepare_images
-from pointtransfer.study.data_cells import Generate, Prepare
-from pointtransfer.study.resources import Resources
+from pointtransfer.cells.data import Generate, Prepare
+from pointtransfer.core.resources import Resources
+from pointtransfer.data.pets import prepare_images
+from pointtransfer.synthetic.pictures import generate_pets
 
 
 def generate(cell: Generate, resources: Resources) -> None:

@@ -1,7 +1,7 @@
-from pointtransfer.data.detection.generated_streets import generate_kitti
+from pointtransfer.cells.data import Generate, Prepare
+from pointtransfer.core.resources import Resources
 from pointtransfer.data.detection.kitti import prepare_kitti
-from pointtransfer.study.data_cells import Generate, Prepare
-from pointtransfer.study.resources import Resources
+from pointtransfer.synthetic.kitti import generate_kitti
 
 
 def generate(cell: Generate, resources: Resources) -> None:

@@ -1,7 +1,7 @@
-from pointtransfer.data.detection.generated_drives import generate_kitti_raw
+from pointtransfer.cells.data import Generate, Prepare
+from pointtransfer.core.resources import Resources
 from pointtransfer.data.detection.kitti_raw import prepare_kitti_raw
-from pointtransfer.study.data_cells import Generate, Prepare
-from pointtransfer.study.resources import Resources
+from pointtransfer.synthetic.kitti_raw import generate_kitti_raw
 
 
 def generate(cell: Generate, resources: Resources) -> None:

@@ -1,6 +1,6 @@
+from pointtransfer.cells.data import Normals
+from pointtransfer.core.resources import Resources
 from pointtransfer.data.normals import write_normals
-from pointtransfer.study.data_cells import Normals
-from pointtransfer.study.resources import Resources
 
 
 def run(cell: Normals, resources: Resources) -> None:

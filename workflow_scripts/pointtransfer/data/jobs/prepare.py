@@ -1,6 +1,6 @@
+from pointtransfer.cells.data import Local, Prepare
+from pointtransfer.core.resources import Resources
 from pointtransfer.data.prepare import prepare
-from pointtransfer.study.data_cells import Local, Prepare
-from pointtransfer.study.resources import Resources
 
 
 def run(cell: Prepare, resources: Resources) -> None:

@@ -1,7 +1,7 @@
-from pointtransfer.data.rooms.generated import generate_rooms
+from pointtransfer.cells.data import Generate, Prepare
+from pointtransfer.core.resources import Resources
 from pointtransfer.data.rooms.prepare import prepare_rooms
-from pointtransfer.study.data_cells import Generate, Prepare
-from pointtransfer.study.resources import Resources
+from pointtransfer.synthetic.s3dis import generate_rooms
 
 
 def generate(cell: Generate, resources: Resources) -> None:

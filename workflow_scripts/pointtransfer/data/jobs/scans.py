@@ -1,7 +1,7 @@
-from pointtransfer.data.scans.generated import generate_scans
+from pointtransfer.cells.data import Generate, Prepare
+from pointtransfer.core.resources import Resources
 from pointtransfer.data.scans.prepare import prepare_scans
-from pointtransfer.study.data_cells import Generate, Prepare
-from pointtransfer.study.resources import Resources
+from pointtransfer.synthetic.scannet import generate_scans
 
 
 def generate(cell: Generate, resources: Resources) -> None:

@@ -1,6 +1,6 @@
+from pointtransfer.cells.data import Local, Prepare
+from pointtransfer.core.resources import Resources
 from pointtransfer.data.rooms.scenes import Settings, prepare_scenes
-from pointtransfer.study.data_cells import Local, Prepare
-from pointtransfer.study.resources import Resources
 
 
 def prepare(cell: Prepare, resources: Resources) -> None:

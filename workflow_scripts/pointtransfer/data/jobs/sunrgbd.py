@@ -1,7 +1,7 @@
-from pointtransfer.data.detection.generated_rooms import generate_sunrgbd
+from pointtransfer.cells.data import Generate, Prepare
+from pointtransfer.core.resources import Resources
 from pointtransfer.data.detection.sunrgbd import prepare_sunrgbd
-from pointtransfer.study.data_cells import Generate, Prepare
-from pointtransfer.study.resources import Resources
+from pointtransfer.synthetic.sunrgbd import generate_sunrgbd
 
 
 def generate(cell: Generate, resources: Resources) -> None:

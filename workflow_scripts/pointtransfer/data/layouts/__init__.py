@@ -11,13 +11,13 @@ from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Literal
 
+from pointtransfer.core.errors import UserError
 from pointtransfer.data.layouts import hdf5_folder, label_table, loose_files, scenes
 from pointtransfer.data.layouts._folder import Folder
 from pointtransfer.data.layouts._listing import NOTES, SHAPE_FILE, Listing
-from pointtransfer.errors import UserError
 
 if TYPE_CHECKING:
-    from pointtransfer.study.plugins import Plugin
+    from pointtransfer.registry.plugins import Plugin
 
 # Each layout, and the files by which it is known.
 LAYOUTS = {

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from pointtransfer.data.cloud_files import open_hdf5
-from pointtransfer.data.geometry import Shape, cloud_from_array
 from pointtransfer.data.layouts._folder import Folder
 from pointtransfer.data.layouts._listing import SPLIT_NAMES, Block, some
+from pointtransfer.io.cloud_files import open_hdf5
+from pointtransfer.io.geometry import Shape, cloud_from_array
 
 ROWS_AT_ONCE = 128
 

@@ -7,9 +7,9 @@ from functools import partial
 from pathlib import Path
 from typing import Protocol
 
-from pointtransfer.data.formats import READERS, read_shape
-from pointtransfer.data.geometry import Shape
-from pointtransfer.errors import UserError
+from pointtransfer.core.errors import UserError
+from pointtransfer.io.formats import READERS, read_shape
+from pointtransfer.io.geometry import Shape
 
 SHAPE_FILE = f"(?is).*({'|'.join(map(re.escape, READERS))})"
 # Beside folders of shapes, these are more likely notes, tables or weights than shapes.

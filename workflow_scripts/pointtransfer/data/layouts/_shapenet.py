@@ -4,8 +4,8 @@ import json
 import re
 from pathlib import Path
 
+from pointtransfer.core.errors import UserError
 from pointtransfer.data.layouts._folder import Folder
-from pointtransfer.errors import UserError
 
 SYNSETS = {
     "02691156": "airplane",

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from pointtransfer.core.errors import UserError
 from pointtransfer.data.layouts._folder import Folder, composed
 from pointtransfer.data.layouts._listing import (
     NOTES,
@@ -14,7 +15,6 @@ from pointtransfer.data.layouts._listing import (
     passed_over,
     some,
 )
-from pointtransfer.errors import UserError
 
 UP = "z"
 DEEPEST = 4

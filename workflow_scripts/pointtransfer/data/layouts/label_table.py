@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
+from pointtransfer.core.errors import UserError, unknown
 from pointtransfer.data.layouts._folder import Folder, composed
 from pointtransfer.data.layouts._listing import (
     SHAPE_FILE,
@@ -18,7 +19,6 @@ from pointtransfer.data.layouts._listing import (
     passed_over,
     some,
 )
-from pointtransfer.errors import UserError, unknown
 
 EXTENSIONS = (".csv", ".tsv", ".txt")
 USUAL_NAME = r"(?i)labels\.[ct]sv"

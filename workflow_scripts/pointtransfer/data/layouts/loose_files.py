@@ -2,6 +2,7 @@
 
 import re
 
+from pointtransfer.core.errors import UserError
 from pointtransfer.data.layouts._folder import Folder
 from pointtransfer.data.layouts._listing import (
     NOTES,
@@ -12,7 +13,6 @@ from pointtransfer.data.layouts._listing import (
     passed_over,
     some,
 )
-from pointtransfer.errors import UserError
 
 CLASS_NAMES_FILE = r"(?i)classes\.txt"
 MOST_NOTES = 5

@@ -1,5 +1,6 @@
 """modelnet40_normal_resampled: <class>/<class>_NNNN.txt, with lists for ModelNet40 and 10."""
 
+from pointtransfer.core.errors import UserError
 from pointtransfer.data.layouts._folder import Folder
 from pointtransfer.data.layouts._listing import (
     Listing,
@@ -8,7 +9,6 @@ from pointtransfer.data.layouts._listing import (
     read_lines,
     some,
 )
-from pointtransfer.errors import UserError
 
 UP = "y"
 DATASETS = ("modelnet40", "modelnet10")

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from pointtransfer.data.geometry import Shape, cloud_from_array, triangulate
+from pointtransfer.core.errors import UserError
 from pointtransfer.data.layouts._folder import Folder, composed
 from pointtransfer.data.layouts._listing import SPLIT_NAMES, Block, Listing, ShapeFile, some
-from pointtransfer.errors import UserError
-from pointtransfer.study.plugins import Plugin
+from pointtransfer.io.geometry import Shape, cloud_from_array, triangulate
+from pointtransfer.registry.plugins import Plugin
 
 _load = functools.cache(Plugin.load)  # which would check the file again for every shape
 

@@ -2,10 +2,10 @@
 
 import re
 
+from pointtransfer.core.errors import UserError
 from pointtransfer.data.layouts._folder import Folder
 from pointtransfer.data.layouts._hdf5 import LabelledFile
 from pointtransfer.data.layouts._listing import Listing, some
-from pointtransfer.errors import UserError
 
 UP = "y"
 CLASSES = (

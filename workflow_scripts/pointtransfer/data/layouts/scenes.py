@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from pointtransfer.data.formats import read_shape
-from pointtransfer.data.geometry import Shape
 from pointtransfer.data.layouts._folder import Folder
 from pointtransfer.data.layouts._listing import Listing
 from pointtransfer.data.layouts.loose_files import CLASS_NAMES_FILE, list_files
-from pointtransfer.data.rooms import point_labels
+from pointtransfer.io import point_labels
+from pointtransfer.io.formats import read_shape
+from pointtransfer.io.geometry import Shape
 
 NEVER_LABELLED = (".off", ".obj", ".stl")
 FILES_TO_TRY = 10

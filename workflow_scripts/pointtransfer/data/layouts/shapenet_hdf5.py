@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from pointtransfer.core.errors import UserError
 from pointtransfer.data.layouts._folder import Folder
 from pointtransfer.data.layouts._hdf5 import row_blocks, split_files
 from pointtransfer.data.layouts._listing import Block, Listing
 from pointtransfer.data.layouts._shapenet import SYNSETS, read_json_list
-from pointtransfer.errors import UserError
 
 UP = "y"
 

@@ -4,6 +4,7 @@ import csv
 from dataclasses import replace
 from pathlib import Path
 
+from pointtransfer.core.errors import UserError
 from pointtransfer.data.layouts._folder import Folder
 from pointtransfer.data.layouts._listing import (
     SPLIT_NAMES,
@@ -14,7 +15,6 @@ from pointtransfer.data.layouts._listing import (
     read_lines,
 )
 from pointtransfer.data.layouts._shapenet import class_name, synset_folders
-from pointtransfer.errors import UserError
 
 UP = "y"
 MESH = "models/model_normalized.obj"

@@ -10,10 +10,9 @@ from pathlib import Path
 
 import numpy as np
 
-from pointtransfer.data.flaws import refuse_damage
-from pointtransfer.data.generated import NOTICE_FILE
+from pointtransfer.core.errors import UserError
+from pointtransfer.core.progress import with_progress
 from pointtransfer.data.manifests import drafting, write_manifest
-from pointtransfer.data.progress import with_progress
 from pointtransfer.data.rooms import s3dis, storing
 from pointtransfer.data.rooms.annotations import read_annotation
 from pointtransfer.data.rooms.prepared import ARRAYS, FORMAT
@@ -22,7 +21,8 @@ from pointtransfer.data.rooms.splits import name_hash, split_rooms
 from pointtransfer.data.rooms.tiles import into_columns
 from pointtransfer.data.sampling import turn_upright
 from pointtransfer.data.streams import map_in_order
-from pointtransfer.errors import UserError
+from pointtransfer.data.validation import refuse_damage
+from pointtransfer.synthetic.shapes import NOTICE_FILE
 
 logger = logging.getLogger(__name__)
 

@@ -4,10 +4,10 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from pointtransfer.core.errors import UserError, unknown
 from pointtransfer.data.layouts import MOST_TOP_FOLDERS, Survey
 from pointtransfer.data.layouts._folder import Folder
-from pointtransfer.errors import UserError, unknown
-from pointtransfer.study.catalogue import CATALOGUE
+from pointtransfer.registry.catalogue import CATALOGUE
 
 LAYOUT = "s3dis"
 CLASSES = CATALOGUE["s3dis"].classes

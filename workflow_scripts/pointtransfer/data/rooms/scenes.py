@@ -11,20 +11,21 @@ from typing import cast
 
 import numpy as np
 
+from pointtransfer.core.errors import UserError, unknown
+from pointtransfer.core.progress import with_progress
 from pointtransfer.data import copies, sampling
-from pointtransfer.data.flaws import leave_out_copies, refuse_damage, tell_of_dropped_rows
-from pointtransfer.data.formats import read_shape
 from pointtransfer.data.layouts._folder import Folder
 from pointtransfer.data.layouts._listing import ShapeFile, some
 from pointtransfer.data.layouts.scenes import class_lists, list_scenes
 from pointtransfer.data.manifests import drafting, write_manifest
-from pointtransfer.data.progress import with_progress
-from pointtransfer.data.rooms import point_labels, storing
+from pointtransfer.data.rooms import storing
 from pointtransfer.data.rooms.prepared import ARRAYS, FEWEST_BLOCK_POINTS, FORMAT, UNLABELLED
 from pointtransfer.data.rooms.tiles import tiles_of
 from pointtransfer.data.split_record import SplitRecord, recorded_splits, rows_of
 from pointtransfer.data.streams import map_in_order
-from pointtransfer.errors import UserError, unknown
+from pointtransfer.data.validation import leave_out_copies, refuse_damage, tell_of_dropped_rows
+from pointtransfer.io import point_labels
+from pointtransfer.io.formats import read_shape
 
 logger = logging.getLogger(__name__)
 

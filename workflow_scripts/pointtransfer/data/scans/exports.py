@@ -11,8 +11,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from pointtransfer.core.errors import UserError
 from pointtransfer.data.scans.frames import KEY_FRAME_STEP, MILLIMETRES, Frame, check_intrinsics
-from pointtransfer.errors import UserError
 
 DEPTH, POSE = "depth", "pose"
 # ScanNet's exporter writes the first, and scannet_frames_25k has the second.

@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor
 
-from pointtransfer.data.batches import Batch
 from pointtransfer.data.scans.prepared import Scans
+from pointtransfer.transforms.batch import Batch
 
 
 def load_pairs(scans: Scans, positions: Tensor, device: torch.device) -> Batch:

@@ -9,14 +9,14 @@ from pathlib import Path
 
 import numpy as np
 
+from pointtransfer.core.errors import UserError
+from pointtransfer.core.progress import with_progress
 from pointtransfer.data.manifests import drafting, write_manifest
-from pointtransfer.data.progress import with_progress
 from pointtransfer.data.scans.frames import MILLIMETRES, Frame
 from pointtransfer.data.scans.prepared import CAMERAS_FILE, FORMAT, POOLS_FILE, WINDOWS_FILE
 from pointtransfer.data.scans.scannet import LAYOUT, Scan, list_scans
 from pointtransfer.data.scans.windows import windows
 from pointtransfer.data.streams import map_in_order, write_header
-from pointtransfer.errors import UserError
 
 # A pool holds several samples' worth, up to a size at which all of ScanNet takes 25 GB.
 POOL_SAMPLES, LARGEST_POOL = 4, 16_384

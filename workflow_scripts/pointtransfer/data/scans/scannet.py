@@ -6,11 +6,11 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
+from pointtransfer.core.errors import UserError
 from pointtransfer.data.layouts import Survey
 from pointtransfer.data.layouts._folder import Folder
 from pointtransfer.data.scans.exports import DEPTH, INTRINSICS, POSE, Export
 from pointtransfer.data.scans.streams import Stream
-from pointtransfer.errors import UserError
 
 LAYOUT = "scannet"
 MOST_LEVELS = 5  # enough for ScanNet/v2/tasks/scannet_frames_25k/<scan>

@@ -9,8 +9,8 @@ from typing import BinaryIO
 
 import numpy as np
 
+from pointtransfer.core.errors import UserError
 from pointtransfer.data.scans.frames import KEY_FRAME_STEP, Frame, check_intrinsics
-from pointtransfer.errors import UserError
 
 VERSION = 4
 RAW, ZLIB = 0, 1

@@ -1,0 +1,218 @@
+"""The cells that make data. Runs share their outputs, so the digest is in the path."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from pointtransfer.core.cell import INCIDENTAL, UNKEYED, Cell
+from pointtransfer.core.digests import digest_of
+from pointtransfer.data.split_record import SplitRecord
+from pointtransfer.registry.catalogue import CATALOGUE, Archive
+from pointtransfer.registry.plugins import Plugin
+
+# The layouts that hold something other than shapes, each with the module of its data jobs.
+ROOMS, IMAGES, SCANS = "s3dis", "oxford_pets", "scannet"
+SCENES = "scenes"  # a user's own
+SEGMENTED = (ROOMS, SCENES)
+INDOOR, OUTDOOR, DRIVES = FOR_DETECTION = "sunrgbd", "kitti", "kitti_raw"
+_HOLDS = {ROOMS: "scenes", SCENES: "scenes", IMAGES: "pictures", SCANS: "depth videos"}
+_HOLDS |= {INDOOR: "frames", OUTDOOR: "frames", DRIVES: "drives"}
+_OWN_JOBS = {
+    **{layout: f"pointtransfer.data.jobs.{layout}" for layout in FOR_DETECTION},
+    SCENES: "pointtransfer.data.jobs.scenes",
+    SCANS: "pointtransfer.data.jobs.scans",
+    ROOMS: "pointtransfer.data.jobs.rooms",
+    IMAGES: "pointtransfer.data.jobs.images",
+}
+
+
+class SceneSettings(NamedTuple):
+    """Scenes' classes are known only once they are read, so it is there that some are chosen."""
+
+    block: float
+    classes: tuple[str, ...]
+    exclude: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Local:
+    """A folder of the user's, or the file that lists or holds the shapes."""
+
+    folder: Path = field(metadata=INCIDENTAL)
+    checksum: str
+    layout: str
+    generated: bool
+    labels: str | None = None
+    reader: Plugin | None = None
+    scenes: SceneSettings | None = None
+    splits: SplitRecord | None = None
+    files: int = field(default=0, metadata=INCIDENTAL)  # that hold one example each, for `plan`
+
+
+@dataclass(frozen=True)
+class Download(Cell):
+    job = "pointtransfer.data.jobs.download:run"
+    shared = True
+    generated = False
+
+    data_dir: Path = field(metadata=INCIDENTAL)
+    archives: tuple[Archive, ...] = field(metadata=INCIDENTAL)
+    licence_accepted: bool = field(metadata=INCIDENTAL)
+    name: str
+    pack: str
+    own_mirrors: tuple[str, ...]  # by checksum, or by address where there is none
+    replaced_by: str | None = None  # the archive's checksum, if it is not the one first unpacked
+
+    @property
+    def code(self) -> tuple[str, ...]:
+        return ()  # an archive holds the same files however it was fetched
+
+    @property
+    def layout(self) -> str:
+        return CATALOGUE[self.name].packs[self.pack].layout
+
+    @property
+    def archive_folder(self) -> Path:
+        folder = self.data_dir / "downloads" / self.name
+        # With no checksum to test it by, a file from elsewhere could pass for this mirror's.
+        addresses = [mirror for mirror in self.own_mirrors if mirror.startswith("http")]
+        return folder / digest_of(addresses) if addresses else folder
+
+    @property
+    def archive_paths(self) -> list[Path]:
+        return [self.archive_folder / archive.name for archive in self.archives]
+
+    @property
+    def receipt(self) -> Path:
+        """Holds the checksum of the archive that was unpacked."""
+        return self.folder.with_suffix(".archive")
+
+    @property
+    def folder(self) -> Path:
+        return self.data_dir / "unpacked" / f"{self.name}-{self.digest}"
+
+    @property
+    def target(self) -> Path:
+        return self.folder
+
+
+@dataclass(frozen=True)
+class Generate(Cell):
+    shared = True
+    generated = True
+
+    data_dir: Path = field(metadata=INCIDENTAL)
+    name: str
+    classes: tuple[str, ...]
+    train: int
+    test: int
+
+    @property
+    def job(self) -> str:
+        own = _OWN_JOBS.get(self.layout)
+        return f"{own}:generate" if own else "pointtransfer.data.jobs.generate:run"
+
+    @property
+    def layout(self) -> str:
+        return next(iter(CATALOGUE[self.name].packs.values())).layout
+
+    @property
+    def folder(self) -> Path:
+        return self.data_dir / "generated" / f"{self.name}-{self.digest}"
+
+    @property
+    def target(self) -> Path:
+        return self.folder
+
+
+Origin = Local | Download | Generate
+
+
+@dataclass(frozen=True)
+class Prepare(Cell):
+    """Every class of a dataset, so that all choices of classes share one copy."""
+
+    shared = True
+
+    data_dir: Path = field(metadata=INCIDENTAL)
+    origin: Origin
+    prefer: str | None  # which dataset to read from a pack that holds two
+    up: str | None
+    points: int  # for pictures, the pixels a side; rooms keep every point
+
+    @property
+    def job(self) -> str:
+        own = _OWN_JOBS.get(self.origin.layout)
+        return f"{own}:prepare" if own else "pointtransfer.data.jobs.prepare:run"
+
+    @property
+    def code(self) -> tuple[str, ...]:
+        if self.origin.layout in _OWN_JOBS:
+            return (self.job,)
+        return self.job, f"pointtransfer.data.layouts.{self.origin.layout}"
+
+    @property
+    def origins(self) -> tuple[tuple[str, str], ...]:
+        """The checksum is of the user's files, of the archive, or of what decides a stand-in."""
+        origin = self.origin
+        if isinstance(origin, Download) and origin.receipt.exists():
+            return ((origin.layout, origin.receipt.read_text()),)
+        return ((origin.layout, origin.checksum if isinstance(origin, Local) else origin.digest),)
+
+    @property
+    def methods(self) -> frozenset[str]:
+        return frozenset([f"layout:{self.origin.layout}"])
+
+    @property
+    def needs(self) -> tuple[Cell, ...]:
+        return (self.origin,) if isinstance(self.origin, Cell) else ()
+
+    @property
+    def folder(self) -> Path:
+        return self.data_dir / "prepared" / f"{self.origin.layout}-{self.digest}"
+
+    @property
+    def target(self) -> Path:
+        return self.folder / "manifest.json"
+
+
+@dataclass(frozen=True)
+class Normals(Cell):
+    job = "pointtransfer.data.jobs.normals:run"
+    shared = True
+
+    prepared: Prepare
+    engines: tuple[tuple[str, str], ...]
+    neighbours: int = 30
+
+    @property
+    def uses_engines(self) -> tuple[tuple[str, str], ...]:
+        return self.engines
+
+    @property
+    def needs(self) -> tuple[Cell, ...]:
+        return (self.prepared,)
+
+    @property
+    def target(self) -> Path:
+        return self.prepared.data_dir / "normals" / f"{self.digest}.npy"
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Some classes and splits of a prepared dataset, under the name that the config gives it."""
+
+    name: str = field(metadata=UNKEYED)
+    prepared: Prepare
+    classes: tuple[str, ...]
+    excluded: tuple[str, ...]
+    splits: tuple[str, ...]
+
+    @property
+    def generated(self) -> bool:
+        return self.prepared.origin.generated
+
+    @property
+    def holds(self) -> str:
+        """Shapes, scenes, pictures, depth videos, frames with boxes, or lidar drives."""
+        return _HOLDS.get(self.prepared.origin.layout, "shapes")

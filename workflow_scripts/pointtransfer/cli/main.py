@@ -1,0 +1,134 @@
+"""Find which pre-training helps which backbone on your shapes, and use the best on new ones."""
+
+# Each command imports what it needs when it is called, so that --help answers at once.
+
+import argparse
+import logging
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+from pointtransfer import __version__
+from pointtransfer.core.errors import without_traceback
+
+_MANY: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
+_UP_AXES = ("x", "y", "z")
+
+
+def main(arguments: list[str] | None = None) -> None:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    parser = _parser(arguments[:1] == ["rerun"])
+    options, others = parser.parse_known_args(arguments)
+    if others and options.command not in ("run", "rerun"):
+        parser.error(f"unrecognized arguments: {' '.join(others)}")
+    options.others = others
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("pointtransfer").setLevel(logging.INFO)
+    with without_traceback():
+        try:
+            options.act(options)
+        except BrokenPipeError:
+            os._exit(0)  # piped into `head`
+        except KeyboardInterrupt:
+            sys.exit(130)
+
+
+def _parser(with_axes: bool) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("pointtransfer", description=__doc__, allow_abbrev=False)
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def add(name: str, act: Any, purpose: str) -> argparse.ArgumentParser:
+        command = commands.add_parser(name, help=purpose, description=purpose, allow_abbrev=False)
+        command.set_defaults(act=act)
+        return command
+
+    _init_options(add("init", _init, "make a study's folder, with a config.yaml to edit"))
+    passed_on = "; other options go to Snakemake"
+    for name, act, purpose in (
+        ("plan", _plan, "list the jobs that a run would start, with estimated hours and disk"),
+        ("run", _run, f"make whatever this folder's config.yaml asks for and lacks{passed_on}"),
+        ("status", _status, "show the grid as done, running, failed or waiting"),
+        ("rerun", _rerun, f"remake the chosen cells and what depends on them{passed_on}"),
+    ):
+        _study_options(add(name, act, purpose), with_axes and name == "rerun")
+    embed = add("embed", _apply, "write each shape's features")
+    _file_options(embed, "ENCODER", "an encoder.safetensors or model.safetensors", ".csv or .npz")
+    predict = add("predict", _apply, "write each shape's class, or each point's for a scene")
+    _file_options(predict, "MODEL", "a model.safetensors", ".csv")
+    return parser
+
+
+def _init_options(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument
+    add("folder", type=Path, metavar="DIR")
+    add("--data", type=Path, metavar="PATH", help="your class folders, or a CSV of file and label")
+    add("--up", choices=_UP_AXES, help="the axis that points up in --data")
+    add("--source", type=Path, metavar="PATH", help="other shapes to pre-train on, labelled or not")
+    add(
+        "--source-up",
+        choices=_UP_AXES,
+        help="the same for --source; default: a public pack's, or --up",
+    )
+
+
+def _study_options(command: argparse.ArgumentParser, with_axes: bool) -> None:
+    add = command.add_argument
+    add("--configfile", "--configfiles", type=Path, metavar="FILE", help="more settings", **_MANY)
+    add("--config", "-C", metavar="KEY=VALUE", help="such as finetune.epochs=3", **_MANY)
+    if with_axes:
+        from pointtransfer.studies.axes import AXES
+
+        for axis in AXES:
+            add(f"--{axis}", metavar="NAME", **_MANY)
+
+
+def _file_options(command: argparse.ArgumentParser, name: str, what: str, kinds: str) -> None:
+    add = command.add_argument
+    add("weights", type=Path, metavar=name, help=f"{what}, or the folder that holds it")
+    add("files", type=Path, nargs="+", metavar="FILES", help="files, or folders to search")
+    add("--output", "-o", type=Path, metavar="FILE", help=f"{kinds}; default: CSV, printed")
+    add("--up", choices=_UP_AXES, help="the axis that points up in FILES; default: as in training")
+    add("--points", type=int, metavar="N", help="points a shape; default: as in training")
+    add("--plugin", type=Path, metavar="FILE", help="the Python file of a backbone of your own")
+    add("--device", choices=("auto", "cpu", "cuda"), default="auto")
+    add("--cores", type=int, metavar="N", help="default: all")
+
+
+def _init(options: argparse.Namespace) -> None:
+    from pointtransfer.cli.init import init
+
+    init(options.folder, options.data, options.up, options.source, options.source_up)
+
+
+def _plan(options: argparse.Namespace) -> None:
+    from pointtransfer.runner import forecast, launch
+
+    forecast.show(launch.plan_of(options.configfile, options.config))
+
+
+def _status(options: argparse.Namespace) -> None:
+    from pointtransfer.runner import launch, status
+
+    status.show(launch.plan_of(options.configfile, options.config))
+
+
+def _run(options: argparse.Namespace) -> None:
+    from pointtransfer.runner import launch
+
+    launch.snakemake(options.configfile, options.config, options.others)
+
+
+def _rerun(options: argparse.Namespace) -> None:
+    from pointtransfer.runner import launch
+
+    forced = launch.forcing(launch.plan_of(options.configfile, options.config), vars(options))
+    launch.snakemake(options.configfile, options.config, options.others + forced)
+
+
+def _apply(options: argparse.Namespace) -> None:
+    from pointtransfer.inference.commands import Request
+
+    request = Request(**{name: vars(options)[name] for name in Request.__dataclass_fields__})
+    request.embed() if options.command == "embed" else request.predict()

@@ -1,0 +1,1 @@
+"""The config's keys, the scales that give their defaults, and sweeps of them."""

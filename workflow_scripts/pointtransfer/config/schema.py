@@ -1,0 +1,377 @@
+"""Every key of config.yaml, and the values it may take. docs/configuration.md describes them."""
+
+import importlib.util
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Generic, Literal, Self, TypeVar
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+
+from pointtransfer.config.values import (
+    LIST,
+    NUMBER,
+    Axes,
+    BatchSize,
+    BatchSizes,
+    Colour,
+    Count,
+    Factors,
+    Folder,
+    Fractions,
+    Label,
+    Layer,
+    Name,
+    Names,
+    OutputFolder,
+    Points,
+    Positive,
+    Precision,
+    Protocols,
+    Scalar,
+    Seeds,
+    Share,
+    Voxel,
+    Width,
+    one_of,
+)
+from pointtransfer.core.errors import unknown
+from pointtransfer.core.installation import engine_installer
+from pointtransfer.engines import BUILT_IN, ENGINES
+from pointtransfer.registry import components
+from pointtransfer.registry.catalogue import Mirror
+
+DETECTION_STAGES = ("strl_votenet", "strl_pvrcnn", "strl_indoor", "strl_outdoor")
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, values: Any) -> Any:
+        for key in values if isinstance(values, dict) else ():
+            if key not in cls.model_fields:
+                raise ValueError(unknown("key", key, cls.model_fields))
+        return values
+
+
+class Sampling(Section):
+    points: Points
+
+
+class Schedule(Sampling):
+    epochs: Count
+    batch_size: BatchSize
+    optimizer: Annotated[str, one_of("optimizer", ("adam", "adamw", "sgd", "lars"))]
+    lr: Positive
+    lr_curve: Annotated[str, one_of("curve", ("cosine", "steps", "one_cycle"))] = "cosine"
+    clip_norm: Positive | None = None
+    last_lr_share: Share = 0
+    label_smoothing: Share = 0
+    precision: Precision = "float32"
+    weight_decay: Annotated[float, Field(ge=0), NUMBER]
+
+
+class Magnitudes(Section):
+    """Of pre-training's views. `components.MAGNITUDES` says which strategy reads which."""
+
+    crop: Annotated[float, Field(ge=0.1, le=1), NUMBER] = 0.5
+    scaling: Annotated[float, Field(ge=1, le=10), NUMBER] = 1.25
+    rotation: Annotated[float, Field(ge=0, le=180), NUMBER] = 45.0
+    shift: Annotated[float, Field(ge=0, le=10), NUMBER] = 0.5
+    masked: Annotated[float, Field(ge=0, le=0.9), NUMBER] = 0.5
+    box_chance: Share = 0.5
+    jitter: Share = 0.01
+    dropped: Share = 0.875
+
+
+Magnitude = Annotated[str, one_of("magnitude", Magnitudes.model_fields)]
+
+
+class PretrainSchedule(Schedule, Magnitudes):
+    pass
+
+
+class RoomSchedule(Schedule):
+    """`points` and `batch_size` are of blocks. A network on voxels takes whole rooms."""
+
+    rooms_a_batch: BatchSize
+    voxel: Voxel
+
+
+class DetectorSchedule(Schedule):
+    augment: bool = True
+
+
+class LidarSchedule(DetectorSchedule):
+    """`points` counts the keypoints: the voxels take every point."""
+
+    proposals: Annotated[int, Field(ge=2, le=1024), NUMBER]
+    voxel: Annotated[float, Field(ge=0.02, le=0.4), NUMBER]
+    ahead: Annotated[float, Field(ge=5, le=150), NUMBER]
+    aside: Annotated[float, Field(ge=5, le=80), NUMBER]
+
+
+Value = TypeVar("Value")
+
+
+class ByStage(Section, Generic[Value]):
+    pretrain: Value | None = None
+    probe: Value | None = None
+    finetune: Value | None = None
+    segment: Value | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _by_stage(cls, values: Any) -> Any:
+        if not isinstance(values, dict | ByStage):
+            raise ValueError("name the stages, as in {pretrain: ..., finetune: ...}.")
+        return values
+
+
+class Epochs(ByStage[Count]):
+    """Named, as Rates is, since a run's plan is pickled."""
+
+
+class Rates(ByStage[Positive]):
+    pass
+
+
+class Network(Section):
+    """One backbone's exceptions to the run's settings."""
+
+    width: Width | None = None
+    points: Points | None = None
+    seeds: Seeds | None = None
+    epochs: Epochs = Epochs()
+    lr: Rates = Rates()
+
+
+class Further(Section):
+    """The places on the further exhibits' axes, besides that of the grid's own cell."""
+
+    label_shares: Fractions = (0.01, 0.03, 0.1, 0.3)
+    label_steps: Share = 1
+    point_shares: Fractions = (0.0625, 0.125, 0.25, 0.5)
+    epoch_factors: Factors = (0.1, 0.3)
+    control_epoch_factors: Factors = (2, 6)
+
+
+class OwnModel(Section):
+    """A backbone or a strategy in a file of the user's."""
+
+    backbone: Folder | None = None
+    strategy: Folder | None = None
+    settings: dict[str, Scalar] = {}
+    magnitudes: Annotated[tuple[Magnitude, ...], LIST] | None = None  # those that it reads
+    label: Label | None = None
+    colour: Colour | None = None
+    cost: Positive = 1
+
+    @property
+    def path(self) -> Path:
+        path = self.backbone or self.strategy
+        assert path
+        return path
+
+    @model_validator(mode="before")
+    @classmethod
+    def _one_kind(cls, values: Any) -> Any:
+        is_misspelt = isinstance(values, dict) and values.keys() - cls.model_fields.keys()
+        kinds = values.keys() & {"backbone", "strategy"} if isinstance(values, dict) else set()
+        if len(kinds) != 1 and not is_misspelt:
+            raise ValueError("expected either {backbone: FILE.py} or {strategy: FILE.py}.")
+        if kinds == {"backbone"} and values.keys() & {"colour", "magnitudes"}:
+            raise ValueError("only a strategy takes 'colour' and 'magnitudes'.")
+        return values
+
+
+def _engine(operator: str) -> AfterValidator:
+    engines = ENGINES[operator]
+
+    def check(name: str) -> str:
+        if name != BUILT_IN and name not in engines:
+            raise ValueError(unknown("engine", name, [BUILT_IN, *engines]))
+        if name in engines and not importlib.util.find_spec(engines[name].package):
+            how = engine_installer(name)
+            raise ValueError(f"'{name}' is not installed. Install it with `{how}`.")
+        return name
+
+    return AfterValidator(check)
+
+
+class Engines(Section):
+    neighbours: Annotated[str, _engine("neighbours")] = BUILT_IN
+    sparse: Annotated[str, _engine("sparse")] = BUILT_IN
+    gpu_kernels: Annotated[str, _engine("gpu_kernels")] = BUILT_IN
+    normals: Annotated[str, _engine("normals")] = BUILT_IN
+
+    def alternatives(self, *operators: str) -> tuple[tuple[str, str], ...]:
+        chosen = ((operator, getattr(self, operator)) for operator in operators)
+        return tuple(pair for pair in chosen if pair[1] != BUILT_IN)
+
+
+class StandIn(Section):
+    classes: Annotated[int, Field(ge=2), NUMBER] = 0  # scans have none
+    train: Count
+    test: Count
+
+
+class OwnMirror(Section, Mirror):
+    """A mirror, with the same help for a misspelt key as the rest of the config."""
+
+
+class Dataset(Section):
+    path: Folder | None = None
+    reader: Folder | None = None
+    labels: str | None = None
+    block: Positive | None = None
+    subset_of: str | None = None
+    up: Literal["x", "y", "z"] | None = None
+    classes: Names | None = None
+    exclude: Annotated[tuple[str, ...], LIST] = ()
+    pack: str | None = None
+    mirrors: tuple[OwnMirror, ...] = ()
+    licence_accepted: bool = False
+
+    @model_validator(mode="after")
+    def _one_origin(self) -> Self:
+        if self.path and (self.pack or self.mirrors):
+            raise ValueError(
+                "'pack' and 'mirrors' choose a download, so they cannot go with 'path'."
+            )
+        if not self.path and (self.reader or self.labels or self.block):
+            raise ValueError("'reader', 'labels' and 'block' need a 'path'.")
+        if self.reader and self.labels:
+            raise ValueError("a 'reader' gives the labels, so it cannot go with 'labels'.")
+        if self.subset_of and (self.path or self.up or self.pack or self.mirrors):
+            raise ValueError("'subset_of' goes with 'classes' and 'exclude' only.")
+        return self
+
+
+class Grid(Section):
+    source: str = "shapenet"
+    backbones: Names | None = None
+    strategies: Names = (
+        "supervised",
+        "supervised+normals",
+        "point_contrast",
+        "point_contrast+normals",
+    )
+    targets: Names = ("modelnet40",)
+    protocols: Protocols = components.PROTOCOLS
+    sweep: Axes = {}
+
+
+class Slurm(Section):
+    account: str | None = None
+    gpu_partition: str | None = None
+    cpu_partition: str | None = None
+    gpu_model: str | None = None
+    most_hours: Positive = 24
+    most_memory_gb: Positive = 64
+
+
+class Config(Section):
+    name: Name
+    scale: str
+    exhibits: Names
+    seeds: Seeds = (0,)
+    backbones: Names = (*components.BACKBONES, *components.DETECTORS)
+    plugins: dict[Name, OwnModel] = {}
+    datasets: dict[Name, Dataset] = {}
+    grid: Grid = Grid()
+    further: Further = Further()
+    score_on: Annotated[str, one_of("split", ("test", "validation"))] = "test"
+    points: Points | None = None
+    precision: Precision | None = None
+    width: Width
+    voxel: Voxel = components.PUBLISHED_VOXEL
+    networks: dict[str, Network] = {}
+    regularised_layer: Layer = components.REGULARISED_LAYER
+    pretrain: PretrainSchedule
+    finetune: Schedule
+    probe: Schedule
+    segment: RoomSchedule
+    svm: Sampling
+    analysis: Sampling
+    strl_pointnet: Schedule
+    strl_dgcnn: Schedule
+    strl_scenes: Schedule
+    strl_finetune: Schedule
+    strl_segment: Schedule
+    strl_votenet: Schedule
+    strl_pvrcnn: Schedule
+    strl_indoor: DetectorSchedule
+    strl_outdoor: LidarSchedule
+    strl_batch_sizes: BatchSizes = (32, 48, 64, 128, 256, 512, 1024)
+    generated: dict[str, StandIn] | None = None
+    engines: Engines = Engines()
+    device: Annotated[str, one_of("device", ("auto", "cpu", "cuda"))] = "auto"
+    threads: Count
+    gpus_a_job: Annotated[int, Field(ge=1, le=16), NUMBER] = 1
+    checkpoint_seconds: Positive = 120
+    slurm: Slurm = Slurm()
+    data_dir: OutputFolder = Path("data")
+
+    _written: Mapping[str, Any] = {}  # without the scale's defaults, for a sweep to write over
+    _written_for_pretrain: frozenset[str] = frozenset()
+
+    @property
+    def own_backbones(self) -> tuple[str, ...]:
+        return tuple(name for name, model in self.plugins.items() if model.backbone)
+
+    @property
+    def own_strategies(self) -> tuple[str, ...]:
+        return tuple(name for name, model in self.plugins.items() if model.strategy)
+
+    @property
+    def grid_backbones(self) -> tuple[str, ...]:
+        """A run of detectors alone leaves the grid its default."""
+        chosen = tuple(name for name in self.backbones if name not in components.DETECTORS)
+        return self.grid.backbones or chosen or tuple(components.BACKBONES)
+
+    @property
+    def for_strl_views(self) -> dict[str, Any]:
+        """How `strl` and `simclr` depart from `pretrain`, in the keys that the user left alone."""
+        own = {"optimizer": "lars", "weight_decay": 0.0}
+        return {key: own[key] for key in own.keys() - self._written_for_pretrain}
+
+    @model_validator(mode="after")
+    def _with_plugins(self) -> Self:
+        """They join the default lists, and are known wherever a built-in name is."""
+        built_in = {*components.NETWORKS, *components.STRATEGY_NAMES, *components.PROTOCOLS}
+        for name in self.plugins:
+            if name.lower() in {*built_in, "efficientnet_b0"}:
+                raise ValueError(f"plugins.{name}: that name is built in; use another.")
+        backbones = (*components.BACKBONES, *self.own_backbones)
+        with_detectors = (*backbones, *components.DETECTORS)
+        own = (name + end for name in self.own_strategies for end in ("", components.WITH_NORMALS))
+        strategies = (*components.STRATEGY_NAMES, *own)
+        for key, kind, names, known in [
+            ("backbones", "backbone", self.backbones, with_detectors),
+            *((f"networks.{name}", "backbone", [name], with_detectors) for name in self.networks),
+            ("grid.backbones", "backbone", self.grid.backbones or (), backbones),
+            ("grid.strategies", "strategy", self.grid.strategies, strategies),
+        ]:
+            for name in names:
+                if name not in known:
+                    raise ValueError(f"{key}: {unknown(kind, name, known)}")
+        # Frozen for everyone else.
+        if "backbones" not in self.model_fields_set:
+            vars(self)["backbones"] = with_detectors
+        if "strategies" not in self.grid.model_fields_set:
+            listed = (*self.grid.strategies, *self.own_strategies)
+            vars(self)["grid"] = self.grid.model_copy(update={"strategies": listed})
+        return self
+
+    @model_validator(mode="after")
+    def _sets_only_what_is_read(self) -> Self:
+        for stage in ("pretrain", "strl_pointnet", "strl_dgcnn", "strl_scenes", *DETECTION_STAGES):
+            if getattr(self, stage).label_smoothing:
+                raise ValueError(f"{stage}.label_smoothing: this stage does not smooth labels.")
+        for name in self.networks.keys() & components.DETECTORS.keys():
+            for key in ("points", "epochs", "lr"):
+                if getattr(self.networks[name], key) != getattr(Network(), key):
+                    raise ValueError(f"networks.{name}.{key}: set a detector's in its own stages.")
+        return self

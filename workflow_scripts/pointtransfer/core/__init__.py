@@ -1,0 +1,1 @@
+"""What every layer uses: errors, files, signals, cells and the result store."""

@@ -1,1 +1,0 @@
-"""Transfer to 3D detection."""

@@ -1,0 +1,68 @@
+"""One held-out scene with its true boxes and those that each strategy's detector found."""
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure as Canvas
+
+from pointtransfer.cells.detection import Detection
+from pointtransfer.cells.exhibits import Figure
+from pointtransfer.core.resources import Resources
+from pointtransfer.data.detection.prepared import Frame, Frames
+from pointtransfer.exhibits.figures.canvas import PAGE_INCHES, new_canvas, write_figure
+from pointtransfer.exhibits.figures.scene_boxes import draw_scene
+from pointtransfer.exhibits.notes import describe, notes
+from pointtransfer.exhibits.rows import data_kind
+from pointtransfer.exhibits.seed_groups import seed_groups_of
+from pointtransfer.exhibits.style import title
+from pointtransfer.tasks.detection.found import Found, load_found
+
+LEAST_SCORE = 0.5
+BOX_COLUMNS = ("x", "y", "z", "length", "width", "height", "yaw")
+
+
+def run(cell: Figure, resources: Resources) -> None:
+    shown = [
+        arm.first for arm in seed_groups_of(cell.transfers) if isinstance(arm.first, Detection)
+    ]
+    scored = shown[0].scored_on
+    frames = Frames.open(scored.prepared.folder, scored.splits)
+    place = _typical(frames)
+    frame, found = frames[place], {one: load_found(one.found)[place] for one in shown}
+    found = {one: boxes.where(boxes.scores >= LEAST_SCORE) for one, boxes in found.items()}
+
+    truth = Found(frame.boxes, frame.labels, np.ones(len(frame.labels)))
+    rows: list[list[object]] = [["frame", "from", "class", "score", *BOX_COLUMNS, "data"]]
+    data = data_kind(any(one.generated for one in shown))
+    for origin, boxes in [("truth", truth), *((c.encoder.strategy, f) for c, f in found.items())]:
+        for box, label, score in zip(*boxes, strict=True):
+            numbers = (round(float(value), 3) for value in (score, *box))
+            rows.append([frame.id, origin, frames.classes[label], *numbers, data])
+    write_figure(cell, lambda: _draw(frame, frames.classes, found), rows)
+
+
+def _typical(frames: Frames) -> int:
+    """By its number of objects alone, so that no detector's success picks it."""
+    counts = np.array([len(frame.boxes) for frame in frames])
+    order = counts.argsort(stable=True)[min((counts == 0).sum(), len(counts) - 1) :]
+    return int(order[len(order) // 2])
+
+
+def _draw(frame: Frame, classes: tuple[str, ...], found: dict[Detection, Found]) -> Canvas:
+    scored = next(iter(found)).scored_on
+    about = f"{describe(scored)}, frame {frame.id} of the {scored.splits[0]} split, from above."
+    about += f" Boxes that score at least {LEAST_SCORE}; one seed."
+    canvas = new_canvas(PAGE_INCHES, 4.2, notes(list(found), about))
+    legend: dict[str, Artist] = {}
+    panels = canvas.subplots(1, len(found))
+    for panel, (cell, boxes) in zip(panels, found.items(), strict=True):
+        handles = draw_scene(panel, frame.points, frame.boxes, frame.labels, boxes, classes)
+        legend |= {str(handle.get_label()): handle for handle in handles}
+        panel.set_title(f"{title(cell.encoder.family)}, {title(cell.encoder.strategy)}")
+    xs, ys = (
+        [end for one in panels for end in ends(one)] for ends in (Axes.get_xlim, Axes.get_ylim)
+    )
+    for panel in panels:
+        panel.set(xlim=(min(xs), max(xs)), ylim=(min(ys), max(ys)))
+    canvas.legend(legend.values(), legend.keys(), loc="outside upper center", ncols=4)
+    return canvas

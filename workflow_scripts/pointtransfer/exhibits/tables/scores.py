@@ -1,0 +1,93 @@
+"""A table of scores: a row for each encoder, a column for each target and protocol."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from itertools import groupby
+
+from pointtransfer.cells.exhibits import Table
+from pointtransfer.core.files import write_text
+from pointtransfer.core.records import write_record
+from pointtransfer.core.resources import Resources
+from pointtransfer.exhibits.findings import Finding
+from pointtransfer.exhibits.published import DIFFERS, Printed, credit, departures, printed_for
+from pointtransfer.exhibits.rows import data_kind, write_csv
+from pointtransfer.exhibits.summary import Column, Row, Summary, as_entry, as_numbers
+from pointtransfer.exhibits.tables.latex import as_latex
+from pointtransfer.exhibits.tables.markup import Layout, as_markdown, finding_as_markdown
+
+
+def run(cell: Table, resources: Resources) -> None:
+    summary = Summary(cell.transfers)
+    write_table(cell, _numbers(summary), [lay_out(cell, summary)])
+
+
+def write_table(
+    cell: Table,
+    numbers: Sequence[Sequence[object]],
+    layouts: Sequence[Layout],
+    findings: Sequence[Finding] = (),
+) -> None:
+    """Its three files, and the record from which the report shows it."""
+    write_csv(cell.file("csv"), numbers)
+    markdown = [*map(finding_as_markdown, findings), *map(as_markdown, layouts)]
+    write_text(cell.file("md"), "\n".join(markdown))
+    write_text(cell.file("tex"), "\n".join(map(as_latex, layouts)))
+    write_record(cell, tables=list(map(asdict, layouts)), findings=list(map(asdict, findings)))
+
+
+def lay_out(cell: Table, summary: Summary) -> Layout:
+    body, printed = [], _printed(summary)
+    for row in summary.rows:
+        body.append([*summary.row_titles(row), *map(as_entry, summary.across(row))])
+        if own := printed[row]:
+            values = (own[column].text() if column in own else "" for column in summary.columns)
+            body.append(["", f"published by {_authors(own)}", *values])
+    notes = [cell.caption, *summary.notes]
+    if every := [one for own in printed.values() for one in own.values()]:
+        notes.append(credit(every))
+    if differing := departures(every):
+        notes += [f"{DIFFERS} This run's setting differs.", *differing]
+    targets = groupby(column.target for column in summary.columns)
+    return Layout(
+        labels=["Backbone", "Strategy"],
+        targets=[(summary.target_title(target), len(list(run))) for target, run in targets],
+        headings=[summary.protocol_title(column) for column in summary.columns],
+        body=body,
+        caption=" ".join(notes),
+    )
+
+
+def _printed(summary: Summary) -> dict[Row, dict[Column, Printed]]:
+    found: dict[Row, dict[Column, Printed]] = {row: {} for row in summary.rows}
+    for (row, column), cell in summary.cell_at.items():
+        if printed := printed_for(cell, column.metric):
+            found[row][column] = printed
+    return found
+
+
+def _authors(printed: dict[Column, Printed]) -> str:
+    return " and ".join(dict.fromkeys(one.authors for one in printed.values()))
+
+
+def _numbers(summary: Summary) -> list[list[object]]:
+    """Means first and standard deviations last, so that a spreadsheet reads numbers."""
+    headings = ["/".join(filter(None, column)) for column in summary.columns]
+    data = data_kind(summary.generated)
+    printed = _printed(summary)
+    # No prefix or suffix that picks our columns also picks these.
+    theirs = [*(f"published({name})" for name in headings), "published_by", "setting_differs"]
+    theirs *= any(printed.values())
+    spread_names = (f"{name}/sd" for name in headings)
+    lines: list[list[object]] = [
+        [*Row._fields, *headings, "split", "seeds", "data", *theirs, *spread_names]
+    ]
+    for row in summary.rows:
+        about = [summary.split, summary.seeds[row.backbone], data]
+        means, spreads = as_numbers(summary.across(row))
+        line: list[object] = [*row, *means, *about]
+        if theirs:
+            values = {column: one.value for column, one in printed[row].items()}
+            line += [*map(values.get, summary.columns), _authors(printed[row])]
+            line.append(" ".join(departures(printed[row].values())))
+        lines.append([*line, *spreads])
+    return lines

@@ -1,1 +1,0 @@
-"""The image control: the first-layer test on a 2D network."""

@@ -1,0 +1,1 @@
+"""Point and mesh formats, downloads and archives."""

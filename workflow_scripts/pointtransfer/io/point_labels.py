@@ -1,0 +1,106 @@
+"""Finds the label, and the colour, of each point in a scene's file."""
+
+import re
+import warnings
+from pathlib import Path
+
+import numpy as np
+
+from pointtransfer.core.errors import UserError, unknown
+from pointtransfer.data.layouts._folder import composed
+from pointtransfer.data.layouts._listing import read_lines
+from pointtransfer.io.geometry import Columns
+
+# In order of preference. CloudCompare puts "scalar_" before a name.
+LABEL_COLUMNS = (
+    *("label", "labels", "class", "classification", "semantic", "semantic_label"),
+    *("sem_label", "segment", "seg", "category"),
+)
+# Semantic3D's has a label a line. SemanticKITTI's has a uint32 a point, its low half the class.
+LABEL_FILES = (".labels", ".label")
+COLOUR_COLUMNS = (("red", "green", "blue"), ("r", "g", "b"))
+MOST_CLASSES = 255
+
+
+def label_file(scene: Path, setting: str | None) -> Path | None:
+    """Of the same stem, beside the scene or in a folder `labels` beside the scene's own."""
+    for suffix in (suffix for suffix in LABEL_FILES if setting in (None, suffix)):
+        for folder in (scene.parent, scene.parent.parent / "labels"):
+            if (path := folder / f"{scene.stem}{suffix}").is_file():
+                return path
+    return None
+
+
+def read_label_file(path: Path) -> np.ndarray:
+    if path.suffix == ".label":
+        return np.fromfile(path, "<u4") & 0xFFFF
+    try:
+        with warnings.catch_warnings(action="ignore"):  # of an empty file, which its length shows
+            return np.loadtxt(path, ndmin=1, encoding="utf-8-sig").ravel()
+    except ValueError:
+        return np.array(read_lines(path))
+
+
+def label_column(columns: Columns, setting: str | None) -> str:
+    """The one that is set, the one with a usual name, or the last where none has a name."""
+    if setting in LABEL_FILES:
+        raise ValueError(f"it has no {setting} file")
+    if not columns:
+        raise ValueError("it has x, y and z, but no labels")
+    bare = {name.removeprefix("scalar_"): name for name in columns}
+    if setting:
+        if (wanted := setting.lower().removeprefix("scalar_")) not in bare:
+            raise ValueError(unknown("column", setting, columns).removesuffix("."))
+        return bare[wanted]
+    if usual := [bare[name] for name in LABEL_COLUMNS if name in bare]:
+        return usual[0]
+    if all(map(str.isdecimal, columns)):
+        return list(columns)[-1]
+    raise ValueError(f"no column is called 'label'; set 'labels' to one of: {', '.join(columns)}")
+
+
+def name_labels(values: np.ndarray) -> tuple[list[str], np.ndarray]:
+    """The distinct labels as text, and each point's among them. "" stands for no label."""
+    distinct, places = np.unique(values, return_inverse=True)
+    if len(distinct) > MOST_CLASSES:
+        raise ValueError(f"it has {len(distinct)} different labels, and the most is {MOST_CLASSES}")
+    return list(map(_as_text, distinct.tolist())), places.astype(np.uint8)
+
+
+def _as_text(value: float | str | bytes) -> str:
+    if isinstance(value, str | bytes):
+        return composed((value.decode() if isinstance(value, bytes) else value).strip())
+    if not value >= 0:
+        return ""
+    if value % 1:
+        raise ValueError(f"the label {value:g} is not a whole number; is 'labels' set rightly?")
+    return str(int(value))
+
+
+def colours_in(columns: Columns) -> np.ndarray | None:
+    """(n, 3) uint8. With no names, the last three columns, unless they look like normals."""
+    unnamed = [name for name in columns if name.isdecimal()][-3:]
+    for names in (*COLOUR_COLUMNS, unnamed):
+        if len(names) == 3 and all(n in columns and columns[n].dtype.kind in "fiu" for n in names):
+            colours = np.nan_to_num(np.stack([columns[n] for n in names], 1, dtype=np.float32))
+            if colours.min() >= 0 and (most := colours.max()):  # LAS has zeros for no colour
+                scale = 255 if most <= 1 else 1 if most <= 255 else 1 / 257
+                return (colours * scale).round().clip(0, 255).astype(np.uint8)
+    return None
+
+
+def white(count: int) -> np.ndarray:
+    """For points with no colour. Mid-grey would give a network on voxels an input of zeros."""
+    return np.full((count, 3), 255, np.uint8)
+
+
+def read_class_numbers(path: Path) -> dict[str, str]:
+    """Each number's name, from lines of "<number> <name>", or of names that count from 0."""
+    lines = list(map(composed, read_lines(path)))
+    numbered = [re.fullmatch(r"(\d+)[\s,;:=]+(.+)", line) for line in lines]
+    if not all(numbered):
+        return {str(number): name for number, name in enumerate(lines)}
+    names = {str(int(match[1])): match[2] for match in numbered if match}
+    if len(names) < len(lines):
+        raise UserError(f"{path} gives a number more than once.")
+    return names

@@ -1,0 +1,207 @@
+"""Point clouds written as text, one row a point."""
+
+import csv
+import re
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from pointtransfer.io.geometry import Columns, Shape
+
+ADVICE = "Rows need x, y and z, with '.' as the decimal mark and no thousands separator"
+# Fewer rows than this could count upwards by chance.
+ROWS_TO_SPOT_AN_INDEX = 8
+# A spreadsheet's #N/A or #DIV/0! is a value, not a comment.
+COMMENT = re.compile(r"\s*(//|%|#(?!N/A|[A-Z/0]+[!?]))")
+# How pandas, R, spreadsheets and Windows' C library write NaN.
+MISSING = re.compile(r"|#?n/?a|<na>|null|none|-?nan\(\w+\)|-?1\.#[a-z]+0*|#[a-z/0]+[!?]", re.I)
+WITH_DECIMAL_COMMA = re.compile(r"[-+]?\d+(,\d+)?(e[-+]?\d+)?", re.I)
+PADDING = ' \t,;|"\x1a'
+
+
+def read_text(path: Path) -> str:
+    text = path.read_text("utf-8-sig", errors="replace")
+    if text[:100].count("\0") > 2:
+        raise ValueError("it is not UTF-8 text; if it is UTF-16, save it as UTF-8")
+    return text
+
+
+def read_text_cloud(path: Path) -> Shape:
+    return parse_text_cloud(read_text(path))
+
+
+def parse_text_cloud(text: str) -> Shape:
+    """The points are the columns that a header calls x, y and z, or else the first three."""
+    lines = text.splitlines()
+    start = _first_row(lines)
+    # The first row may have an empty cell, which only its like can tell from alignment.
+    alike = [x for x in lines[start : start + 9] if x.count("\t") == lines[start].count("\t")]
+    delimiter = "\t" if "\t" in map(_delimiter, alike) else _delimiter(lines[start])
+    width = len(_fields(lines[start], delimiter))
+    preamble = [line.strip() for line in lines[:start] if line.strip(PADDING)]
+    names, after_header = _header(lines[:start], delimiter, width)
+    axes = [names.index(axis) for axis in "xyz"] if names else [0, 1, 2]
+    # Rows with no coordinates may come before the first that has them.
+    while names and start > after_header and _is_blank_point(lines[start - 1], delimiter, axes):
+        start -= 1
+    promised = int(preamble[-1]) if preamble and preamble[-1].isdecimal() else 0
+    load = partial(np.loadtxt, comments=None, delimiter=delimiter, ndmin=2, quotechar='"')
+    # Sifting takes as long as parsing. A line that is no row fails if its first value is read.
+    rows = lines[start:] if 0 in axes else _rows(lines[start:], delimiter)
+    try:
+        xyz = load(rows, usecols=axes)
+    except ValueError:
+        rows = _rows(rows, delimiter)
+        if promised:  # PTS counts the points before each of its scans
+            promised += sum(int(row) for row in rows if row.strip().isdecimal())
+            rows = [row for row in rows if not row.strip().isdecimal()]
+        try:
+            xyz = load(rows, usecols=axes)
+        except ValueError:
+            xyz = _value_by_value(rows, lines, delimiter, axes)
+
+    if promised > len(xyz):
+        raise ValueError(f"it is truncated: {len(xyz)} of {promised} rows")
+    last = next(filter(_is_row, reversed(rows)))
+    if not text.endswith("\n") and len(_fields(last, delimiter)) < width:
+        raise ValueError("it is truncated: the last row stops short")
+    counts_rows = len(xyz) >= ROWS_TO_SPOT_AN_INDEX and (np.diff(xyz[:, 0]) == 1).all()
+    if width > 3 and counts_rows and not names:
+        raise ValueError("the first column may be a row number; add a header that names x, y and z")
+
+    def columns() -> Columns:
+        others = [i for i in range(width) if i not in axes]
+        try:
+            table = list(load(rows, usecols=others).T)
+        except ValueError:
+            table = list(map(_numbers_or_words, load(rows, usecols=others, dtype=object).T))
+        keys = [(names[i] if names else "") or str(i + 1) for i in others]
+        return dict(zip(keys, table, strict=True))
+
+    return Shape(xyz, columns=columns if width > 3 else dict)
+
+
+def _is_row(line: str) -> bool:
+    return bool(line.strip(PADDING)) and not COMMENT.match(line)
+
+
+def _rows(lines: Sequence[str], delimiter: str | None) -> list[str]:
+    """pandas writes a row of NaN as delimiters alone. At the end, those are only padding."""
+    end = len(lines)
+    while not _is_row(lines[end - 1]):
+        end -= 1
+    blank = 2 * delimiter if delimiter else "\n"
+    return [x for x in lines[:end] if _is_row(x) or (x.startswith(blank) and not x.strip(PADDING))]
+
+
+def _is_number(field: str) -> bool:
+    try:
+        float(field)
+    except ValueError:
+        return False
+    return True
+
+
+def _is_blank_point(line: str, delimiter: str | None, axes: Sequence[int]) -> bool:
+    fields = _fields(line, delimiter)
+    return len(fields) > max(axes) and any(MISSING.fullmatch(fields[i].strip()) for i in axes)
+
+
+def _delimiter(line: str) -> str | None:
+    """None stands for any run of white space."""
+    line = re.split(r"\s#", line)[0]
+    if mark := next((mark for mark in ";|" if mark in line), None):
+        return mark
+    cells = line.split("\t")
+    # Only where each tab ends one value, as in a spreadsheet, may a cell be empty or hold a space.
+    if len(cells) > 2 and all(
+        cell.strip() and not cell.endswith(",") and sum(map(_is_number, cell.split())) < 2
+        for cell in cells
+    ):
+        return "\t"
+    if sum(bool(WITH_DECIMAL_COMMA.fullmatch(word)) for word in line.split()) > 2:
+        return None
+    return "," if "," in line else None
+
+
+def _fields(line: str, delimiter: str | None) -> list[str]:
+    try:
+        return next(csv.reader([line], delimiter=delimiter)) if delimiter else line.split()
+    except csv.Error as error:
+        raise ValueError(f"it is not a table: {error}") from error
+
+
+def _first_row(lines: Sequence[str]) -> int:
+    """It begins with a number, is mostly numbers or has three in a row, as few titles do."""
+    for index, line in enumerate(lines):
+        numbers = "".join("01"[_is_number(word)] for word in re.split(r'[\s,;|"]+', line.strip()))
+        # pandas heads unnamed columns with their numbers.
+        numbered_header = re.match(r"[,;\t]?0[,;\t ]1[,;\t ]2", line) and "." not in line
+        if index == 0 and numbered_header and "." in "".join(lines[1:2]):
+            continue
+        count = numbers.count("1")
+        is_point = numbers.startswith("1") or 2 * count > len(numbers) or "111" in numbers
+        if _is_row(line) and count > 1 and is_point:
+            return index
+    raise ValueError(f"it holds no rows of numbers. {ADVICE}")
+
+
+def _header(preamble: Sequence[str], delimiter: str | None, width: int) -> tuple[list[str], int]:
+    """The names in the last line that has x, y and z among them, and the next line's index."""
+    for index, line in reversed(list(enumerate(preamble))):
+        # Units such as "x (m)" and comment marks such as "//X" are no part of a name.
+        bare = re.sub(r"^[#/% ]+| ?[(\[].*?[)\]]", "", line.lower())
+        names = [name.strip(' \t"') for name in _fields(bare, delimiter)]
+        if delimiter == "\t" and len(names) == 1:
+            names = bare.split()
+        # "pos_x" and "x_m" stand for x, where nothing else does.
+        axes = [re.sub(r".+[_. :]([xyz])$|^([xyz])[_ ].+", r"\1\2", name) for name in names]
+        if not {"x", "y", "z"} <= set(names) and all(axes.count(axis) == 1 for axis in "xyz"):
+            names = axes
+        if {"x", "y", "z"} <= set(names):
+            if names[width:] and not any(names[width:]):
+                names = names[:width]
+            if len(names) == width:
+                return names, index + 1
+            if not any(map(str.strip, preamble[index + 1 :])):
+                raise ValueError(
+                    f"the header has {len(names)} columns but the rows have {width}. {ADVICE}"
+                )
+    return [], 0
+
+
+def _value_by_value(
+    rows: Sequence[str], lines: Sequence[str], delimiter: str | None, axes: Sequence[int]
+) -> np.ndarray:
+    """Slow, so only for files with missing values, decimal commas or damage."""
+    cells = [[*map(str.strip, _fields(row, delimiter)), *["?"] * max(axes)] for row in rows]
+    words = [row[axis] for row in cells for axis in axes]
+    mark = "," if _has_decimal_commas(words) else "."
+    values = []
+    for place, word in enumerate(words):
+        try:
+            values.append(np.nan if MISSING.fullmatch(word) else float(word.replace(mark, ".")))
+        except ValueError:
+            row = rows[place // 3]
+            raise ValueError(f"line {lines.index(row) + 1} is {row[:80]!r}. {ADVICE}") from None
+    return np.reshape(values, (-1, 3))
+
+
+def _has_decimal_commas(words: Sequence[str]) -> bool:
+    """Only if no value has a point, and some comma cannot be one that groups thousands."""
+    grouped = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+")
+    return not any("." in word for word in words) and any(
+        "," in word and not grouped.fullmatch(word) for word in words
+    )
+
+
+def _numbers_or_words(column: np.ndarray) -> np.ndarray:
+    distinct, places = np.unique(column.astype(str), return_inverse=True)
+    words = [word.strip() for word in distinct]
+    try:
+        numbers = [np.nan if MISSING.fullmatch(w) else float(w.replace(",", ".")) for w in words]
+    except ValueError:
+        return np.array(words)[places]
+    return np.array(numbers)[places]

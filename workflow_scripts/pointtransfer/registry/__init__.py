@@ -1,0 +1,1 @@
+"""The specs of backbones, strategies, datasets and tasks, and users' plugins."""

@@ -1,0 +1,148 @@
+"""Runs one cell of a run."""
+
+import argparse
+import faulthandler
+import logging
+import os
+import signal
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from pkgutil import resolve_name
+
+from pointtransfer import engines
+from pointtransfer.core import locks, provenance, stopping
+from pointtransfer.core.cell import Cell
+from pointtransfer.core.errors import UserError
+from pointtransfer.core.files import remove_drafts
+from pointtransfer.core.resources import Resources
+from pointtransfer.exhibits import style
+from pointtransfer.runner.attempts import Attempt
+from pointtransfer.runner.gpus import take_gpus
+from pointtransfer.runner.runs import Run
+from pointtransfer.studies.costs import processes_of, uses_gpu
+
+log = logging.getLogger("pointtransfer")
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("run", type=Path, help="a file written when the run began")
+    parser.add_argument("target", type=Path)
+    parser.add_argument("--threads", type=int, default=1)
+    parser.add_argument("--log", dest="log_file", type=Path, required=True)
+    options = parser.parse_args()
+    try:
+        return _start(options.run, options.target, options.threads, options.log_file)
+    except (UserError, OSError) as error:
+        print(f"[{options.log_file}] Error: {_describe(error)}", file=sys.stderr)
+        return 1
+
+
+def _start(run_file: Path, target: Path, threads: int, log_file: Path) -> int:
+    run = Run.load(run_file)
+    cell, config = run.cell_at(target), run.plan.config
+    style.adopt(run.plan.looks)
+    processes = processes_of(cell, config)
+    device = config.device if uses_gpu(cell) else "cpu"
+    if run.on_cluster and device == "auto":
+        device = "cuda"
+    threads = max(1, threads // processes)
+    resources = Resources(threads, device, config.checkpoint_seconds, processes)
+
+    attempt = Attempt(run.plan, cell)
+    rank = os.environ.get("LOCAL_RANK") if processes > 1 else None
+    shares_gpus = rank is None and resources.needs_gpu and not run.on_cluster
+    _seats = take_gpus(processes) if shares_gpus else []
+    if rank is None and processes > 1:
+        return _start_again_under_torchrun(processes, attempt, log_file)
+
+    stopping.stop_without(run_file)
+    if rank not in (None, "0"):
+        _start_log(log_file, logging.WARNING)
+        return _compute(cell, resources, attempt)
+    with _alone(cell, attempt, run_file, log_file):
+        _start_log(log_file, logging.DEBUG)
+        status = _compute(cell, resources, attempt)
+        if status == 0:
+            for checkpoint in cell.checkpoints:
+                checkpoint.unlink()  # or a forced rerun would resume it
+            attempt.forget()
+        return status
+
+
+@contextmanager
+def _alone(cell: Cell, attempt: Attempt, run_file: Path, log_file: Path) -> Iterator[None]:
+    with locks.wait_for(attempt.lock):
+        # A restarted run deletes the file and then waits for this lock, so no job slips between.
+        Run.require(run_file)
+        attempt.begin(log_file)
+        beside = cell.target.parent if cell.shared else cell.checkpoint
+        for path in (*cell.outputs, *cell.extras, beside):
+            remove_drafts(path)
+        for path in cell.extras:
+            path.unlink(missing_ok=True)  # as Snakemake has done with the outputs
+        yield
+
+
+def _compute(cell: Cell, resources: Resources, attempt: Attempt) -> int:
+    log.debug("Digest %s of %s", cell.digest, cell.settings)
+    try:
+        stopping.raise_on_signal()
+        with engines.using(**dict(cell.uses_engines)):
+            job = resolve_name(cell.job)
+            provenance.began = time.monotonic()
+            job(cell, resources)
+    except (Exception, stopping.Stopped) as error:
+        attempt.fail(_describe(error))
+        foreseen = isinstance(error, UserError | stopping.Stopped) or _is_of_a_file(error)
+        log.error("Error: %s", _describe(error), exc_info=not foreseen)
+        return 1
+    return 0
+
+
+def _describe(error: BaseException) -> str:
+    if isinstance(error, stopping.Stopped):
+        return "it was stopped: cancelled, interrupted or out of time."
+    if isinstance(error, OSError) and _is_of_a_file(error):
+        return f"{error.filename}: {error.strerror}."
+    return str(error) if isinstance(error, UserError) else f"{type(error).__name__}: {error}"
+
+
+def _is_of_a_file(error: BaseException) -> bool:
+    return isinstance(error, OSError) and bool(error.filename)
+
+
+def _start_again_under_torchrun(processes: int, attempt: Attempt, log_file: Path) -> int:
+    from torch.distributed import run as torchrun
+    from torch.distributed.elastic.multiprocessing import SignalException
+    from torch.distributed.elastic.multiprocessing.errors import ChildFailedError
+
+    on_this_node = ["--standalone", "--local-addr", "127.0.0.1", "--nproc-per-node", str(processes)]
+    os.environ.setdefault("OMP_NUM_THREADS", "1")  # each process sets its own count
+    try:
+        torchrun.main([*on_this_node, "--module", "--", "pointtransfer.job", *sys.argv[1:]])
+    except SignalException:
+        return 1  # the leader has said why
+    except ChildFailedError as error:
+        if error.get_first_failure()[1].exitcode == -signal.SIGKILL:
+            attempt.begin(log_file)  # the others have blamed their connection to it
+        return 1
+    return 0
+
+
+def _start_log(path: Path, level: int) -> None:
+    """Everything goes to the file. The terminal, which jobs share, gets progress and faults."""
+    file = logging.FileHandler(path, encoding="utf-8")
+    file.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
+    assert file.stream
+    faulthandler.enable(file.stream)
+    terminal = logging.StreamHandler()
+    terminal.setLevel(logging.INFO)
+    terminal.setFormatter(logging.Formatter("[%(job)s] %(message)s", defaults={"job": path}))
+    logging.basicConfig(handlers=[file, terminal], force=True)
+    logging.captureWarnings(True)
+    logging.raiseExceptions = False  # a full disk or a closed terminal
+    log.setLevel(level)

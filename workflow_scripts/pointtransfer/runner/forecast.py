@@ -1,0 +1,33 @@
+"""Lists the jobs that a run would start, with what they may cost."""
+
+from tabulate import tabulate
+
+from pointtransfer.core.resources import Resources
+from pointtransfer.runner.ledger import Ledger
+from pointtransfer.runner.plan import Plan
+from pointtransfer.studies.costs import cost_of
+
+
+def show(plan: Plan) -> None:
+    on_gpu = Resources(device=plan.config.device).needs_gpu
+    costs = {cell: cost_of(cell, plan.config, on_gpu) for cell in Ledger().to_make(plan.wanted)}
+    rows = [
+        [str(cell.target), c.gpus, c.threads, c.memory_mb / 1000, c.seconds / 3600, c.disk_mb]
+        for cell, c in costs.items()
+    ]
+    if rows:
+        headers = ["makes", "GPUs", "CPUs", "memory (GB)", "hours", "disk (MB)"]
+        print(tabulate(rows, headers, floatfmt=("", "", "", ".0f", ".3f", ".1f")), end="\n\n")
+    gpu_hours = sum(cost.seconds * cost.gpus for cost in costs.values()) / 3600
+    core_hours = sum(cost.seconds * cost.threads for cost in costs.values()) / 3600
+    gigabytes = sum(cost.disk_mb for cost in costs.values()) / 1000
+    print(
+        f"{len(costs)} jobs: roughly {gpu_hours:,.1f} GPU hours, {core_hours:,.2f} core hours "
+        f"and {gigabytes:,.2f} GB of disk."
+    )
+    if rows and plan.config.device == "auto" and not on_gpu:
+        print("This machine has no GPU. For a cluster's figures, add --config device=cuda.")
+    for reason in plan.withheld:
+        print(f"Left out: {reason}")
+    for notice in plan.notices.values():
+        print(notice)

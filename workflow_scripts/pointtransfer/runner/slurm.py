@@ -1,0 +1,86 @@
+"""What a job asks of SLURM, and the jobs that a killed run left there."""
+
+import getpass
+import math
+import re
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+from pointtransfer.config.schema import Slurm
+from pointtransfer.core.digests import digest_of
+from pointtransfer.core.errors import UserError
+from pointtransfer.core.files import write_text
+from pointtransfer.core.resources import Cost
+
+RESOURCES = ("gpu_model", "mem_mb", "nodes", "runtime", "slurm_account", "slurm_partition")
+_MARGIN = 2  # on the estimated time
+_START_MINUTES = 10
+
+
+def request(cost: Cost, settings: Slurm, attempt: int) -> dict[str, int | str | None]:
+    """Each further attempt gets twice the time and memory, up to the cluster's limits."""
+    growth = 2 ** (attempt - 1)
+    minutes = growth * (_START_MINUTES + _MARGIN * cost.seconds / 60)
+    return {
+        "gpu_model": settings.gpu_model if cost.gpus else None,
+        "nodes": 1,  # or a job's GPUs could lie on several
+        "mem_mb": math.ceil(min(growth * cost.memory_mb, settings.most_memory_gb * 1000)),
+        "runtime": math.ceil(min(minutes, settings.most_hours * 60)),
+        "slurm_account": settings.account,
+        "slurm_partition": settings.gpu_partition if cost.gpus else settings.cpu_partition,
+    }
+
+
+def set_up(executor: Any, results: Path) -> None:
+    """Names the run's jobs, and notes the name before any is submitted."""
+    if not shutil.which("sbatch"):
+        raise UserError("there is no sbatch here. Start the run on the cluster's login node.")
+    if not re.fullmatch(r"[\w@%+=:,./-]+", sys.executable):  # the executor leaves it unquoted
+        raise UserError(
+            f"SLURM jobs cannot start {sys.executable}. "
+            "Install pointtransfer under a path with no spaces, quotes or brackets."
+        )
+    write_text(_note(results), _prefix(results))
+    executor.jobname_prefix = _prefix(results)
+    # Where there is no accounting database, the executor would wait on sacct for ever.
+    if subprocess.run("sacct --jobs 1", shell=True, capture_output=True).returncode:
+        executor.status_command = "squeue"
+
+
+def cancel_leftovers(results: Path) -> None:
+    """Running jobs save a checkpoint as they stop, and the new run resumes from it."""
+    note = _note(results)
+    # In a copy of the folder, the note is of another's jobs.
+    if not note.exists() or note.read_text() != _prefix(results):
+        return
+    if left := _queued(results):
+        print(f"Stopping the SLURM jobs of an earlier run: {' '.join(left)}", file=sys.stderr)
+        subprocess.run(["scancel", *left], check=False)  # some may just have ended
+        while _queued(results):
+            time.sleep(2)
+    note.unlink()
+
+
+def _note(results: Path) -> Path:
+    return results / ".locks" / "slurm"
+
+
+def _prefix(results: Path) -> str:
+    return f"pointtransfer-{digest_of(str(results.resolve()))[:8]}"
+
+
+def _queued(results: Path) -> list[str]:
+    command = ["squeue", "--noheader", "--user", getpass.getuser(), "--format", "%i %j"]
+    try:
+        listing = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    except (OSError, subprocess.CalledProcessError) as error:
+        raise UserError(
+            f"an earlier run used SLURM, which cannot be asked about its jobs: {error}\n"
+            f"If none is left, delete {_note(results)}."
+        ) from None
+    jobs = (line.partition(" ") for line in listing.splitlines())
+    return [number for number, _, name in jobs if name.startswith(_prefix(results))]

@@ -1,1 +1,0 @@
-"""Running a plan: locks, stopping, clusters and status. Nothing here is part of a digest."""

@@ -1,0 +1,1 @@
+"""Generated stand-ins for the real datasets, in their native formats."""

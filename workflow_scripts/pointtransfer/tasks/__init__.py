@@ -1,0 +1,1 @@
+"""What an encoder is transferred to. Each task has its own protocols and metrics."""

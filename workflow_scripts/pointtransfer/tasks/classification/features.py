@@ -1,0 +1,45 @@
+"""The job that extracts an encoder's pooled first and last layers, once for every use of them."""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pointtransfer.cells.training import Extraction
+from pointtransfer.core.resources import Resources
+from pointtransfer.data.shapes import Shapes, open_shapes
+from pointtransfer.data.sources import refuse_overlap
+from pointtransfer.models.backbone import Backbone
+from pointtransfer.tasks.classification.feature_files import Part, save_features
+from pointtransfer.tasks.classification.outcomes import open_reserved
+from pointtransfer.tasks.encoders import open_encoder
+from pointtransfer.tasks.inference import infer
+from pointtransfer.tasks.model_files import statistics_of
+from pointtransfer.training.devices import claim_device
+
+
+def run(cell: Extraction, resources: Resources) -> None:
+    device = claim_device(resources)
+    training, scored = open_shapes(cell.fitted_on), open_shapes(cell.scored_on)
+    held_out = list(filter(None, (scored, open_reserved(cell.scored_on))))
+    if cell.encoder.pretraining:
+        for shapes in held_out:
+            refuse_overlap(cell.encoder.pretraining, shapes)
+    encoder = open_encoder(cell.encoder, training, device)
+
+    parts = [extract(encoder, shapes, device) for shapes in (training, *held_out)]
+    save_features(cell, parts, scored.classes, scored.points_each, statistics_of(encoder))
+
+
+def extract(
+    encoder: Backbone,
+    shapes: Shapes,
+    device: torch.device,
+    change: Callable[[Tensor], Tensor] = lambda points: points,
+) -> Part:
+    def both_layers(points: Tensor) -> Tensor:
+        return torch.cat([*encoder.encode(change(points), [1, encoder.depth]).pooled.values()], 1)
+
+    first, last = np.split(infer(both_layers, shapes, device), [encoder.widths[0]], 1)
+    return Part(first, last, shapes.labels, shapes.ids, shapes.dataset.originals[shapes.rows])

@@ -1,0 +1,143 @@
+"""The job that scores a linear SVM on one layer's extracted features."""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn import config_context
+from sklearn.svm import SVC
+
+from pointtransfer.cells.training import Svm
+from pointtransfer.core.errors import UserError
+from pointtransfer.core.records import write_record
+from pointtransfer.core.resources import Resources
+from pointtransfer.tasks.classification import outcomes
+from pointtransfer.tasks.classification.feature_files import Part, load_features
+from pointtransfer.tasks.classification.few_labels import subset
+from pointtransfer.tasks.model_files import save_svm
+
+log = logging.getLogger(__name__)
+
+# A Gram matrix of this many rows takes 1 GiB. A larger pair goes through libsvm's own cache.
+MOST_GRAM_ROWS = 11585
+# Classes this small keep their own block of it between pairs, at 8 kB a row or less.
+MOST_KEPT_ROWS = 1024
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """One hyperplane for each pair of classes. Call it with features (n, d) for labels (n,)."""
+
+    classes: np.ndarray
+    pairs: np.ndarray  # (pairs, 2) indices of classes, the lower first
+    weights: np.ndarray  # (pairs, d), pointing towards the second class
+    biases: np.ndarray
+
+    def __call__(self, features: np.ndarray) -> np.ndarray:
+        scores = self.weights @ _checked(features).T
+        votes = np.zeros((len(self.classes), len(features)), np.int32)
+        # As in libsvm, a score of zero goes to the later class and a tied vote to the earliest.
+        for (first, second), score, bias in zip(self.pairs, scores, self.biases, strict=True):
+            later = score + bias >= 0
+            votes[first] += ~later
+            votes[second] += later
+        return self.classes[votes.argmax(axis=0)]
+
+    def margins(self, features: np.ndarray, ahead: np.ndarray, behind: np.ndarray) -> np.ndarray:
+        """How far each row lies on the side of its class `ahead`, against its class `behind`."""
+        size = max(self.classes.max(), behind.max()) + 1
+        pair_of = np.zeros((size, size), int)
+        pair_of[tuple(self.classes[self.pairs].T)] = np.arange(len(self.pairs))
+        pair = (pair_of + pair_of.T)[ahead, behind]
+        scores = (self.weights[pair] * features).sum(1) + self.biases[pair]
+        return np.sign(ahead - behind) * scores
+
+
+def fit_svm(features: np.ndarray, labels: np.ndarray) -> Predictor:
+    """scikit-learn's one-against-one SVC(kernel="linear", C=1, tol=1e-3), with BLAS's products."""
+    classes = np.unique(labels)
+    if len(classes) < 2:
+        raise UserError(f"an SVM needs at least 2 classes to fit, not {len(classes)}.")
+    members = [_checked(features[labels == label]) for label in classes]
+    return Predictor(classes, *map(np.array, zip(*_fit_pairs(members), strict=True)))
+
+
+def _checked(features: np.ndarray) -> np.ndarray:
+    if not np.isfinite(features).all():
+        raise UserError("an SVM needs finite features, but some are NaN or infinite.")
+    return np.asarray(features, np.float64)
+
+
+def _fit_pairs(members: list[np.ndarray]) -> Iterator[tuple[list[int], np.ndarray, float]]:
+    """Each pair of classes, with its weights and bias."""
+    by_size = sorted(range(len(members)), key=lambda index: -len(members[index]))
+    # One buffer serves every pair, since fresh memory costs a page fault every few rows.
+    room = np.empty(min(sum(len(members[i]) for i in by_size[:2]), MOST_GRAM_ROWS) ** 2)
+    kept: dict[int, np.ndarray] = {}
+
+    def within(index: int, keep: bool) -> np.ndarray:
+        rows = members[index]
+        products = kept[index] if index in kept else rows @ rows.T
+        if keep or len(rows) <= MOST_KEPT_ROWS:
+            kept[index] = products
+        return products
+
+    for rank, large in enumerate(by_size):
+        for small in by_size[rank + 1 :]:
+            a, b = members[large], members[small]
+            split, size = len(a), len(a) + len(b)
+            is_later = np.repeat([large > small, small > large], [len(a), len(b)])
+            if size > MOST_GRAM_ROWS:
+                svm = _solve("linear", np.concatenate([a, b]), is_later)
+            else:
+                gram = room[: size**2].reshape(size, size)
+                gram[:split, :split] = within(large, keep=True)
+                gram[split:, split:] = within(small, keep=False)
+                gram[split:, :split] = np.matmul(a, b.T, out=gram[:split, split:]).T
+                svm = _solve("precomputed", gram, is_later)
+            in_a, in_b = svm.support_[svm.support_ < split], svm.support_[svm.support_ >= split]
+            dual = np.zeros(size)
+            dual[svm.support_] = svm.dual_coef_[0]
+            weights = dual[in_a] @ a[in_a] + dual[in_b] @ b[in_b - split]
+            yield sorted((large, small)), weights, svm.intercept_[0]
+        kept.pop(large, None)
+
+
+def _solve(kernel: str, rows: np.ndarray, labels: np.ndarray) -> SVC:
+    with config_context(assume_finite=True, skip_parameter_validation=True):
+        return SVC(kernel=kernel, C=1, tol=1e-3).fit(rows, labels)
+
+
+def run(cell: Svm, resources: Resources) -> None:
+    assert cell.layer
+    parts, about = load_features(cell.features)
+    training = parts["fitted"]
+    if cell.disturbed:
+        parts = load_features(cell.disturbed)[0]
+    features, labels = getattr(training, cell.layer), training.labels
+    if cell.few_labels:
+        kept = subset(labels, cell.few_labels.share, cell.encoder.seed)
+        features, labels = features[kept], labels[kept]
+    log.info("Fitting an SVM to %d rows of %d features", *features.shape)
+    predict = fit_svm(features, labels)
+    outcome = _outcome(predict, parts["scored"], cell.layer)
+    if "test" in parts:
+        outcome["test"] = _outcome(predict, parts["test"], cell.layer)
+    if cell.extras:
+        save_svm(cell, vars(predict), about)
+    write_record(
+        cell,
+        fitted_shapes=len(labels),
+        points=about["points"],
+        classes=about["classes"],
+        **outcome,
+    )
+
+
+def _outcome(predict: Predictor, part: Part, layer: str) -> dict[str, Any]:
+    features = getattr(part, layer)
+    predicted = predict(features)
+    margins = predict.margins(features, predicted, part.labels)
+    return outcomes.of_shapes(part.ids, part.checksums, part.labels, predicted, margins)

@@ -1,0 +1,1 @@
+"""An oriented box for each object of a scene."""

@@ -1,0 +1,22 @@
+"""An encoder cell's network, as every protocol and analysis receives it."""
+
+import torch
+
+from pointtransfer.cells.training import Encoder
+from pointtransfer.data.batches import load_batch
+from pointtransfer.data.shapes import Shapes
+from pointtransfer.models.backbone import Backbone
+from pointtransfer.models.weights import load_encoder
+from pointtransfer.training.seeds import seed_for
+from pointtransfer.training.statistics import calibrate
+
+
+def open_encoder(cell: Encoder, training: Shapes, device: torch.device) -> Backbone:
+    """In evaluation mode. An untrained one takes its batch statistics from `training`."""
+    encoder = load_encoder(cell.weights, plugin=cell.plugin).to(device)
+    if not cell.pretraining:
+        seed_for(cell.seed, "calibration")
+        calibrate(
+            encoder, lambda at: encoder(load_batch(training, at, device).points), len(training)
+        )
+    return encoder

@@ -1,0 +1,28 @@
+"""Running a network over shapes without training it."""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pointtransfer.core.progress import with_progress
+from pointtransfer.data.batches import load_batch
+from pointtransfer.data.shapes import Shapes
+from pointtransfer.training.finite import require_finite
+
+BATCH_SIZE = 32
+
+
+@torch.no_grad()
+def infer(network: Callable[[Tensor], Tensor], shapes: Shapes, device: torch.device) -> np.ndarray:
+    """The network's output for each shape, once, in order and without augmentation."""
+    batches = torch.arange(len(shapes)).split(BATCH_SIZE)
+    outputs = torch.cat(
+        [
+            network(load_batch(shapes, positions, device).points)
+            for positions in with_progress(batches, len(batches), "Encoding batches")
+        ]
+    )
+    require_finite(outputs)
+    return outputs.cpu().numpy()

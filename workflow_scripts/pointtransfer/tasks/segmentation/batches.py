@@ -1,0 +1,121 @@
+"""Rooms as a network sees them: in blocks of points, or whole, as voxels."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pointtransfer.data.rooms.prepared import FEWEST_BLOCK_POINTS, UNLABELLED, Rooms
+from pointtransfer.transforms.batch import Batch
+
+CLIP_METRES = 4.0
+IGNORED = -100  # the label that cross-entropy skips
+
+# Clouds to classify, rows of the dataset, and for each row its place among the clouds' points.
+Piece = tuple[np.ndarray, np.ndarray, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Blocks:
+    """1 m columns of `points` points. Training skips sparse ones; scoring covers every point."""
+
+    rooms: Rooms
+    chosen: np.ndarray
+    points: int
+    batch_size: int
+
+    def examples(self) -> np.ndarray:
+        bounds = self._bounds()
+        bounds = bounds[bounds[:, 1] - bounds[:, 0] >= FEWEST_BLOCK_POINTS]
+        return bounds[[self.rooms.labels[start:end].min() != UNLABELLED for start, end in bounds]]
+
+    def load(self, examples: np.ndarray, positions: Tensor, device: torch.device) -> Batch:
+        clouds, labels = [], []
+        for start, end in examples[positions.numpy()]:
+            drawn = np.resize(torch.randperm(end - start)[: self.points].numpy(), self.points)
+            own = self.rooms.labels[start:end]
+            if own[drawn].min() == UNLABELLED:  # a batch without a label would have no loss
+                drawn[0] = own.argmin()
+            clouds.append(self._block(start, end)[drawn])
+            labels.append(own[drawn])
+        return _batch(clouds, labels, device)
+
+    def pieces(self) -> Iterator[Piece]:
+        """A block's points are stored shuffled, so each run of them samples the whole block."""
+        step = self.points * self.batch_size
+        for start, end in self._bounds():
+            count = end - start
+            filled = np.resize(self._block(start, end), (count + -count % self.points, 3))
+            for first in range(0, count, step):
+                places = np.arange(min(step, count - first))
+                clouds = filled[first : first + step].reshape(-1, self.points, 3)
+                yield clouds, start + first + places, places
+
+    def _bounds(self) -> np.ndarray:
+        return self.rooms.block_bounds[np.isin(self.rooms.block_rooms, self.chosen)]
+
+    def _block(self, start: int, end: int) -> np.ndarray:
+        xyz = np.asarray(self.rooms.points[start:end])
+        return xyz - (xyz.min(0) + 0.5) * np.array([1, 1, 0], np.float32)
+
+
+@dataclass(frozen=True)
+class Voxels:
+    """One point a voxel, with its colour. Training clips a room; scoring covers every point."""
+
+    rooms: Rooms
+    chosen: np.ndarray
+    metres: float  # a voxel's side in the room
+    network_voxel: float  # and in the network's input
+    batch_size: int
+
+    def examples(self) -> np.ndarray:
+        return self.rooms.bounds[self.chosen]
+
+    def load(self, examples: np.ndarray, positions: Tensor, device: torch.device) -> Batch:
+        clouds, labels = [], []
+        for start, end in examples[positions.numpy()]:
+            xy = self.rooms.points[start:end, :2]
+            reach = np.abs(xy - (xy.min(0) + xy.max(0)) / 2).max(1)
+            # The centre of an L-shaped corridor can be far from all of it.
+            near = reach <= CLIP_METRES + (reach.min() if reach.min() > CLIP_METRES else 0)
+            rows = start + np.flatnonzero(near)
+            cloud, standing, places = self._voxelise(rows)
+            clouds.append(cloud)
+            labels.append(self._label_voxels(rows, standing, places))
+        # Repeated points fall into the same voxels, so they change nothing.
+        size = max(map(len, clouds))
+        labels = [np.pad(own, (0, size - len(own)), constant_values=IGNORED) for own in labels]
+        return _batch([np.resize(cloud, (size, 6)) for cloud in clouds], labels, device)
+
+    def _label_voxels(
+        self, rows: np.ndarray, standing: np.ndarray, places: np.ndarray
+    ) -> np.ndarray:
+        """Where the point that stands for a voxel has no label, another of its points may."""
+        labels, of_points = self.rooms.labels[standing].astype(np.int64), self.rooms.labels[rows]
+        fills = (labels[places] == UNLABELLED) & (of_points != UNLABELLED)
+        labels[places[fills]] = of_points[fills]
+        return labels
+
+    def pieces(self) -> Iterator[Piece]:
+        for start, end in self.examples():
+            rows = np.arange(start, end)
+            cloud, _, places = self._voxelise(rows)
+            yield cloud[None], rows, places
+
+    def _voxelise(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The cloud, the row that stands for each voxel, and each row's voxel."""
+        cells = (self.rooms.points[rows] / self.metres).astype(np.int64)  # rooms start at zero
+        keys = np.ravel_multi_index(tuple(cells.T), cells.max(0) + 1)
+        _, first, places = np.unique(keys, return_index=True, return_inverse=True)
+        centres = (cells[first] + 0.5) * self.network_voxel
+        colours = self.rooms.colours[rows[first]] / 255 - 0.5
+        return np.hstack([centres, colours]).astype(np.float32), rows[first], places
+
+
+def _batch(clouds: list[np.ndarray], labels: list[np.ndarray], device: torch.device) -> Batch:
+    stacked = (torch.from_numpy(np.stack(arrays)) for arrays in (clouds, labels))
+    points, truth = (tensor.to(device, non_blocking=True) for tensor in stacked)
+    return Batch(points, truth.long().masked_fill(truth == UNLABELLED, IGNORED))

@@ -1,1 +1,0 @@
-"""Protocols that score an encoder on a target dataset."""

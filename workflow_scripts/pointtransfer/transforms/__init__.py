@@ -1,0 +1,1 @@
+"""Augmentations, views and corruptions, of a whole batch at once."""
