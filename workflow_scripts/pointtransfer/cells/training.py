@@ -94,7 +94,7 @@ class Encoder(Result):
     @property
     def job(self) -> str:
         layout = self.source.prepared.origin.layout if self.source else ""
-        module = {"": "scratch", SCANS: "temporal", DRIVES: "sweeps"}.get(layout, "pretrain")
+        module = {"": "scratch", SCANS: "temporal", DRIVES: "lidar"}.get(layout, "pretrain")
         return f"pointtransfer.pretraining.{module}:run"
 
     @property

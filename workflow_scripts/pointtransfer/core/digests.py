@@ -119,6 +119,5 @@ def module_file(folder: Path, module: str) -> Path | None:
     return next((p for p in (base.with_suffix(".py"), base / "__init__.py") if p.is_file()), None)
 
 
-@functools.cache
 def _source(module: str) -> Path | None:
     return module_file(SOURCES, module)
