@@ -6,11 +6,13 @@ from pathlib import Path
 from pointtransfer.cells.training import Transfer
 from pointtransfer.config.schema import DetectorSchedule
 from pointtransfer.registry import components
+from pointtransfer.registry.tasks import task_named
 
 
 @dataclass(frozen=True)
 class Detection(Transfer):
     job = "pointtransfer.tasks.detection.score:run"
+    task = task_named("detection")
 
     schedule: DetectorSchedule
 

@@ -4,13 +4,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 from pointtransfer.cells.data import DRIVES, SCANS, Normals, Prepare, Selection
 from pointtransfer.config.schema import Magnitudes, Sampling, Schedule
 from pointtransfer.core.cell import INCIDENTAL, UNKEYED, Cell, Result
 from pointtransfer.registry import components
 from pointtransfer.registry.plugins import Plugin, PluginModel
+from pointtransfer.registry.tasks import Protocol, Task, task_named
 
 # What tells a cell from the one with the default settings, in its path and in metrics.csv.
 Variant = tuple[tuple[str, str], ...]
@@ -185,6 +186,7 @@ class Encoder(Result):
 @dataclass(frozen=True)
 class Transfer(Result):
     job = "pointtransfer.tasks.classification.score:run"
+    task: ClassVar[Task] = task_named("classification")
 
     encoder: Encoder
     fitted_on: Selection
@@ -202,6 +204,10 @@ class Transfer(Result):
     @property
     def methods(self) -> frozenset[str]:
         return super().methods | {f"protocol:{self.protocol}"}
+
+    @property
+    def protocol_spec(self) -> Protocol:
+        return next(one for one in self.task.protocols if one.name == self.protocol)
 
     @property
     def metrics(self) -> tuple[str, ...]:
@@ -335,6 +341,7 @@ class Thinned(Transfer):
 @dataclass(frozen=True)
 class Segmentation(Transfer):
     job = "pointtransfer.tasks.segmentation.score:run"
+    task = task_named("segmentation")
 
     voxel: float | None  # in metres, if the network takes whole rooms and not blocks
     areas: tuple[int, int] | None = None  # one to train on and one to test on, if not the usual

@@ -1,0 +1,48 @@
+"""The specs of tasks and their protocols. Each task fills one in, in tasks/<name>/spec.py."""
+
+import functools
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pkgutil import resolve_name
+from typing import NamedTuple
+
+TASK_NAMES = ("classification", "segmentation", "detection")
+
+
+class Protocol(NamedTuple):
+    """A way of fitting an encoder to a task."""
+
+    name: str
+    label: str
+    trains: bool  # by gradient descent, so its settings are a schedule
+    frozen: bool  # it leaves the encoder as it is
+
+
+SVM = Protocol("svm", "SVM", trains=False, frozen=True)
+PROBE = Protocol("probe", "Probe", trains=True, frozen=True)
+FINETUNE = Protocol("finetune", "Fine-tune", trains=True, frozen=False)
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """Its code is named as "module:function", so that reading a spec loads none of it."""
+
+    name: str
+    label: str
+    holds: str  # what its targets hold, as `Selection.holds` says
+    unit: str  # what an interval counts as one independent draw: "shape", "room" or "frame"
+    protocols: tuple[Protocol, ...]
+    metrics: Mapping[str, str]  # the label of each
+    # (records, metric, copies) -> `intervals.Sample`. There is a record for each seed, and
+    # `copies` is the most units that may stem from one original without being marked so.
+    sample: str
+    has_confusion: bool = True  # whether its records give a confusion matrix
+
+
+@functools.cache
+def task_named(name: str) -> Task:
+    return resolve_name(f"pointtransfer.tasks.{name}.spec:TASK")
+
+
+def all_tasks() -> list[Task]:
+    return list(map(task_named, TASK_NAMES))
