@@ -7,7 +7,7 @@ from typing import NamedTuple
 from pointtransfer.core.cell import INCIDENTAL, UNKEYED, Cell
 from pointtransfer.core.digests import digest_of
 from pointtransfer.data.split_record import SplitRecord
-from pointtransfer.registry.catalogue import CATALOGUE, Archive
+from pointtransfer.registry.catalogue import CATALOGUE, Archive, DatasetSpec, Holds, spec_of
 from pointtransfer.registry.plugins import Plugin
 
 # The layouts that hold something other than shapes, each with the module of its data jobs.
@@ -15,8 +15,6 @@ ROOMS, IMAGES, SCANS = "s3dis", "oxford_pets", "scannet"
 SCENES = "scenes"  # a user's own
 SEGMENTED = (ROOMS, SCENES)
 INDOOR, OUTDOOR, DRIVES = FOR_DETECTION = "sunrgbd", "kitti", "kitti_raw"
-_HOLDS = {ROOMS: "scenes", SCENES: "scenes", IMAGES: "pictures", SCANS: "depth videos"}
-_HOLDS |= {INDOOR: "frames", OUTDOOR: "frames", DRIVES: "drives"}
 _OWN_JOBS = {
     **{layout: f"pointtransfer.data.jobs.{layout}" for layout in FOR_DETECTION},
     SCENES: "pointtransfer.data.jobs.scenes",
@@ -141,6 +139,10 @@ class Prepare(Cell):
     points: int  # for pictures, the pixels a side; rooms keep every point
 
     @property
+    def spec(self) -> DatasetSpec:
+        return spec_of(self.origin.layout)
+
+    @property
     def job(self) -> str:
         own = _OWN_JOBS.get(self.origin.layout)
         return f"{own}:prepare" if own else "pointtransfer.data.jobs.prepare:run"
@@ -213,6 +215,16 @@ class Selection:
         return self.prepared.origin.generated
 
     @property
-    def holds(self) -> str:
+    def holds(self) -> Holds:
         """Shapes, scenes, pictures, depth videos, frames with boxes, or lidar drives."""
-        return _HOLDS.get(self.prepared.origin.layout, "shapes")
+        return self.prepared.spec.holds
+
+    @property
+    def rotates(self) -> bool:
+        """Whether fine-tuning turns its shapes about the vertical."""
+        return self.prepared.spec.rotates
+
+    @property
+    def copies_each(self) -> int:
+        """The most copies of one object that its files hold without marking them."""
+        return 1 if self.generated else self.prepared.spec.copies_each

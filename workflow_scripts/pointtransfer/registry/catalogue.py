@@ -1,11 +1,13 @@
-"""The public datasets: their classes, their terms and where their archives are kept."""
+"""The spec of each dataset: what it holds, how it is read, and where its archives are kept."""
 
 import re
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import yaml
 from pydantic import BaseModel, ConfigDict, Field, field_validator
+
+Holds = Literal["shapes", "scenes", "pictures", "depth videos", "frames", "drives"]
 
 
 class _Record(BaseModel):
@@ -60,6 +62,7 @@ class Pack(_Record):
     layout: str
     archives: tuple[Archive, ...]  # none, if it is only ever given by path
     unpack_only: str = ".*"  # a regular expression for the paths of the entries that are read
+    holds_several: bool = False  # datasets, of which the one of the config's name is read
 
     @field_validator("archives", mode="before")
     @classmethod
@@ -80,17 +83,50 @@ def _series(archive: Any) -> list[Any]:
     ]
 
 
-class Entry(_Record):
-    """A dataset. `licence` is where its terms are accepted. The first pack is the default."""
+class DatasetSpec(_Record):
+    """All the facts about a dataset. The defaults are those of a user's own shapes.
+
+    Functions are named as "module:function", so that planning imports none of them.
+    """
 
     title: str
-    credit: str
-    classes: tuple[str, ...]
-    licence: str | None = None
-    packs: dict[str, Pack] = Field(min_length=1)
+    credit: str = ""
+    licence: str | None = None  # where its terms are accepted
+    classes: tuple[str, ...] = ()
+    packs: dict[str, Pack] = {}  # the first is the default
+    holds: Holds = "shapes"
+    rotates: bool = False  # whether fine-tuning turns its shapes about the vertical
+    copies_each: int = 1  # the most copies of one object, where its files do not mark them
+
+    # Lists a folder that is known by the dataset's name. Without one, data/layouts recognises it.
+    survey: str | None = None
+    prepare: str = "pointtransfer.data.prepare:prepare"
+    generator: str | None = None  # writes a stand-in, in the layout of the first pack
+
+    # Sizes, for `plan`.
+    examples: int = 10_000
+    gigabytes: int = 0  # as downloaded and unpacked
+    values_each: int | None = None  # float32 values an example, if `points` does not decide them
+    generated_share: float = 1  # of those values, that a stand-in's example has
+    generated_each: int | None = None  # examples for each that is asked for; else one a class
 
 
-CATALOGUE: dict[str, Entry] = {
-    name: Entry.model_validate(entry)
+CATALOGUE: dict[str, DatasetSpec] = {
+    name: DatasetSpec.model_validate(entry)
     for name, entry in yaml.safe_load(Path(__file__).with_suffix(".yaml").read_bytes()).items()
 }
+OWN_SHAPES = DatasetSpec(title="your own shapes")
+OWN_SCENES = DatasetSpec(
+    title="your own scenes",
+    holds="scenes",
+    prepare="pointtransfer.data.rooms.scenes:prepare_scenes",
+    values_each=4_000_000,
+)
+
+
+def spec_of(layout: str) -> DatasetSpec:
+    """A folder has the facts of the first dataset that is packed as it is, whatever its name."""
+    for spec in CATALOGUE.values():
+        if any(pack.layout == layout for pack in spec.packs.values()):
+            return spec
+    return OWN_SCENES if layout == "scenes" else OWN_SHAPES

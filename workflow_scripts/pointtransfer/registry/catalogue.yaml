@@ -1,9 +1,13 @@
+# Each entry is a DatasetSpec; catalogue.py says what its fields mean.
 # The addresses and checksums are those that public code uses; see docs/downloads.md.
 # Classes are in label order. A dataset's first pack is its default.
 # An archive with `each` stands for several, with each word in place of {}.
 
 shapenet:
   title: ShapeNetCore v2
+  examples: 52000
+  gigabytes: 130
+  generator: pointtransfer.synthetic.shapes.writers:write_shapenet
   credit: Chang et al., 2015
   licence: https://huggingface.co/datasets/ShapeNet/ShapeNetCore-archive
   # In the order of their synset numbers.
@@ -30,6 +34,9 @@ shapenet:
 
 modelnet40:
   title: ModelNet40
+  examples: 12311
+  gigabytes: 12
+  generator: pointtransfer.synthetic.shapes.writers:write_modelnet
   credit: Wu et al., 2015
   classes: [airplane, bathtub, bed, bench, bookshelf, bottle, bowl, car, chair, cone, cup, curtain,
             desk, door, dresser, flower_pot, glass_box, guitar, keyboard, lamp, laptop, mantel,
@@ -54,6 +61,7 @@ modelnet40:
             - url: https://github.com/ma-xu/pointMLP-pytorch/releases/download/Modenet40_dataset/modelnet40_ply_hdf5_2048.zip
     resampled:
       layout: modelnet_resampled
+      holds_several: true
       archives:
         - name: modelnet40_normal_resampled.tar.gz
           mirrors:
@@ -62,6 +70,9 @@ modelnet40:
 
 modelnet10:
   title: ModelNet10
+  examples: 4899
+  gigabytes: 3
+  generator: pointtransfer.synthetic.shapes.writers:write_modelnet
   credit: Wu et al., 2015
   classes: [bathtub, bed, chair, desk, dresser, monitor, night_stand, sofa, table, toilet]
   packs:
@@ -75,6 +86,11 @@ modelnet10:
 
 scanobjectnn:
   title: ScanObjectNN
+  examples: 14298
+  gigabytes: 4
+  rotates: true
+  copies_each: 5
+  generator: pointtransfer.synthetic.shapes.writers:write_scanobjectnn
   credit: Uy et al., 2019
   licence: https://forms.gle/ZZRnnmaUdwfRucoy7
   classes: [bag, bin, box, cabinet, chair, desk, display, door, shelf, table, bed, pillow, sink,
@@ -91,6 +107,15 @@ scanobjectnn:
 
 s3dis:
   title: S3DIS
+  holds: scenes
+  examples: 272
+  gigabytes: 25
+  values_each: 4000000
+  generated_share: 0.033
+  survey: pointtransfer.data.rooms.s3dis:survey
+  prepare: pointtransfer.data.rooms.s3dis:prepare_s3dis
+  generator: pointtransfer.synthetic.s3dis:generate_rooms
+  generated_each: 1
   credit: Armeni et al., 2016
   licence: https://docs.google.com/forms/d/e/1FAIpQLScDimvNMCGhy_rmBA2gHfDu3naktRm6A8BPwAWWDv-Uhm6Shw/viewform?c=0&w=1
   classes: [ceiling, floor, wall, beam, column, window, door, table, chair, sofa, bookcase, board,
@@ -106,6 +131,12 @@ s3dis:
 
 scannet:
   title: ScanNet
+  holds: depth videos
+  examples: 250000
+  survey: pointtransfer.data.scans.scannet:survey
+  prepare: pointtransfer.data.scans.prepare:prepare_scans
+  generator: pointtransfer.synthetic.scannet:generate_scans
+  generated_each: 9
   credit: Dai et al., 2017
   licence: https://github.com/ScanNet/ScanNet
   classes: []
@@ -114,6 +145,13 @@ scannet:
 
 sunrgbd:
   title: SUN RGB-D
+  holds: frames
+  examples: 10335
+  gigabytes: 10
+  survey: pointtransfer.data.detection.sunrgbd:survey
+  prepare: pointtransfer.data.detection.sunrgbd:prepare_sunrgbd
+  generator: pointtransfer.synthetic.sunrgbd:generate_sunrgbd
+  generated_each: 1
   credit: Song et al., 2015
   classes: [bed, table, sofa, chair, toilet, desk, dresser, night_stand, bookshelf, bathtub]
   packs:
@@ -132,6 +170,14 @@ sunrgbd:
 
 kitti:
   title: KITTI
+  holds: frames
+  examples: 7481
+  gigabytes: 45
+  values_each: 80000
+  survey: pointtransfer.data.detection.kitti:survey
+  prepare: pointtransfer.data.detection.kitti:prepare_kitti
+  generator: pointtransfer.synthetic.kitti:generate_kitti
+  generated_each: 1
   credit: Geiger et al., 2012
   licence: https://www.cvlibs.net/datasets/kitti/
   classes: [Car, Pedestrian, Cyclist]
@@ -159,6 +205,14 @@ kitti:
 
 kitti_raw:
   title: KITTI raw
+  holds: drives
+  examples: 3500
+  gigabytes: 185
+  values_each: 480000
+  survey: pointtransfer.data.detection.kitti_raw:survey
+  prepare: pointtransfer.data.detection.kitti_raw:prepare_kitti_raw
+  generator: pointtransfer.synthetic.kitti_raw:generate_kitti_raw
+  generated_each: 6
   credit: Geiger et al., 2013
   licence: https://www.cvlibs.net/datasets/kitti/
   classes: []
@@ -215,6 +269,12 @@ kitti_raw:
 
 oxford_pets:
   title: Oxford-IIIT Pet
+  holds: pictures
+  examples: 7349
+  gigabytes: 2
+  survey: pointtransfer.data.pets:survey
+  prepare: pointtransfer.data.pets:prepare_images
+  generator: pointtransfer.synthetic.pictures:generate_pets
   credit: Parkhi et al., 2012
   classes: [abyssinian, american_bulldog, american_pit_bull_terrier, basset_hound, beagle, bengal,
             birman, bombay, boxer, british_shorthair, chihuahua, egyptian_mau,

@@ -27,7 +27,7 @@ from pointtransfer.core.errors import UserError, unknown
 from pointtransfer.data.checksums import archive_checksum, local_checksum
 from pointtransfer.data.layouts import GENERIC, OWN_LAYOUTS, survey
 from pointtransfer.data.split_record import SplitRecord
-from pointtransfer.registry.catalogue import CATALOGUE
+from pointtransfer.registry.catalogue import CATALOGUE, DatasetSpec, Holds, spec_of
 from pointtransfer.registry.plugins import Plugin
 
 GENERATED_MARK = "GENERATED.txt"
@@ -49,6 +49,14 @@ class Resolved:
     up: str | None
     classes: tuple[str, ...]
     excluded: tuple[str, ...] = ()
+
+    @property
+    def spec(self) -> DatasetSpec:
+        return spec_of(self.origin.layout)
+
+    @property
+    def holds(self) -> Holds:
+        return self.spec.holds
 
     def select(self, points: int, *splits: str) -> Selection:
         prepared = Prepare(self.data_dir, self.origin, self.prefer, self.up, points)
