@@ -12,7 +12,7 @@ import numpy as np
 from pointtransfer.cells.data import Selection
 from pointtransfer.cells.training import Transfer
 from pointtransfer.core.cell import with_needs
-from pointtransfer.core.records import read_brief, read_record
+from pointtransfer.core.records import divergence_of, read_brief, read_record
 from pointtransfer.exhibits import intervals
 from pointtransfer.exhibits.intervals import Sample
 from pointtransfer.exhibits.style import spelt, title
@@ -34,6 +34,11 @@ class SeedGroup:
     @property
     def is_control(self) -> bool:
         return self.first.encoder.strategy == SCRATCH
+
+    @property
+    def diverged(self) -> list[int]:
+        """The seeds that have no measurements. If there are any, the group has no sample."""
+        return [cell.encoder.seed for cell in self.cells if divergence_of(cell)]
 
     @property
     def variant(self) -> dict[str, str]:
