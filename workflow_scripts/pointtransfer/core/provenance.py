@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from pointtransfer import __version__
-from pointtransfer.core.cell import Cell, with_needs
+from pointtransfer.core.cell import Cell, Result, with_needs
+from pointtransfer.core.changes import CHANGES
 from pointtransfer.core.digests import SOURCES
 from pointtransfer.engines import ENGINES
 
@@ -25,7 +26,7 @@ def of(cell: Cell) -> dict[str, Any]:
     engines = [ENGINES[operator][engine].package for operator, engine in cell.uses_engines]
     origins = {origin for need in with_needs([cell]) for origin in need.origins}
     return {
-        "code": {"version": __version__, "commit": _commit(), "digest": cell.code_digest},
+        "code": code_of(cell),
         "packages": {
             "python": platform.python_version(),
             **{name: metadata.version(name) for name in _PACKAGES},
@@ -34,6 +35,13 @@ def of(cell: Cell) -> dict[str, Any]:
         "hardware": {"system": platform.platform(), "cpu": _processor(), **devices},
         "data": sorted(origins),
     }
+
+
+def code_of(cell: Cell) -> dict[str, Any]:
+    code: dict[str, Any] = {"version": __version__, "commit": _commit(), "digest": cell.code_digest}
+    if isinstance(cell, Result):
+        code |= {"digest": cell.fingerprint, "files": cell.code_files, "changes": len(CHANGES)}
+    return code
 
 
 def _commit() -> str | None:

@@ -1,8 +1,9 @@
-"""A result's record: a JSON file of its digest, settings, provenance and measurements."""
+"""A cell's record: a JSON file of its digest, settings, provenance and measurements."""
 
 import functools
 import json
 import time
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -10,24 +11,39 @@ from typing import Any
 from safetensors.numpy import save
 
 from pointtransfer.core import provenance
-from pointtransfer.core.cell import Cell
+from pointtransfer.core.cell import Cell, Result
 from pointtransfer.core.errors import UserError
 from pointtransfer.core.files import replacing, write_text
 
-FORMAT = 1
+FORMAT = 2  # format 1 has no `status`, `key`, `data_keys` or list of the code's files
 _BULKY = {"ids", "checksums", "labels", "predicted", "units", "confusions", "glimpses"}
 
 
-def write_record(cell: Cell, **measured: Any) -> None:
-    record = {
+class NewerFormat(UserError):
+    """Unlike a damaged record, such a one must not be made again."""
+
+
+def heading(cell: Cell) -> dict[str, Any]:
+    """What a record holds before anything is measured."""
+    return {
         "format": FORMAT,
         "status": "ok",
         "digest": cell.digest,
+        "key": cell.key if isinstance(cell, Result) else None,
         "settings": cell.settings,
+        "data_keys": {need.digest: need.key for need in cell.needs if need.shared},
         "provenance": provenance.of(cell),
         "made": datetime.now(UTC).isoformat(),
-        "made_from": made_from(cell),
-        "sizes": sizes(cell),
+        # A result that is made again gets a new time, so its time tells one attempt from another.
+        "made_from": [read_brief(need)["made"] for need in cell.needs if not need.shared],
+    }
+
+
+def write_record(cell: Cell, **measured: Any) -> None:
+    files = (*cell.outputs, *filter(Path.exists, cell.extras))
+    record = {
+        **heading(cell),
+        "sizes": {path.name: path.stat().st_size for path in files if path != cell.target},
         "seconds": round(time.monotonic() - provenance.began, 2),
         **measured,
     }
@@ -49,18 +65,41 @@ def divergence_of(cell: Cell) -> str | None:
     return read_brief(cell).get("cause")
 
 
+def changed_files(cell: Cell, record: Mapping[str, Any] | None = None) -> list[str] | None:
+    """The code that has changed since a result was made, or None if none has.
+
+    The list is empty for a record of format 1, which does not name its files.
+    """
+    code = (record or read_brief(cell))["provenance"]["code"]
+    if "files" not in code:
+        return []
+    if code["digest"] == cell.fingerprint:
+        return None
+    return sorted({name for name, _ in code["files"].items() ^ cell.code_files.items()})
+
+
 def read_record(cell: Cell) -> dict[str, Any]:
-    """Refuses one that was made by other settings, data or code."""
-    return _current(cell, _read(cell.target))
+    """Refuses one that was made from other settings or data."""
+    return _of(cell, _read(cell.target))
 
 
 def read_brief(cell: Cell) -> dict[str, Any]:
     """Without the entries for each shape or room. It is read once and shared, so leave it as is."""
+    return _of(cell, brief_at(cell.target))
+
+
+def brief_at(path: Path) -> dict[str, Any]:
     try:
-        file = cell.target.stat()
+        file = path.stat()
     except OSError:
-        return read_record(cell)  # which words the fault
-    return _current(cell, _brief(cell.target, file.st_ino, file.st_size, file.st_ctime_ns))
+        return _read(path)  # which words the fault
+    return _brief(path, file.st_ino, file.st_size, file.st_ctime_ns)
+
+
+def is_whole(path: Path, record: Mapping[str, Any], files: Mapping[str, Path] = {}) -> bool:
+    """Whether no other file of the record's is missing or cut short. Most lie beside it."""
+    paths = {files.get(name, path.with_name(name)): n for name, n in record["sizes"].items()}
+    return all(file.exists() and file.stat().st_size == size for file, size in paths.items())
 
 
 @functools.cache
@@ -73,28 +112,19 @@ def _without_bulk(record: dict[str, Any]) -> dict[str, Any]:
     return brief | {"test": _without_bulk(brief["test"])} if "test" in brief else brief
 
 
-def _current(cell: Cell, record: dict[str, Any]) -> dict[str, Any]:
-    if record["digest"] != cell.digest:
+def _of(cell: Cell, record: dict[str, Any]) -> dict[str, Any]:
+    """A run shows a result of format 1, which has no key, only once it has matched the cell."""
+    name = "key" if isinstance(cell, Result) else "digest"
+    if record.get(name) not in (None, getattr(cell, name)):
         raise UserError(f"{cell.target} was made by other settings, data or code. Run again.")
     return record
-
-
-def sizes(cell: Cell) -> dict[str, int]:
-    """Of the cell's other files, by which one that was later cut short is known."""
-    files = (*cell.outputs, *filter(Path.exists, cell.extras))
-    return {path.name: path.stat().st_size for path in files if path != cell.target}
-
-
-def made_from(cell: Cell) -> list[str]:
-    """When each result that the cell reads was made: one that is made again gets a new time."""
-    return [read_brief(need)["made"] for need in cell.needs if not need.shared]
 
 
 def _read(path: Path) -> dict[str, Any]:
     try:
         record = json.loads(path.read_bytes())
         if record["format"] > FORMAT:
-            raise UserError(f"{path} was written by a newer pointtransfer.")
+            raise NewerFormat(f"{path} was written by a newer pointtransfer. Upgrade this one.")
         return {**record, "digest": record["digest"]}
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise UserError(f"{path} is missing or damaged: {error}") from None

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pointtransfer.core.cell import Cell
 from pointtransfer.core.errors import UserError
-from pointtransfer.core.records import read_record, sizes
+from pointtransfer.core.records import is_whole, read_record
 
 
 class Ledger:
@@ -49,7 +49,8 @@ class Ledger:
             record = read_record(cell)
             self._made[cell.target] = record["made"]
             return (
-                sizes(cell) == record["sizes"]
+                record["digest"] == cell.digest
+                and is_whole(cell.target, record, {path.name: path for path in cell.outputs})
                 and all(map(self.is_done, results))
                 and record["made_from"] == [self._made[need.target] for need in results]
             )

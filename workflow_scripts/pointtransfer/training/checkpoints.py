@@ -11,7 +11,7 @@ import torch
 from pointtransfer.core.cell import Cell
 from pointtransfer.core.errors import UserError
 from pointtransfer.core.files import replacing
-from pointtransfer.core.records import made_from
+from pointtransfer.core.records import read_brief
 from pointtransfer.core.resources import Resources
 from pointtransfer.ops import sharing
 
@@ -23,7 +23,7 @@ FORMAT = 1
 class Checkpoint:
     def __init__(self, cell: Cell, resources: Resources) -> None:
         self._path, self._interval = cell.checkpoint, resources.checkpoint_seconds
-        self._origin = [cell.digest, *made_from(cell)]
+        self._origin = [cell.digest, *(read_brief(n)["made"] for n in cell.needs if not n.shared)]
         self._started = self._saved = time.monotonic()
 
     @property
