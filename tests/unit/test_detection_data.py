@@ -350,7 +350,7 @@ def test_format_1_frames_open():
 
 def test_the_readers_import_no_torch():
     jobs = ", ".join(
-        f"pointtransfer.data.jobs.{name}" for name in ("sunrgbd", "kitti", "kitti_raw")
+        f"pointtransfer.data.detection.{name}" for name in ("sunrgbd", "kitti", "kitti_raw")
     )
     subprocess.run(
         [sys.executable, "-c", f"import sys, {jobs}; assert 'torch' not in sys.modules"], check=True

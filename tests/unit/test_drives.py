@@ -17,10 +17,10 @@ from local_server import local_server
 from pointtransfer.cells.data import Download
 from pointtransfer.core.errors import UserError
 from pointtransfer.core.resources import Resources
+from pointtransfer.data import download
 from pointtransfer.data.detection import held_out, kitti, kitti_raw, sunrgbd
 from pointtransfer.data.detection.drives import Sweeps
 from pointtransfer.data.detection.held_out import require_held_out
-from pointtransfer.data.jobs import download
 from pointtransfer.registry.catalogue import CATALOGUE, Archive, Mirror
 from pointtransfer.synthetic.kitti_raw import KEY_FRAMES, generate_kitti_raw
 
@@ -204,4 +204,4 @@ def test_a_download_unpacks_just_what_its_reader_needs(reader, tmp_path, monkeyp
         download.run(cell, Resources())
     found = reader.survey(cell.folder)
     assert {path.relative_to(cell.folder) for path in found.files} == contents(cell.folder).keys()
-    assert (found.layout, found.classes) == (cell.layout, entry.classes)
+    assert (reader.LAYOUT, found.classes) == (cell.layout, entry.classes)

@@ -8,7 +8,8 @@ from pointtransfer.data.layouts import survey
 from pointtransfer.data.prepare import prepare
 from pointtransfer.data.prepared import Prepared
 from pointtransfer.io.formats import read_shape
-from pointtransfer.synthetic.shapes import generate, writers
+from pointtransfer.registry.catalogue import CATALOGUE, call
+from pointtransfer.synthetic.shapes import writers
 from pointtransfer.synthetic.shapes.families import draw_shape, seeded
 from pointtransfer.synthetic.shapes.parts import BOX, CONE, SPHERE
 from pointtransfer.synthetic.shapes.scans import NOISE, scan
@@ -21,6 +22,10 @@ LAYOUTS = {
     "modelnet10": ("class_folders", "z"),
     "scanobjectnn": ("scanobjectnn", "y"),
 }
+
+
+def generate(name, folder, **sizes):
+    call(CATALOGUE[name].generator, folder, name=name, **sizes)
 
 
 def write(name, folder):
@@ -124,12 +129,9 @@ def test_scans_miss_the_far_side():
     assert near < 0.05 < far
 
 
-@pytest.mark.parametrize(
-    ("name", "message"),
-    [("modelnet", "Did you mean"), ("shapenet", "'chair'"), ("scanobjectnn", "'chair'")],
-)
-def test_an_unknown_name_leaves_nothing_behind(name, message, tmp_path):
-    with pytest.raises(UserError, match=message):
+@pytest.mark.parametrize("name", ["shapenet", "scanobjectnn"])
+def test_an_unknown_class_leaves_nothing_behind(name, tmp_path):
+    with pytest.raises(UserError, match="'chair'"):
         generate(name, tmp_path / "out", classes=["chiar"], train=1, test=1)
     assert not list(tmp_path.iterdir())
 

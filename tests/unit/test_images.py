@@ -56,7 +56,7 @@ def prepared(root, out, size=8, workers=1):
 
 def test_the_survey_follows_the_lists_through_a_top_folder(pets):
     found = survey(pets.parent)
-    assert (found.layout, found.classes) == ("oxford_pets", ("abyssinian", "great_pyrenees"))
+    assert found.classes == ("abyssinian", "great_pyrenees")
     listed = {f"{name}.jpg" for name in PICTURES}
     assert {path.name for path in found.files} == listed | {"trainval.txt", "test.txt"}
 
@@ -115,7 +115,7 @@ def test_a_folder_without_lists_is_refused(pets):
 
 @pytest.mark.parametrize(
     ("change", "message"),
-    [({"format": 2}, "newer"), ({"ids": []}, "damaged"), ({"labels": [2] * 6}, "damaged")],
+    [({"format": 2}, "has format 2"), ({"ids": []}, "damaged"), ({"labels": [2] * 6}, "damaged")],
 )
 def test_a_bad_manifest_is_refused(pets, tmp_path, change, message):
     prepared(pets, tmp_path / "out")

@@ -8,9 +8,8 @@ import pytest
 
 from pointtransfer.core.errors import UserError
 from pointtransfer.data.rooms.annotations import read_annotation
-from pointtransfer.data.rooms.prepare import prepare_rooms
 from pointtransfer.data.rooms.prepared import Rooms
-from pointtransfer.data.rooms.s3dis import survey
+from pointtransfer.data.rooms.s3dis import prepare_s3dis, survey
 from pointtransfer.synthetic.s3dis import generate_rooms
 
 ROW = b"1.5 2.5 0.25 10 20 30\n"
@@ -46,7 +45,7 @@ def out(tmp_path):
 
 
 def prepared(top, out):
-    prepare_rooms(top, out)
+    prepare_s3dis(top, out)
     return Rooms.open(out)
 
 
@@ -82,7 +81,7 @@ def test_the_faults_of_the_real_archive(top, out, caplog):
     write(top / "Area_6/copyRoom_1/copy_Room_1.txt")
     write(top / "Area_5/Area_5_alignmentAngle.txt", b"office_36 90\n")
     found = survey(top.parent)
-    assert (found.layout, found.up, len(found.files)) == ("s3dis", "z", 5)
+    assert (len(found.classes), len(found.files)) == (13, 5)
 
     rooms = prepared(top.parent, out)
     assert list(rooms.names) == ["Area_1/WC_1", OFFICE, "Area_6/copyRoom_1"]
@@ -122,7 +121,7 @@ def test_a_room_without_annotations_is_an_error(top):
 def test_a_room_without_points_is_an_error_and_leaves_nothing(top, out, text):
     annotate(top, "Area_2/hallway_2", "wall_1.txt", text)
     with pytest.raises(UserError, match="Area_2/hallway_2: no readable point"):
-        prepare_rooms(top, out)
+        prepare_s3dis(top, out)
     assert [path.name for path in out.parent.iterdir()] == ["raw"]
 
 
@@ -144,7 +143,7 @@ def test_two_versions_side_by_side_are_refused(top):
 def test_an_empty_split_is_an_error(top, out, area, split):
     shutil.rmtree(top / area)
     with pytest.raises(UserError, match=f"no {split} rooms"):
-        prepare_rooms(top, out)
+        prepare_s3dis(top, out)
 
 
 def test_older_files_are_replaced(top, out):
@@ -155,7 +154,7 @@ def test_older_files_are_replaced(top, out):
 @pytest.mark.parametrize("file", FILES)
 @pytest.mark.parametrize("harm", ["delete", "cut", "swap"])
 def test_a_damaged_folder_names_the_file(top, out, file, harm):
-    prepare_rooms(top, out)
+    prepare_s3dis(top, out)
     whole = (out / file).read_bytes()
     (out / file).unlink()
     if harm == "cut":
@@ -203,8 +202,8 @@ def test_blocks_are_shuffled_columns_that_tile_the_rooms(generated, out):
 def test_the_bytes_depend_on_neither_run_nor_workers(generated, tmp_path, out):
     generate_rooms(tmp_path / "again", train=6, test=2)
     assert contents(tmp_path / "again") == contents(generated)
-    prepare_rooms(generated, out)
-    prepare_rooms(tmp_path / "again", tmp_path / "parallel", workers=2)
+    prepare_s3dis(generated, out)
+    prepare_s3dis(tmp_path / "again", tmp_path / "parallel", workers=2)
     assert contents(out) == contents(tmp_path / "parallel")
     assert sorted(path.name for path in out.iterdir()) == FILES
 

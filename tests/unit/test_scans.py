@@ -197,7 +197,7 @@ def test_the_survey_lists_each_scan_once_and_only_the_files_that_are_read(raw):
         (export / stray).touch()
     found = survey(raw)
     read = ["depth/0.png", "depth/10.png", "intrinsic/intrinsic_depth.txt", "pose/0.txt"]
-    assert (found.layout, found.classes) == ("scannet", ())
+    assert found.classes == ()
     assert found.files == (stream, *(export / name for name in [*read, "pose/10.txt"]))
     for alone in (stream, stream.parent):
         assert survey(alone).files == (stream,)
@@ -306,7 +306,7 @@ def test_generated_scans_are_repeatable_and_their_pairs_overlap(raw, out, prepar
 
 
 def test_preparing_needs_no_torch():
-    code = "import sys, pointtransfer.data.jobs.scans; print('torch' in sys.modules)"
+    code = "import sys, pointtransfer.data.scans.prepare; print('torch' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
 
 

@@ -11,13 +11,14 @@ import numpy as np
 import pytest
 
 from pointtransfer.core.files import replacing
-from pointtransfer.data.manifests import drafting, write_manifest
+from pointtransfer.data.engine import Draft
+from pointtransfer.data.manifests import write_rows
 from pointtransfer.data.normals import estimate_normals, write_normals
+from pointtransfer.data.parallel import TASKS_AHEAD_PER_WORKER, map_in_order
 from pointtransfer.data.pets import prepare_images
 from pointtransfer.data.prepare import prepare
-from pointtransfer.data.rooms.prepare import prepare_rooms
+from pointtransfer.data.rooms.s3dis import prepare_s3dis
 from pointtransfer.data.scans.prepare import prepare_scans
-from pointtransfer.data.streams import TASKS_AHEAD_PER_WORKER, map_in_order, write_rows
 from pointtransfer.synthetic.pictures import generate_pets
 from pointtransfer.synthetic.s3dis import generate_rooms
 from pointtransfer.synthetic.scannet import generate_scans
@@ -82,7 +83,7 @@ def test_scans_on_a_full_disk_name_the_folder(tmp_path, workers):
 def test_rooms_on_a_full_disk_name_the_folder_and_the_cause(tmp_path):
     generate_rooms(tmp_path / "raw", train=2, test=1)
     with pytest.raises(OSError, match=r"/out'") as raised, room_for(100):
-        prepare_rooms(tmp_path / "raw", tmp_path / "out")
+        prepare_s3dis(tmp_path / "raw", tmp_path / "out")
     assert raised.value.errno == errno.EFBIG
     assert list(tmp_path.iterdir()) == [tmp_path / "raw"]
 
@@ -96,11 +97,12 @@ def test_pictures_on_a_full_disk_name_the_folder(tmp_path):
 
 @pytest.mark.parametrize(("rows", "stays"), [(1, True), (2, False)])
 def test_only_an_equal_manifest_stays_while_the_arrays_move(tmp_path, monkeypatch, rows, stays):
-    write_manifest(tmp_path, 1, {"rows": 1})
-    with pytest.raises(SystemExit), drafting(tmp_path) as draft:
-        np.save(draft / "points.npy", np.zeros(rows))
-        write_manifest(draft, 1, {"rows": rows})
+    with Draft(tmp_path) as draft:
+        draft.finish(1, {"splits": ["train"]})
+    with pytest.raises(SystemExit), Draft(tmp_path) as draft:
+        draft.append(points=np.zeros(rows))
         monkeypatch.setattr(Path, "replace", lambda *_: sys.exit())
+        draft.finish(1, {"splits": ["train"] * rows})
     assert (tmp_path / "manifest.json").exists() == stays
 
 

@@ -4,32 +4,28 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from pointtransfer.cells.split_record import SplitRecord
 from pointtransfer.core.cell import INCIDENTAL, UNKEYED, Cell
 from pointtransfer.core.digests import digest_of
-from pointtransfer.data.split_record import SplitRecord
 from pointtransfer.registry.catalogue import CATALOGUE, Archive, DatasetSpec, Holds, spec_of
 from pointtransfer.registry.plugins import Plugin
 
-# The layouts that hold something other than shapes, each with the module of its data jobs.
+# The layouts that hold something other than shapes.
 ROOMS, IMAGES, SCANS = "s3dis", "oxford_pets", "scannet"
 SCENES = "scenes"  # a user's own
 SEGMENTED = (ROOMS, SCENES)
 INDOOR, OUTDOOR, DRIVES = FOR_DETECTION = "sunrgbd", "kitti", "kitti_raw"
-_OWN_JOBS = {
-    **{layout: f"pointtransfer.data.jobs.{layout}" for layout in FOR_DETECTION},
-    SCENES: "pointtransfer.data.jobs.scenes",
-    SCANS: "pointtransfer.data.jobs.scans",
-    ROOMS: "pointtransfer.data.jobs.rooms",
-    IMAGES: "pointtransfer.data.jobs.images",
-}
 
 
 class SceneSettings(NamedTuple):
     """Scenes' classes are known only once they are read, so it is there that some are chosen."""
 
-    block: float
-    classes: tuple[str, ...]
+    block: float  # a column's side, in the files' unit
+    classes: tuple[str, ...]  # those to keep, if not all
     exclude: tuple[str, ...]
+
+    def keeps(self, name: str) -> bool:
+        return bool(name) and name not in self.exclude and name in (self.classes or [name])
 
 
 @dataclass(frozen=True)
@@ -49,7 +45,7 @@ class Local:
 
 @dataclass(frozen=True)
 class Download(Cell):
-    job = "pointtransfer.data.jobs.download:run"
+    job = "pointtransfer.data.download:run"
     shared = True
     generated = False
 
@@ -96,6 +92,7 @@ class Download(Cell):
 
 @dataclass(frozen=True)
 class Generate(Cell):
+    job = "pointtransfer.synthetic.stand_ins:run"
     shared = True
     generated = True
 
@@ -106,9 +103,12 @@ class Generate(Cell):
     test: int
 
     @property
-    def job(self) -> str:
-        own = _OWN_JOBS.get(self.layout)
-        return f"{own}:generate" if own else "pointtransfer.data.jobs.generate:run"
+    def generator(self) -> str:
+        return str(CATALOGUE[self.name].generator)
+
+    @property
+    def code(self) -> tuple[str, ...]:
+        return self.job, self.generator
 
     @property
     def layout(self) -> str:
@@ -136,22 +136,20 @@ class Prepare(Cell):
     origin: Origin
     prefer: str | None  # which dataset to read from a pack that holds two
     up: str | None
-    points: int  # for pictures, the pixels a side; rooms keep every point
+    points: int  # for pictures, the pixels a side; scenes keep every point
+
+    @property
+    def job(self) -> str:
+        return f"pointtransfer.data.{'jobs.prepare' if self.spec.holds == 'shapes' else 'job'}:run"
 
     @property
     def spec(self) -> DatasetSpec:
         return spec_of(self.origin.layout)
 
     @property
-    def job(self) -> str:
-        own = _OWN_JOBS.get(self.origin.layout)
-        return f"{own}:prepare" if own else "pointtransfer.data.jobs.prepare:run"
-
-    @property
     def code(self) -> tuple[str, ...]:
-        if self.origin.layout in _OWN_JOBS:
-            return (self.job,)
-        return self.job, f"pointtransfer.data.layouts.{self.origin.layout}"
+        reader = self.spec.survey or f"pointtransfer.data.layouts.{self.origin.layout}"
+        return self.job, self.spec.prepare, reader
 
     @property
     def origins(self) -> tuple[tuple[str, str], ...]:
@@ -180,7 +178,7 @@ class Prepare(Cell):
 
 @dataclass(frozen=True)
 class Normals(Cell):
-    job = "pointtransfer.data.jobs.normals:run"
+    job = "pointtransfer.data.normals:run"
     shared = True
 
     prepared: Prepare

@@ -1,40 +1,19 @@
 """Any prepared folder: .npy files, and a manifest whose presence says that they are whole."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from tokenize import TokenError
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from pointtransfer.core.errors import UserError
-from pointtransfer.core.files import naming
+from pointtransfer.data.splits import SPLITS
 
 MANIFEST_FILE = "manifest.json"
-
-
-@contextmanager
-def drafting(out: Path) -> Iterator[Path]:
-    """A scratch folder, whose .npy files and manifest move into `out` if the block succeeds."""
-    out.parent.mkdir(parents=True, exist_ok=True)
-    with naming(out), TemporaryDirectory(prefix=f".{out.name}.", dir=out.parent) as scratch:
-        draft = Path(scratch)
-        yield draft
-        out.mkdir(exist_ok=True)
-        # The manifest goes first and comes last, so a killed job leaves no mixture that opens.
-        # An equal one stays: a run with the same digest has made the folder, and may be reading it.
-        old, new = out / MANIFEST_FILE, draft / MANIFEST_FILE
-        if old.exists() and old.read_bytes() != new.read_bytes():
-            old.unlink(missing_ok=True)
-        for file in [*draft.glob("*.npy"), new]:
-            file.replace(out / file.name)
-
-
-def write_manifest(folder: Path, version: int, entries: Mapping[str, object]) -> None:
-    (folder / MANIFEST_FILE).write_text(json.dumps({"format": version, **entries}))
 
 
 @contextmanager
@@ -53,15 +32,44 @@ def reading_manifest(folder: Path, newest: int) -> Iterator[dict[str, Any]]:
         raise damaged(path, f"{type(error).__name__}: {error}") from error
 
 
+def read_columns(manifest: Mapping[str, Any], *names: str) -> dict[str, Any]:
+    """The classes, and `labels`, `splits` and these lists of text as arrays of one length."""
+    columns = {name: np.array(manifest[name], str) for name in ("splits", *names)}
+    columns["labels"] = np.array(manifest["labels"], np.int64)
+    if len({len(column) for column in columns.values()}) > 1:
+        raise ValueError("its lists differ in length")
+    if not np.isin(columns["labels"], range(len(manifest["classes"]))).all():
+        raise ValueError("a label is out of range")
+    if not np.isin(columns["splits"], SPLITS).all():
+        raise ValueError("a split is unknown")
+    return {"classes": tuple(manifest["classes"]), **columns}
+
+
 def map_array(path: Path, dtype: type, shape: tuple[int, ...]) -> np.ndarray:
+    """A read-only memory map. An axis of -1 may have any length."""
     try:
         stored = np.lib.format.open_memmap(path, mode="r")
     except (OSError, ValueError, TokenError) as error:
         raise damaged(path, error) from error
-    if stored.shape != shape or stored.dtype != dtype:
+    fits = all(wanted in (found, -1) for found, wanted in zip(stored.shape, shape, strict=False))
+    if not fits or stored.ndim != len(shape) or stored.dtype != dtype:
         raise damaged(path, f"{stored.shape} {stored.dtype}, not {shape} {dtype.__name__}")
     return stored
 
 
 def damaged(path: Path, cause: object) -> UserError:
     return UserError(f"{path} is missing or damaged ({cause}). Delete {path.parent} and run again.")
+
+
+def write_header(file: BinaryIO, dtype: DTypeLike, shape: tuple[int, ...]) -> None:
+    """Starts a .npy file. The array's bytes follow, row after row."""
+    header = {"descr": np.dtype(dtype).str, "fortran_order": False, "shape": shape}
+    np.lib.format.write_array_header_1_0(file, header)
+
+
+def write_rows(path: Path, shape: tuple[int, ...], rows: Iterable[np.ndarray]) -> None:
+    """Writes a float32 .npy file. A memory map would meet a full disk with SIGBUS, not an error."""
+    with path.open("wb") as file:
+        write_header(file, "<f4", shape)
+        for row in rows:
+            file.write(row.astype("<f4").tobytes())

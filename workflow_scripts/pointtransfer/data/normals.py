@@ -8,12 +8,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pointtransfer import engines
+from pointtransfer.cells.data import Normals
 from pointtransfer.core.errors import UserError
 from pointtransfer.core.files import replacing
 from pointtransfer.core.loops import compiled
 from pointtransfer.core.progress import with_progress
+from pointtransfer.core.resources import Resources
+from pointtransfer.data.manifests import write_rows
+from pointtransfer.data.parallel import map_in_order
 from pointtransfer.data.prepared import Prepared
-from pointtransfer.data.streams import map_in_order, write_rows
 from pointtransfer.ops.kd_tree import build_tree, nearest
 from pointtransfer.ops.planes import plane_normals
 
@@ -50,6 +53,10 @@ def write_normals(prepared: Path, out: Path, *, k: int, workers: int = 1) -> Non
     rows = map_in_order(partial(estimate_normals, k=k), clouds, workers, ThreadPoolExecutor)
     with replacing(out) as draft:
         write_rows(draft, clouds.shape, with_progress(rows, len(clouds), "Normals"))
+
+
+def run(cell: Normals, resources: Resources) -> None:
+    write_normals(cell.prepared.folder, cell.target, k=cell.neighbours, workers=resources.threads)
 
 
 def _distinct(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,28 +1,19 @@
 """Oxford-IIIT Pet, from its native layout to a prepared folder: images.npy and manifest.json."""
 
 import hashlib
-import json
-import logging
-from collections import Counter
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from tokenize import TokenError
 from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
 
 from pointtransfer.core.errors import UserError
-from pointtransfer.core.progress import with_progress
-from pointtransfer.data.layouts import MOST_TOP_FOLDERS, Survey
-from pointtransfer.data.manifests import MANIFEST_FILE, drafting, write_manifest
-from pointtransfer.data.splits import SPLITS, assign_splits
-from pointtransfer.data.streams import map_in_order, write_header
-
-logger = logging.getLogger(__name__)
+from pointtransfer.data.engine import Draft, Inventory, blaming, find_folder, read_all
+from pointtransfer.data.manifests import map_array, read_columns, reading_manifest
+from pointtransfer.data.splits import assign_splits
 
 LAYOUT = "oxford_pets"
 LISTS = {"train": "annotations/trainval.txt", "test": "annotations/test.txt"}
@@ -43,24 +34,10 @@ class Images:
 
     @classmethod
     def open(cls, folder: str | Path) -> "Images":
-        try:
-            manifest = json.loads((Path(folder) / MANIFEST_FILE).read_bytes())
-            if manifest["format"] > FORMAT:
-                raise UserError(f"a newer pointtransfer wrote {folder}. Upgrade, or delete it.")
-            images = np.lib.format.open_memmap(Path(folder) / IMAGES_FILE, mode="r")
-            classes, size = tuple(manifest["classes"]), manifest["size"]
-            labels = np.array(manifest["labels"], np.int64)
-            ids, splits = np.array(manifest["ids"], str), np.array(manifest["splits"], str)
-            shapes = {(len(column), size, size, 3) for column in (labels, ids, splits)}
-            if shapes != {images.shape} or images.dtype != np.uint8:
-                raise ValueError(f"{IMAGES_FILE} does not match {MANIFEST_FILE}")
-            if not (np.isin(labels, range(len(classes))) & np.isin(splits, SPLITS)).all():
-                raise ValueError("a label or a split is unknown")
-        except (OSError, ValueError, KeyError, TypeError, TokenError) as error:
-            raise UserError(
-                f"{folder} is missing or damaged ({error}). Delete it and run again."
-            ) from error
-        return cls(images, labels, classes, ids, splits)
+        with reading_manifest(Path(folder), FORMAT) as manifest:
+            columns, size = read_columns(manifest, "ids"), manifest["size"]
+        shape = (len(columns["ids"]), size, size, 3)
+        return cls(map_array(Path(folder) / IMAGES_FILE, np.uint8, shape), **columns)
 
 
 class _Entry(NamedTuple):
@@ -69,29 +46,26 @@ class _Entry(NamedTuple):
     split: str
 
 
-def survey(root: Path) -> Survey:
+def survey(root: Path) -> Inventory:
     """What the lists under `root` say. No picture is opened."""
-    folder = _locate(root)
-    entries = _read_lists(folder)
-    files = [*(folder / name for name in LISTS.values()), *(entry.path for entry in entries)]
-    return Survey(LAYOUT, _classes(folder, entries), "z", tuple(sorted(files)))
+    return _list_pictures(root)[0]
 
 
 def prepare_images(root: Path, out: Path, *, size: int, workers: int = 1) -> None:
     """Decodes, resizes, crops and splits every listed picture under `root`, into `out`."""
     if size < 1:
         raise UserError(f"size is {size}, but a picture needs at least one pixel.")
-    folder = _locate(root)
-    entries = _read_lists(folder)
-    classes = _classes(folder, entries)
+    found, entries = _list_pictures(root)
     paths, labels, given = zip(*entries, strict=True)
-    with drafting(out) as draft:
-        checksums = _write_images(draft / IMAGES_FILE, paths, size, workers)
+    with Draft(out) as draft:
+        checksums = []
+        for pixels, checksum in read_all(partial(_read, size=size), paths, workers):
+            draft.append(images=pixels[None])
+            checksums.append(checksum)
         splits = assign_splits(labels, checksums, given).tolist()
-        about = {"layout": LAYOUT, "size": size, "classes": classes}
+        about = {"layout": LAYOUT, "size": size, "classes": found.classes}
         columns = {"labels": labels, "ids": [path.stem for path in paths], "splits": splits}
-        write_manifest(draft, FORMAT, {**about, **columns})
-    logger.info("Prepared %d pictures: %s", len(paths), dict(Counter(splits)))
+        draft.finish(FORMAT, {**about, **columns})
 
 
 def resize_and_crop(picture: Image.Image, size: int) -> np.ndarray:
@@ -103,29 +77,20 @@ def resize_and_crop(picture: Image.Image, size: int) -> np.ndarray:
     return np.array(resized.crop((left, top, left + size, top + size)))
 
 
-def _locate(root: Path) -> Path:
-    if not root.is_dir():
-        raise UserError(f"{root} {'is a file, not a folder' if root.exists() else 'is missing'}.")
-    for depth in range(MOST_TOP_FOLDERS + 1):
-        found = sorted(path.parents[1] for path in root.glob("*/" * depth + LISTS["train"]))
-        if len(found) > 1:
-            listed = "".join(f"\n  {folder}" for folder in found)
-            raise UserError(f"{root} holds several datasets. Give the path of one:{listed}")
-        if found:
-            return found[0]
-    raise UserError(
-        f"{root} has no {LISTS['train']}. Unpack images.tar.gz and annotations.tar.gz there."
-    )
+def _list_pictures(root: Path) -> tuple[Inventory, list[_Entry]]:
+    missing = f"has no {LISTS['train']}. Unpack images.tar.gz and annotations.tar.gz there."
+    folder = find_folder(root, lambda place: (place.path / LISTS["train"]).exists(), missing).path
+    entries = _read_lists(folder)
+    files = [*(folder / name for name in LISTS.values()), *(entry.path for entry in entries)]
+    return Inventory(_classes(folder, entries), tuple(sorted(files))), entries
 
 
 def _read_lists(folder: Path) -> list[_Entry]:
     entries: dict[str, _Entry] = {}
     for split, name in LISTS.items():
         path = folder / name
-        try:
+        with blaming(path):
             lines = path.read_text(encoding="utf-8-sig").splitlines()
-        except (OSError, ValueError) as error:
-            raise UserError(f"cannot read {path}: {error}") from error
         before = len(entries)
         for number, fields in enumerate(map(str.split, lines), 1):
             if not fields or fields[0].startswith("#"):
@@ -157,37 +122,8 @@ def _classes(folder: Path, entries: Sequence[_Entry]) -> tuple[str, ...]:
     return classes
 
 
-def _write_images(target: Path, paths: Sequence[Path], size: int, workers: int) -> list[str]:
-    """Returns each picture's checksum."""
-    checksums, damage = [], []
-    # Threads are enough: Pillow decodes outside the GIL.
-    decoded = map_in_order(partial(_decode, size=size), paths, workers, ThreadPoolExecutor)
-    with target.open("wb") as file:
-        write_header(file, np.uint8, (len(paths), size, size, 3))
-        for row, pixels in enumerate(with_progress(decoded, len(paths), "Reading pictures")):
-            if isinstance(pixels, str):
-                damage.append(f"\n  {paths[row]}: {pixels}")
-            else:
-                file.write(pixels.tobytes())
-                checksums.append(_checksum(paths[row]))
-    if damage:
-        raise UserError(
-            f"listed pictures are damaged or missing. Mend or unlist them:{''.join(damage)}"
-        )
-    return checksums
-
-
-def _decode(path: Path, size: int) -> np.ndarray | str:
-    """The pixels, or what is wrong with the file."""
-    try:
-        with Image.open(path) as picture:  # by content: some .jpg files are PNG or GIF
-            return resize_and_crop(picture, size)
-    except FileNotFoundError:
-        return "missing"
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
-        return str(error)
-
-
-def _checksum(path: Path) -> str:
-    """Of the file, not the pixels, so that the splits do not depend on the size."""
-    return hashlib.sha256(path.read_bytes()).hexdigest()
+def _read(path: Path, size: int) -> tuple[np.ndarray, str]:
+    """The pixels, and a checksum of the file, so that the splits do not depend on the size."""
+    # Pillow goes by content: some .jpg files are PNG or GIF.
+    with blaming(path, SyntaxError, Image.DecompressionBombError), Image.open(path) as picture:
+        return resize_and_crop(picture, size), hashlib.sha256(path.read_bytes()).hexdigest()

@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 
-from pointtransfer.cells.data import FOR_DETECTION, Selection
+from pointtransfer.cells.data import Selection
 from pointtransfer.data.manifests import MANIFEST_FILE
 
 UNIT_SPHERE = "unit_sphere"  # centred on the mean, with a largest radius of 1
@@ -14,7 +14,7 @@ METRES = "metres"  # as the sensor gave them, for a detector
 
 def preprocessing_of(data: Selection, points: int) -> dict[str, str]:
     up = _manifest(data).get("source_up", "z")
-    normalisation = METRES if data.prepared.origin.layout in FOR_DETECTION else UNIT_SPHERE
+    normalisation = METRES if data.holds in ("frames", "drives") else UNIT_SPHERE
     return {"points": str(points), "up": up, "normalisation": normalisation}
 
 

@@ -4,7 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-SPLITS = ("train", "validation", "test")
+from pointtransfer.cells.split_record import SPLITS as SPLITS
+from pointtransfer.cells.split_record import SplitRecord
+from pointtransfer.core.spreadsheets import as_text
+
 HELD_OUT_SHARES = {"test": 0.2, "validation": 0.1}
 
 
@@ -42,6 +45,35 @@ def assign_splits(
             lacking = max(0, wanted - len(np.unique(own[kept[rows]])))
             lowest = np.unique(own[is_free[rows]])[:lacking]
             splits[rows[kept[rows] | np.isin(own, lowest)]] = split
+    return splits
+
+
+def recorded_splits(
+    record: SplitRecord | None,
+    labels: Sequence[int],
+    ids: Sequence[str],
+    checksums: Sequence[str],
+    originals: Sequence[str],
+    given: Sequence[str],
+) -> np.ndarray:
+    """As `assign_splits`. A shape is known again by its checksum or, once edited, by its name."""
+    if record is None or set(HELD_OUT_SHARES) <= set(given):
+        return assign_splits(labels, originals, given)
+    rows = record.earlier_rows()
+    by_name = {name: split for name, split, *_ in rows}
+    by_checksum = {checksum: split for _, split, checksum, *_ in rows}
+    names = [as_text(name.encode(errors="replace").decode()) for name in ids]
+    side: dict[str, str] = {}
+    for known, keys in ((by_name, names), (by_checksum, checksums)):
+        side |= {one: known[key] for one, key in zip(originals, keys, strict=True) if key in known}
+    splits = assign_splits(labels, originals, given, [side.get(one, "") for one in originals])
+    record.add(
+        [
+            (name, split, checksum)
+            for name, split, checksum, own in zip(names, splits, checksums, given, strict=True)
+            if own == "train" and not by_name.get(name) == by_checksum.get(checksum) == split
+        ]
+    )
     return splits
 
 

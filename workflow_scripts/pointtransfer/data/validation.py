@@ -1,21 +1,15 @@
-"""Telling the user what is wrong with their files: damage, dropped rows and copies."""
+"""Telling the user what is wrong with their files: dropped rows and copies."""
 
 import logging
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from pointtransfer.core.errors import UserError
+from pointtransfer.data.engine import refuse_damage as refuse_damage
 from pointtransfer.data.layouts._listing import some
 from pointtransfer.data.splits import is_copy_of_held_out
 
 logger = logging.getLogger(__name__)
-
-
-def refuse_damage(problem: str, damage: Sequence[str]) -> None:
-    if damage:
-        listed = "\n  ".join(sorted(set(damage)))
-        raise UserError(f"{problem}. Mend or remove them:\n  {listed}")
 
 
 def tell_of_dropped_rows(counts: Mapping[str, int]) -> dict[str, int]:

@@ -1,11 +1,15 @@
 """The spec of each dataset: what it holds, how it is read, and where its archives are kept."""
 
+import inspect
 import re
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any, Literal
 
 import yaml
 from pydantic import BaseModel, ConfigDict, Field, field_validator
+
+NOTICE_FILE = "GENERATED.txt"  # marks a folder of generated data
 
 Holds = Literal["shapes", "scenes", "pictures", "depth videos", "frames", "drives"]
 
@@ -107,7 +111,7 @@ class DatasetSpec(_Record):
     examples: int = 10_000
     gigabytes: int = 0  # as downloaded and unpacked
     values_each: int | None = None  # float32 values an example, if `points` does not decide them
-    generated_share: float = 1  # of those values, that a stand-in's example has
+    generated_fewer: int = 1  # how many times fewer of those a stand-in's example has
     generated_each: int | None = None  # examples for each that is asked for; else one a class
 
 
@@ -122,6 +126,13 @@ OWN_SCENES = DatasetSpec(
     prepare="pointtransfer.data.rooms.scenes:prepare_scenes",
     values_each=4_000_000,
 )
+
+
+def call(function: str, *arguments: object, **offered: object) -> Any:
+    """Calls a function that a spec names, with the offered values that it takes and are set."""
+    found = resolve_name(function)
+    taken = inspect.signature(found).parameters
+    return found(*arguments, **{k: v for k, v in offered.items() if k in taken and v is not None})
 
 
 def spec_of(layout: str) -> DatasetSpec:

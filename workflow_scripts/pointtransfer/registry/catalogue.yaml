@@ -7,7 +7,7 @@ shapenet:
   title: ShapeNetCore v2
   examples: 52000
   gigabytes: 130
-  generator: pointtransfer.synthetic.shapes.writers:write_shapenet
+  generator: pointtransfer.synthetic.shapes.writers:generate_shapenet
   credit: Chang et al., 2015
   licence: https://huggingface.co/datasets/ShapeNet/ShapeNetCore-archive
   # In the order of their synset numbers.
@@ -36,7 +36,7 @@ modelnet40:
   title: ModelNet40
   examples: 12311
   gigabytes: 12
-  generator: pointtransfer.synthetic.shapes.writers:write_modelnet
+  generator: pointtransfer.synthetic.shapes.writers:generate_modelnet
   credit: Wu et al., 2015
   classes: [airplane, bathtub, bed, bench, bookshelf, bottle, bowl, car, chair, cone, cup, curtain,
             desk, door, dresser, flower_pot, glass_box, guitar, keyboard, lamp, laptop, mantel,
@@ -72,7 +72,7 @@ modelnet10:
   title: ModelNet10
   examples: 4899
   gigabytes: 3
-  generator: pointtransfer.synthetic.shapes.writers:write_modelnet
+  generator: pointtransfer.synthetic.shapes.writers:generate_modelnet
   credit: Wu et al., 2015
   classes: [bathtub, bed, chair, desk, dresser, monitor, night_stand, sofa, table, toilet]
   packs:
@@ -90,7 +90,7 @@ scanobjectnn:
   gigabytes: 4
   rotates: true
   copies_each: 5
-  generator: pointtransfer.synthetic.shapes.writers:write_scanobjectnn
+  generator: pointtransfer.synthetic.shapes.writers:generate_scanobjectnn
   credit: Uy et al., 2019
   licence: https://forms.gle/ZZRnnmaUdwfRucoy7
   classes: [bag, bin, box, cabinet, chair, desk, display, door, shelf, table, bed, pillow, sink,
@@ -111,7 +111,7 @@ s3dis:
   examples: 272
   gigabytes: 25
   values_each: 4000000
-  generated_share: 0.033
+  generated_fewer: 30
   survey: pointtransfer.data.rooms.s3dis:survey
   prepare: pointtransfer.data.rooms.s3dis:prepare_s3dis
   generator: pointtransfer.synthetic.s3dis:generate_rooms

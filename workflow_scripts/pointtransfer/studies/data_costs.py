@@ -5,55 +5,22 @@ import json
 from dataclasses import replace
 from pathlib import Path
 
-from pointtransfer.cells.data import (
-    DRIVES,
-    IMAGES,
-    INDOOR,
-    OUTDOOR,
-    ROOMS,
-    SCANS,
-    SCENES,
-    Download,
-    Generate,
-    Normals,
-    Prepare,
-    Selection,
-)
+from pointtransfer.cells.data import Download, Generate, Normals, Prepare, Selection
 from pointtransfer.core.resources import Cost
-from pointtransfer.registry.catalogue import CATALOGUE
-
-# Examples, and gigabytes as downloaded and unpacked.
-_DATASETS = {
-    "shapenet": (52_000, 130),
-    "modelnet40": (12_311, 12),
-    "modelnet10": (4_899, 3),
-    "scanobjectnn": (14_298, 4),
-    ROOMS: (272, 25),
-    IMAGES: (7_349, 2),
-    SCANS: (250_000, 0),
-    INDOOR: (10_335, 10),
-    OUTDOOR: (7_481, 45),
-    DRIVES: (3_500, 185),
-}
-_UNKNOWN_DATASET = (10_000, 0)
-_ROOM_POINTS = 1e6
+from pointtransfer.registry.catalogue import CATALOGUE, OWN_SHAPES
 
 
 def cost_of_data(cell: Download | Generate | Prepare | Normals, base: Cost) -> Cost:
     if isinstance(cell, Download):
-        megabytes = 1000 * _DATASETS[cell.name][1]
+        megabytes = 1000 * CATALOGUE[cell.name].gigabytes
         return replace(base, seconds=megabytes / 30, disk_mb=megabytes)
     if isinstance(cell, Generate):
         return replace(base, disk_mb=10)
     prepared = cell.prepared if isinstance(cell, Normals) else cell
     examples, generated = _size(prepared), prepared.origin.generated
-    values = {
-        ROOMS: 4 * _ROOM_POINTS / (30 if generated else 1),
-        SCENES: 4 * _ROOM_POINTS,
-        IMAGES: prepared.points**2,
-        OUTDOOR: 4 * 20_000,
-        DRIVES: 4 * 120_000,
-    }.get(prepared.origin.layout, 3 * prepared.points)
+    spec = prepared.spec
+    values: float = prepared.points**2 if spec.holds == "pictures" else 3 * prepared.points
+    values = (spec.values_each or values) / (spec.generated_fewer if generated else 1)
     seconds = examples * max(values / 1e6, 0.002 if generated else 0.03) / base.threads
     memory = base.memory_mb + 1000 * base.threads * (not generated)
     return replace(base, seconds=2 + seconds, memory_mb=memory, disk_mb=examples * values * 4e-6)
@@ -69,20 +36,13 @@ def examples_in(shapes: Selection) -> float:
 def _size(prepared: Prepare) -> int:
     origin = prepared.origin
     if isinstance(origin, Generate):
-        each = {ROOMS: 1, INDOOR: 1, OUTDOOR: 1, DRIVES: 6, SCANS: 9}
-        return (origin.train + origin.test) * each.get(origin.name, len(origin.classes))
+        each = CATALOGUE[origin.name].generated_each or len(origin.classes)
+        return (origin.train + origin.test) * each
     if prepared.target.exists():
         return _listed(prepared.target)
     if isinstance(origin, Download):
-        return _DATASETS[origin.name][0]
-    if origin.files:
-        return origin.files
-    of_layout = (
-        name
-        for name, entry in CATALOGUE.items()
-        if any(pack.layout == origin.layout for pack in entry.packs.values())
-    )
-    return _DATASETS.get(next(of_layout, ""), _UNKNOWN_DATASET)[0]
+        return CATALOGUE[origin.name].examples
+    return origin.files or prepared.spec.examples
 
 
 @functools.cache
@@ -90,4 +50,4 @@ def _listed(manifest: Path) -> int:
     try:
         return len(json.loads(manifest.read_bytes())["splits"])
     except (ValueError, KeyError):
-        return _UNKNOWN_DATASET[0]  # the job that opens it names the damage
+        return OWN_SHAPES.examples  # the job that opens it names the damage

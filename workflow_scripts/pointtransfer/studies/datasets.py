@@ -7,11 +7,6 @@ from pathlib import Path
 from pkgutil import resolve_name
 
 from pointtransfer.cells.data import (
-    FOR_DETECTION,
-    IMAGES,
-    ROOMS,
-    SCANS,
-    SCENES,
     Download,
     Generate,
     Local,
@@ -20,24 +15,25 @@ from pointtransfer.cells.data import (
     SceneSettings,
     Selection,
 )
+from pointtransfer.cells.split_record import SplitRecord
 from pointtransfer.config.loading import bad_setting
 from pointtransfer.config.schema import Config, Dataset
 from pointtransfer.core.digests import digest_of
 from pointtransfer.core.errors import UserError, unknown
 from pointtransfer.data.checksums import archive_checksum, local_checksum
-from pointtransfer.data.layouts import GENERIC, OWN_LAYOUTS, survey
-from pointtransfer.data.split_record import SplitRecord
-from pointtransfer.registry.catalogue import CATALOGUE, DatasetSpec, Holds, spec_of
+from pointtransfer.data.layouts import GENERIC, OWN_LAYOUTS, Survey, survey
+from pointtransfer.registry.catalogue import (
+    CATALOGUE,
+    NOTICE_FILE,
+    OWN_SCENES,
+    OWN_SHAPES,
+    DatasetSpec,
+    Holds,
+    spec_of,
+)
 from pointtransfer.registry.plugins import Plugin
 
-GENERATED_MARK = "GENERATED.txt"
 SPLIT_RECORDS = Path("splits")  # beside results/, since data_dir may be deleted at any time
-_SURVEYS = {
-    ROOMS: "pointtransfer.data.rooms.s3dis:survey",
-    IMAGES: "pointtransfer.data.pets:survey",
-    SCANS: "pointtransfer.data.scans.scannet:survey",
-    **{layout: f"pointtransfer.data.detection.{layout}:survey" for layout in FOR_DETECTION},
-}
 
 
 @dataclass(frozen=True)
@@ -109,9 +105,10 @@ def _whole(name: str, dataset: Dataset, config: Config) -> Resolved:
             size = config.generated[name]
             if size.classes > len(classes):
                 raise bad_setting(f"generated.{name}.classes", f"it has only {len(classes)}.")
-            classes = classes if name in FOR_DETECTION else classes[: size.classes]
+            classes = classes if CATALOGUE[name].holds == "frames" else classes[: size.classes]
             origin = Generate(config.data_dir, name, classes, size.train, size.test)
-    prefer = name if origin.layout == "modelnet_resampled" else None
+    packs = spec_of(origin.layout).packs.values()
+    prefer = name if any(p.holds_several for p in packs if p.layout == origin.layout) else None
     return Resolved(name, config.data_dir, origin, prefer, dataset.up, classes)
 
 
@@ -122,36 +119,39 @@ def _local(name: str, dataset: Dataset, config: Config) -> tuple[Local, tuple[st
         reader = Plugin.at(dataset.reader) if dataset.reader else None
     except UserError as error:
         raise bad_setting(f"{key}.reader", str(error)) from None
-    if name in _SURVEYS and (reader or dataset.labels):
+    own_survey = CATALOGUE.get(name, OWN_SHAPES).survey
+    if own_survey and (reader or dataset.labels):
         raise bad_setting(key, "'reader' and 'labels' are for your own data; use another name.")
     try:
-        if name in _SURVEYS:
-            found = resolve_name(_SURVEYS[name])(dataset.path)
+        if own_survey:
+            classes, files = resolve_name(own_survey)(dataset.path)
+            found = Survey(next(iter(CATALOGUE[name].packs.values())).layout, classes, "z", files)
         else:
             found = survey(dataset.path, name, dataset.labels, reader)
     except UserError as error:
-        raise bad_setting(f"{key}.path", f"{error}{_other_name(name, dataset.path)}") from None
+        hint = "" if own_survey else _other_name(dataset.path)
+        raise bad_setting(f"{key}.path", f"{error}{hint}") from None
     scenes = None
-    if found.layout == SCENES:
+    if spec_of(found.layout) is OWN_SCENES:
         chosen = (tuple(sorted(names)) for names in (dataset.classes or (), dataset.exclude))
         scenes = SceneSettings(dataset.block or 1.0, *chosen)
     elif dataset.block:
         raise bad_setting(f"{key}.block", f"it is for your own scenes, and this is {found.layout}.")
     checksum = local_checksum(dataset.path, found.files, config.data_dir)
     above = (*found.files, dataset.path)[0].absolute().parents
-    generated = any((folder / GENERATED_MARK).exists() for folder in above)
+    generated = any((folder / NOTICE_FILE).exists() for folder in above)
     local = Local(dataset.path, checksum, found.layout, generated, dataset.labels, reader, scenes)
     single = [file for file in found.files if file.suffix.lower() not in (".h5", ".hdf5")]
     is_own = found.layout in (GENERIC, *OWN_LAYOUTS)
     return replace(local, files=len(single) * is_own), found.classes
 
 
-def _other_name(name: str, path: Path) -> str:
+def _other_name(path: Path) -> str:
     """Some datasets are read only under their own names."""
-    for other in () if name in _SURVEYS else FOR_DETECTION:
+    for name, spec in CATALOGUE.items():
         with suppress(UserError):
-            resolve_name(_SURVEYS[other])(path)
-            return f"\nIt holds {CATALOGUE[other].title}, so name it '{other}'."
+            if spec.survey and resolve_name(spec.survey)(path):
+                return f"\nIt holds {spec.title}, so name it '{name}'."
     return ""
 
 
@@ -160,7 +160,7 @@ def _with_split_records(datasets: dict[str, Resolved]) -> dict[str, Resolved]:
     by_version: dict[str, dict[str, Local]] = {}
     for name, dataset in datasets.items():
         own = dataset.origin
-        is_split = own.layout == SCENES or (dataset.classes and own.layout not in _SURVEYS)
+        is_split = dataset.spec is OWN_SCENES or (dataset.classes and dataset.holds == "shapes")
         if isinstance(own, Local) and is_split:
             version = digest_of([own.checksum, own.labels, own.reader and own.reader.digest])
             by_version.setdefault(version, {})[name] = own
@@ -197,15 +197,14 @@ def _download(name: str, dataset: Dataset, config: Config) -> Download:
 
 
 def _keep_classes(name: str, dataset: Dataset, whole: Resolved) -> Resolved:
-    layout = whole.origin.layout
-    if layout == SCENES and not dataset.subset_of:
+    if whole.spec is OWN_SCENES and not dataset.subset_of:
         return whole
     narrowed = dataset.classes or dataset.exclude or dataset.subset_of
-    if layout in (*_SURVEYS, SCENES) and (narrowed or (dataset.up and layout != ROOMS)):
+    if whole.holds != "shapes" and (narrowed or (dataset.up and whole.holds != "scenes")):
         raise bad_setting(
             f"datasets.{name}", "only shapes take 'classes', 'exclude', 'up' or 'subset_of'."
         )
-    if not whole.classes or layout in FOR_DETECTION:
+    if not whole.classes or whole.holds == "frames":
         if narrowed:
             raise bad_setting(f"datasets.{name}", "its shapes have no labels to choose by.")
         return whole

@@ -16,7 +16,7 @@ NOISE_PER_METRE = 0.002
 UNMEASURED_SHARE = 0.03
 
 
-def film_room(numbers: Sequence[int], rng: np.random.Generator) -> Iterator[Frame]:
+def render_room(numbers: Sequence[int], rng: np.random.Generator) -> Iterator[Frame]:
     """The frames of these numbers, from one walk through one room."""
     width, length = rng.uniform(3, 4, 2)
     boxes = _boxes(width, length, rng)

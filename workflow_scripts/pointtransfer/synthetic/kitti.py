@@ -11,7 +11,7 @@ from pointtransfer.data.detection.camera import Camera
 from pointtransfer.ops.boxes import corners
 from pointtransfer.synthetic import streets
 from pointtransfer.synthetic.ray_casting import Thing
-from pointtransfer.synthetic.shapes import stand_in
+from pointtransfer.synthetic.stand_ins import stand_in
 
 FEWEST, MOST = 4, 12
 AHEAD = (3.0, 25.0)

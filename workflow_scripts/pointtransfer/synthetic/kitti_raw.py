@@ -9,7 +9,7 @@ from pointtransfer.core.errors import UserError
 from pointtransfer.data.detection import held_out, kitti_raw
 from pointtransfer.synthetic import streets
 from pointtransfer.synthetic.kitti import matrix_lines
-from pointtransfer.synthetic.shapes import stand_in
+from pointtransfer.synthetic.stand_ins import stand_in
 
 DAY = "2000_01_01"  # none of KITTI's, so that no drive is taken for a real one
 KEY_FRAMES = 6

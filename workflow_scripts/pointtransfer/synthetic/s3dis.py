@@ -6,9 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from pointtransfer.core.errors import UserError
-from pointtransfer.data.rooms.s3dis import ANNOTATIONS, LAYOUT, ROOM_COUNTS, TEST_AREA
+from pointtransfer.data.rooms.s3dis import ANNOTATIONS, LAYOUT, ROOM_COUNTS
+from pointtransfer.data.rooms.splits import TEST_AREA
 from pointtransfer.synthetic.furnishing import scan_room
-from pointtransfer.synthetic.shapes import stand_in
+from pointtransfer.synthetic.stand_ins import stand_in
 
 TRAINING_AREAS = [area for area in ROOM_COUNTS if area != TEST_AREA]
 ROW = "%.3f %.3f %.3f %d %d %d\n"

@@ -12,8 +12,8 @@ from pointtransfer.core.errors import UserError
 from pointtransfer.data.scans import exports, streams
 from pointtransfer.data.scans.frames import KEY_FRAME_STEP, MILLIMETRES, Frame
 from pointtransfer.data.scans.scannet import LAYOUT
-from pointtransfer.synthetic.depth_rendering import film_room
-from pointtransfer.synthetic.shapes import stand_in
+from pointtransfer.synthetic.depth_rendering import render_room
+from pointtransfer.synthetic.stand_ins import stand_in
 
 FRAMES = 91
 LOST_FRAMES = 10  # in a row, so that one of them is a key frame
@@ -41,7 +41,7 @@ def _film(step: int, rng: np.random.Generator) -> list[Frame]:
         replace(frame, pose=np.full((4, 4), -np.inf))
         if 0 <= frame.number - first_lost < LOST_FRAMES
         else frame
-        for frame in film_room(range(0, FRAMES, step), rng)
+        for frame in render_room(range(0, FRAMES, step), rng)
     ]
 
 

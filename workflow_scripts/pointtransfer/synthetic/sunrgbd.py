@@ -12,7 +12,7 @@ from pointtransfer.core.errors import UserError
 from pointtransfer.data.detection.sunrgbd import FARTHEST_METRES, LAYOUT, METADATA, SCENES, SPLIT
 from pointtransfer.synthetic.furniture import furnish
 from pointtransfer.synthetic.ray_casting import Thing, cast
-from pointtransfer.synthetic.shapes import stand_in
+from pointtransfer.synthetic.stand_ins import stand_in
 
 WIDTH, HEIGHT, FOCAL = 160, 120, 116.0
 INTRINSICS = np.array([[FOCAL, 0, (WIDTH + 1) / 2], [0, FOCAL, (HEIGHT + 1) / 2], [0, 0, 1]])

@@ -6,7 +6,11 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from pointtransfer.core.errors import UserError
-from pointtransfer.data.detection.reading import blaming, read_ids, read_rows
+from pointtransfer.data.detection.lists import (
+    read_ids,
+    read_rows,
+)
+from pointtransfer.data.engine import blaming
 from pointtransfer.data.manifests import MANIFEST_FILE
 
 OWN_LIST, ORDER, MAPPING = (

@@ -10,21 +10,19 @@ from PIL import Image
 from pointtransfer.core.errors import UserError, unknown
 from pointtransfer.data.detection.camera import Camera
 from pointtransfer.data.detection.held_out import is_usual
-from pointtransfer.data.detection.prepare import with_validation, write_frames
-from pointtransfer.data.detection.prepared import Frame
-from pointtransfer.data.detection.reading import (
-    blaming,
+from pointtransfer.data.detection.lists import (
     check_rotation,
-    find_folder,
     join_splits,
     numbers,
     read_ids,
     read_rows,
     require_files,
 )
+from pointtransfer.data.detection.prepare import write_frames
+from pointtransfer.data.detection.prepared import Frame
 from pointtransfer.data.detection.velodyne import read_matrices, read_sweep
-from pointtransfer.data.layouts import Survey
-from pointtransfer.synthetic.shapes import NOTICE_FILE
+from pointtransfer.data.engine import Draft, Inventory, blaming, find_folder
+from pointtransfer.registry.catalogue import NOTICE_FILE
 
 LAYOUT = "kitti"
 CLASSES = ("Car", "Pedestrian", "Cyclist", "Van", "Person_sitting", "Truck", "Tram", "Misc")
@@ -39,19 +37,14 @@ IMAGE_SIZES = {
     707.0912: (1226, 370),
     718.856: (1241, 376),
 }
-_LABEL_OF = {
-    name.lower(): label for label, name in enumerate(CLASSES)
-}  # the evaluator ignores case
+_LABEL_OF = {name.lower(): label for label, name in enumerate(CLASSES)}  # as the evaluator reads
 
 logger = logging.getLogger(__name__)
 
 
-def survey(root: Path) -> Survey:
+def survey(root: Path) -> Inventory:
     """What `root` holds, without opening any frame."""
-    training, lists, splits = _list_frames(root)
-    files = [*lists, *(file for name in splits for file in frame_files(training, name))]
-    files += filter(Path.exists, (_image(training, name) for name in splits))
-    return Survey(LAYOUT, SCORED, "z", tuple(sorted(files, key=str)))
+    return _inventory(*_list_frames(root))
 
 
 def prepare_kitti(root: Path, out: Path, *, workers: int = 1) -> None:
@@ -59,9 +52,8 @@ def prepare_kitti(root: Path, out: Path, *, workers: int = 1) -> None:
     if not is_usual(read_ids(lists[1])) and not (training.parent / NOTICE_FILE).exists():
         logger.warning("%s is not the usual list, so scores differ from published ones.", lists[1])
     read = partial(read_frame, training)
-    write_frames(
-        out, read, with_validation(splits), workers=workers, layout=LAYOUT, classes=CLASSES
-    )
+    with Draft(out) as draft:
+        write_frames(draft, read, splits, workers, layout=LAYOUT, classes=CLASSES)
 
 
 def frame_files(training: Path, name: str) -> tuple[Path, Path, Path]:
@@ -87,13 +79,18 @@ def _image(training: Path, name: str) -> Path:
     return training / f"{IMAGES}/{name}.png"
 
 
+def _inventory(training: Path, lists: list[Path], splits: dict[str, str]) -> Inventory:
+    files = [*lists, *(file for name in splits for file in frame_files(training, name))]
+    files += filter(Path.exists, (_image(training, name) for name in splits))
+    return Inventory(SCORED, tuple(sorted(files, key=str)))
+
+
 def _list_frames(root: Path) -> tuple[Path, list[Path], dict[str, str]]:
-    training = find_folder(root, lambda folder: LABELS in folder.folders)
-    if not training:
-        raise UserError(
-            f"{root} has no {LABELS} folder. KITTI's object set is read unpacked, as "
-            f"training/{SWEEPS}, training/{CALIBRATIONS} and training/{LABELS}."
-        )
+    missing = (
+        f"has no {LABELS} folder. KITTI's object set is read unpacked, as "
+        f"training/{SWEEPS}, training/{CALIBRATIONS} and training/{LABELS}."
+    )
+    training = find_folder(root, lambda folder: LABELS in folder.folders, missing).path
     lists = _find_lists(root, training)
     splits = join_splits(read_ids(lists[0]), read_ids(lists[1]), lists[0].parent)
     require_files(file for name in splits for file in frame_files(training, name))

@@ -12,19 +12,17 @@ from scipy.spatial.transform import Rotation
 from pointtransfer.core.errors import UserError
 from pointtransfer.data.detection.drives import FORMAT
 from pointtransfer.data.detection.held_out import OWN_LIST, held_out_drives
-from pointtransfer.data.detection.prepare import read_all, write_joined
-from pointtransfer.data.detection.reading import (
-    blaming,
+from pointtransfer.data.detection.lists import (
     check_rotation,
     numbers,
     read_ids,
     read_rows,
     require_files,
 )
+from pointtransfer.data.detection.prepare import MOST_NAMED
 from pointtransfer.data.detection.velodyne import read_matrices, read_sweep
-from pointtransfer.data.layouts import Survey
+from pointtransfer.data.engine import Draft, Inventory, blaming, read_all
 from pointtransfer.data.layouts._folder import Folder
-from pointtransfer.data.manifests import drafting, write_manifest
 
 LAYOUT = "kitti_raw"
 SWEEPS, OXTS, CALIBRATION = "velodyne_points/data", "oxts/data", "calib_imu_to_velo.txt"
@@ -49,10 +47,10 @@ class Drive:
         return self.path / f"{SWEEPS}/{number:010}.bin", self.path / f"{OXTS}/{number:010}.txt"
 
 
-def survey(root: Path) -> Survey:
+def survey(root: Path) -> Inventory:
     """What `root` holds, without opening any sweep."""
     _, _, files = _list_drives(root)
-    return Survey(LAYOUT, (), "z", tuple(sorted(files, key=str)))
+    return Inventory((), tuple(sorted(files, key=str)))
 
 
 def prepare_kitti_raw(root: Path, out: Path, *, workers: int = 1) -> None:
@@ -62,15 +60,11 @@ def prepare_kitti_raw(root: Path, out: Path, *, workers: int = 1) -> None:
     poses = np.concatenate(list(read_all(_read_poses, drives, workers)))
     files = [drive.files(number)[0] for drive in drives for number in drive.key_frames]
     counts = []
-
-    def arrays(points: np.ndarray) -> dict[str, np.ndarray]:
-        counts.append(len(points))
-        return {"points": points}
-
-    with drafting(out) as draft:
-        write_joined(draft, map(arrays, read_all(read_sweep, files, workers)))
-        np.save(draft / "poses.npy", poses)
-        np.save(draft / "windows.npy", _windows(drives))
+    with Draft(out) as draft:
+        for points in read_all(read_sweep, files, workers, most_named=MOST_NAMED):
+            draft.append(points=points)
+            counts.append(len(points))
+        draft.append(poses=poses, windows=_windows(drives))
         manifest = {
             "layout": LAYOUT,
             "classes": [],
@@ -80,8 +74,7 @@ def prepare_kitti_raw(root: Path, out: Path, *, workers: int = 1) -> None:
             "held_out": held_out,
             "own_held_out_frames": [name for file in own_lists for name in read_ids(file)],
         }
-        write_manifest(draft, FORMAT, manifest)
-    logger.info("Prepared %d key frames", len(files))
+        draft.finish(FORMAT, manifest)
 
 
 def imu_poses(rows: np.ndarray) -> np.ndarray:

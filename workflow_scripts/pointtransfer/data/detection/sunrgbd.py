@@ -10,30 +10,25 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 import numpy as np
-from PIL import Image
 from scipy.io import loadmat
 from scipy.io.matlab import MatReadError
 
-from pointtransfer.core.errors import UserError
-from pointtransfer.data.detection.prepare import with_validation, write_frames
-from pointtransfer.data.detection.prepared import Frame
-from pointtransfer.data.detection.reading import (
-    blaming,
-    find_folder,
+from pointtransfer.data.depth_images import read_depth_image
+from pointtransfer.data.detection.lists import (
     join_splits,
     numbers,
     read_ids,
     read_rows,
     require_files,
 )
-from pointtransfer.data.layouts import Survey
+from pointtransfer.data.detection.prepare import write_frames
+from pointtransfer.data.detection.prepared import Frame
+from pointtransfer.data.engine import Draft, Inventory, blaming, find_folder
 from pointtransfer.data.layouts._folder import Folder
+from pointtransfer.registry.catalogue import CATALOGUE
 
 LAYOUT = "sunrgbd"
-CLASSES = (
-    *("bed", "table", "sofa", "chair", "toilet"),
-    *("desk", "dresser", "night_stand", "bookshelf", "bathtub"),
-)
+CLASSES = CATALOGUE[LAYOUT].classes
 MOST_POINTS = 50_000
 FARTHEST_METRES = 8
 SCENES, TOOLBOX = "SUNRGBD", "SUNRGBDtoolbox"
@@ -43,9 +38,9 @@ LISTS = ("train_data_idx.txt", "val_data_idx.txt")
 logger = logging.getLogger(__name__)
 
 
-def survey(root: Path) -> Survey:
+def survey(root: Path) -> Inventory:
     """What `root` holds, without opening any frame."""
-    return Survey(LAYOUT, CLASSES, "z", tuple(sorted(_find(root).files(), key=str)))
+    return Inventory(CLASSES, tuple(sorted(_find(root).files(), key=str)))
 
 
 def prepare_sunrgbd(root: Path, out: Path, *, points: int = 0, workers: int = 1) -> None:
@@ -54,15 +49,10 @@ def prepare_sunrgbd(root: Path, out: Path, *, points: int = 0, workers: int = 1)
     dataset.files()  # a missing one is refused before any is read
     if dataset.boxes_version != 1:
         logger.warning("%s has no label_v1, so its boxes are taken to be version 2", dataset.folder)
-    write_frames(
-        out,
-        partial(dataset.frame, most=points or MOST_POINTS),
-        with_validation(dataset.splits()),
-        workers=workers,
-        layout=LAYOUT,
-        classes=CLASSES,
-        boxes_version=dataset.boxes_version,
-    )
+    read = partial(dataset.frame, most=points or MOST_POINTS)
+    about = {"layout": LAYOUT, "classes": CLASSES, "boxes_version": dataset.boxes_version}
+    with Draft(out) as draft:
+        write_frames(draft, read, dataset.splits(), workers, **about)
 
 
 @dataclass(frozen=True)
@@ -164,10 +154,7 @@ class Extracted:
 
 def read_depth(path: Path) -> np.ndarray:
     """Millimetres, or 0 where there is no reading. The file has them rotated left by 3 bits."""
-    with blaming(path, SyntaxError), Image.open(path) as image:  # Pillow's error for a broken PNG
-        if not image.mode.startswith("I"):
-            raise ValueError(f"it is not a 16-bit depth image (its mode is {image.mode})")
-        stored = np.asarray(image, np.uint16)
+    stored = read_depth_image(path).astype(np.uint16)
     return stored >> 3 | stored << 13
 
 
@@ -186,14 +173,12 @@ def back_project(
 
 
 def _find(root: Path) -> Official | Extracted:
-    if folder := find_folder(
-        root, lambda f: {SCENES, TOOLBOX} <= f.folders.keys() or _extracted(f)
-    ):
-        return Extracted(folder) if _extracted(Folder(folder)) else Official(folder)
-    raise UserError(
-        f"{root} does not hold SUN RGB-D. It is read unpacked, as {SCENES}/ beside {TOOLBOX}/, or "
+    missing = (
+        f"does not hold SUN RGB-D. It is read unpacked, as {SCENES}/ beside {TOOLBOX}/, or "
         f"as VoteNet's sunrgbd_trainval, with depth/, label_v1/ or label/, {' and '.join(LISTS)}."
     )
+    top = find_folder(root, lambda f: {SCENES, TOOLBOX} <= {*f.folders} or _extracted(f), missing)
+    return Extracted(top.path) if _extracted(top) else Official(top.path)
 
 
 def _extracted(folder: Folder) -> bool:

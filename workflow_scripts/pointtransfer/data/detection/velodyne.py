@@ -4,7 +4,11 @@ from pathlib import Path
 
 import numpy as np
 
-from pointtransfer.data.detection.reading import blaming, numbers, read_rows
+from pointtransfer.data.detection.lists import (
+    numbers,
+    read_rows,
+)
+from pointtransfer.data.engine import blaming
 
 POINT_BYTES = 16
 FARTHEST_METRES = 1000  # the sensor reaches 120

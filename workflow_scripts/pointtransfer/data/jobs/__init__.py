@@ -1,1 +1,1 @@
-"""The job of each data cell, apart, so that each digest covers its own code alone."""
+"""runner/samples.py tells shapes by the name of their job."""

@@ -1,1 +1,1 @@
-"""S3DIS: rooms with a label for every point."""
+"""Scenes with a label for every point: S3DIS's rooms, and a user's own."""

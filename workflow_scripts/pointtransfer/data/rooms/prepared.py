@@ -1,4 +1,4 @@
-"""Prepared rooms on disk: an .npy file for each array of points, and manifest.json."""
+"""Prepared scenes on disk: an .npy file for each array of points, and manifest.json."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,16 +22,19 @@ ARRAYS: dict[str, tuple[type, tuple[int, ...]]] = {
 
 @dataclass(frozen=True, eq=False)
 class Rooms:
-    """Every point of every room. A room, and each 1 m column of it, is a range of rows."""
+    """Every point of every tile. A room of S3DIS is one tile.
 
-    points: np.ndarray  # (total, 3) float32, metres from the room's minimum; a read-only map
+    A tile, and each block (a column of it), is a range of rows.
+    """
+
+    points: np.ndarray  # (total, 3) float32, in blocks from the tile's minimum; a read-only map
     colours: np.ndarray  # (total, 3) uint8, a read-only map
     labels: np.ndarray  # (total,) uint8, indices into `classes`, or UNLABELLED; a read-only map
     classes: tuple[str, ...]
-    names: np.ndarray  # one a room, such as "Area_5/office_1"
-    scenes: np.ndarray  # one a room: its own name, or that of the scene that it is a tile of
-    splits: np.ndarray  # one a room: "train", "validation" or "test"
-    bounds: np.ndarray  # (rooms, 2) int64, the first row and the row after the last
+    names: np.ndarray  # one a tile, such as "Area_5/office_1"
+    scenes: np.ndarray  # one a tile: its own name, or that of the scene that it is a tile of
+    splits: np.ndarray  # one a tile: "train", "validation" or "test"
+    bounds: np.ndarray  # (tiles, 2) int64, the first row and the row after the last
     block_bounds: np.ndarray  # (blocks, 2) int64, likewise
     block_rooms: np.ndarray  # (blocks,) int64, indices into `names`
     dropped_rows: int
@@ -66,6 +69,6 @@ def _read_fields(folder: Path) -> dict[str, Any]:
 
 def _ranges(sizes: list[int]) -> np.ndarray:
     if min(sizes) < 1:
-        raise ValueError("a room or block is empty")
+        raise ValueError("a tile or block is empty")
     edges = np.cumsum([0, *sizes], dtype=np.int64)
     return np.stack([edges[:-1], edges[1:]], 1)

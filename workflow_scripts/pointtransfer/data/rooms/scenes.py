@@ -1,136 +1,122 @@
-"""Turns a user's labelled scenes into prepared rooms. A large scene becomes several tiles."""
+"""Prepares a user's labelled scenes. A large scene becomes several tiles."""
 
 import logging
-from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
-from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
 from functools import partial
+from itertools import compress
 from pathlib import Path
-from typing import cast
+from typing import NamedTuple
 
 import numpy as np
 
+from pointtransfer.cells.data import SceneSettings
+from pointtransfer.cells.split_record import SplitRecord
 from pointtransfer.core.errors import UserError, unknown
-from pointtransfer.core.progress import with_progress
 from pointtransfer.data import copies, sampling
+from pointtransfer.data.engine import Draft, blaming, read_all
 from pointtransfer.data.layouts._folder import Folder
-from pointtransfer.data.layouts._listing import ShapeFile, some
+from pointtransfer.data.layouts._listing import Block, some
 from pointtransfer.data.layouts.scenes import class_lists, list_scenes
-from pointtransfer.data.manifests import drafting, write_manifest
-from pointtransfer.data.rooms import storing
-from pointtransfer.data.rooms.prepared import ARRAYS, FEWEST_BLOCK_POINTS, FORMAT, UNLABELLED
+from pointtransfer.data.rooms.prepared import FEWEST_BLOCK_POINTS, FORMAT, UNLABELLED
 from pointtransfer.data.rooms.tiles import tiles_of
-from pointtransfer.data.split_record import SplitRecord, recorded_splits, rows_of
-from pointtransfer.data.streams import map_in_order
-from pointtransfer.data.validation import leave_out_copies, refuse_damage, tell_of_dropped_rows
+from pointtransfer.data.splits import recorded_splits
+from pointtransfer.data.validation import leave_out_copies, tell_of_dropped_rows
 from pointtransfer.io import point_labels
-from pointtransfer.io.formats import read_shape
 
 logger = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Settings:
-    labels: str | None = None  # their column, or their files' extension
-    up: str = "z"
-    block: float = 1.0  # a column's side, in the files' unit
-    classes: Collection[str] = ()  # those to keep, if not all
-    exclude: Collection[str] = ()
+class Scene(NamedTuple):
+    """What is kept in memory of one scene. Its tiles wait in the scratch folder."""
 
-    def keeps(self, name: str) -> bool:
-        return (
-            bool(name) and name not in self.exclude and (name in self.classes or not self.classes)
-        )
-
-
-@dataclass
-class Reading:
-    """What became of one scene. Its points wait in the scratch folder."""
-
-    checksum: str = ""
-    fingerprint: np.ndarray = field(default_factory=lambda: np.empty(0))
-    names: list[str] = field(default_factory=list)  # that its stored labels index
-    tiles: list[list[int]] = field(default_factory=list)  # the sizes of each one's columns
-    has_colour: bool = False
-    dropped_rows: int = 0
-    damage: str = ""
+    id: str
+    given_split: str
+    checksum: str
+    fingerprint: np.ndarray
+    names: list[str]  # that its labels index
+    has_colour: bool
+    dropped_rows: int
+    tiles: list[tuple[Path, list[int]]]  # each one's file, and the sizes of its columns
 
 
 def prepare_scenes(
-    root: Path, out: Path, settings: Settings, record: SplitRecord | None = None, workers: int = 1
+    root: Path,
+    out: Path,
+    *,
+    settings: SceneSettings,
+    labels: str | None = None,
+    up: str = "z",
+    record: SplitRecord | None = None,
+    workers: int = 1,
 ) -> None:
+    """Tiles and splits every scene under `root`. `labels` is a column, or a file's extension."""
     folder = Folder(root)
-    listing = list_scenes(folder, settings.labels)
-    scenes = cast(Sequence[ShapeFile], listing.sources)
+    listing = list_scenes(folder, labels)
+    blocks, _ = listing.blocks()
     for note in listing.notes:
         logger.warning(note)
     named = next(map(point_labels.read_class_numbers, class_lists(folder)), {})
-    logger.info("Reading %d scenes in %s, %s up", len(scenes), root, settings.up)
+    logger.info("Reading %d scenes in %s, %s up", len(blocks), root, up)
 
-    with drafting(out) as scratch:
-        work = partial(_read_scene, scratch=scratch, settings=settings, named=named)
-        read = map_in_order(work, enumerate(scenes), workers, ProcessPoolExecutor)
-        readings = list(with_progress(read, len(scenes), "Reading scenes"))
-        refuse_damage(f"{root} has damaged files", [r.damage for r in readings if r.damage])
-        dropped = {s.id: r.dropped_rows for s, r in zip(scenes, readings, strict=True)}
-        classes = _classes(root, readings, settings, named)
-        _refuse_sparse(root, readings, settings.block)
-        splits = _split(root, scenes, readings, record)
-        _tell_of_gaps(scenes, readings, splits, classes)
-
-        tiles = [(i, n, sizes) for i in splits for n, sizes in enumerate(readings[i].tiles)]
-        total = sum(sum(sizes) for _, _, sizes in tiles)
-        for name in ARRAYS:
-            parts = (_stored(scratch, i, name, readings[i], classes) for i in splits)
-            storing.join(scratch, name, parts, total)
+    with Draft(out) as draft:
+        read = partial(_read_scene, draft.folder, settings, labels, up, named)
+        scenes = list(read_all(read, list(enumerate(blocks)), workers, processes=True, large=True))
+        classes = _classes(root, scenes, settings, named)
+        _refuse_sparse(root, scenes, settings.block)
+        used = _split(root, scenes, record)
+        _tell_of_gaps(scenes, used, classes)
+        for scene, _ in used:
+            table = [classes.index(name) if name in classes else UNLABELLED for name in scene.names]
+            for path, _ in scene.tiles:
+                with np.load(path) as tile:
+                    draft.append(points=tile["points"], colours=tile["colours"])
+                    draft.append(labels=np.array(table, np.uint8)[tile["labels"]])
+                path.unlink()  # so that the disk does not hold the dataset twice
+        tiles = [(scene, split, n) for scene, split in used for n in range(len(scene.tiles))]
         manifest = {
             "layout": "scenes",
             "classes": classes,
-            "source_up": settings.up,
+            "source_up": up,
             "block": settings.block,
-            "names": [f"{scenes[i].id}#{n}" for i, n, _ in tiles],
-            "scenes": [scenes[i].id for i, _, _ in tiles],
-            "splits": [splits[i] for i, _, _ in tiles],
-            "block_sizes": [sizes for _, _, sizes in tiles],
-            "dropped_rows": tell_of_dropped_rows(dropped),
-            "split_rows": rows_of(record),
+            "names": [f"{scene.id}#{n}" for scene, _, n in tiles],
+            "scenes": [scene.id for scene, _, _ in tiles],
+            "splits": [split for _, split, _ in tiles],
+            "block_sizes": [scene.tiles[n][1] for scene, _, n in tiles],
+            "dropped_rows": tell_of_dropped_rows({s.id: s.dropped_rows for s in scenes}),
+            "split_rows": record.own_rows() if record else [],
         }
-        write_manifest(scratch, FORMAT, manifest)
-    logger.info("Prepared %d points in scenes: %s", total, dict(Counter(splits.values())))
+        draft.finish(FORMAT, manifest)
     logger.info("Classes: %s", ", ".join(classes))
 
 
 def _read_scene(
-    numbered: tuple[int, ShapeFile], scratch: Path, settings: Settings, named: Mapping[str, str]
-) -> Reading:
-    index, scene = numbered
-    try:
-        xyz, labels, colours, reading = _read(scene.path, settings.labels, named)
-    except (OSError, ValueError) as error:
-        return Reading(damage=f"{scene.path}: {error}")
-    is_labelled = np.array(list(map(settings.keeps, reading.names)))[labels]
-    tiles = tiles_of(xyz, reading.checksum, settings.up, settings.block, is_labelled)
+    scratch: Path,
+    settings: SceneSettings,
+    setting: str | None,
+    up: str,
+    named: Mapping[str, str],
+    numbered: tuple[int, Block],
+) -> Scene:
+    index, block = numbered
+    with blaming(block.path):
+        xyz, labels, colours, scene = _read(block, setting, named)
+    is_labelled = np.array(list(map(settings.keeps, scene.names)))[labels]
+    tiles = tiles_of(xyz, scene.checksum, up, settings.block, is_labelled)
     del xyz  # a scene may take gigabytes
-    stored: dict[str, list[np.ndarray]] = {name: [] for name in ARRAYS}
-    for tile in tiles:
-        reading.tiles.append(tile.block_sizes)
-        stored["points"].append(tile.points)
-        stored["colours"].append(colours[tile.rows])
-        stored["labels"].append(labels[tile.rows])
-    for name, arrays in stored.items():
-        with (scratch / f"{index}.{name}").open("wb") as part:
-            part.writelines(array.tobytes() for array in arrays)
-    return reading
+    for number, tile in enumerate(tiles):
+        path = scratch / f"{index}-{number}.npz"
+        np.savez(path, points=tile.points, colours=colours[tile.rows], labels=labels[tile.rows])
+        scene.tiles.append((path, tile.block_sizes))
+    return scene
 
 
 def _read(
-    path: Path, setting: str | None, named: Mapping[str, str]
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, Reading]:
+    block: Block, setting: str | None, named: Mapping[str, str]
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, Scene]:
     """The finite points, with their labels and colours."""
-    raw = read_shape(path)
+    (raw,) = block.read()
     shape, columns = raw.without_non_finite(), dict(raw.columns())
-    if beside := point_labels.label_file(path, setting):
+    if beside := point_labels.label_file(block.path, setting):
         values = point_labels.read_label_file(beside)
     else:
         values = columns.pop(point_labels.label_column(columns, setting))
@@ -141,22 +127,25 @@ def _read(
     finite = np.isfinite(raw.vertices).all(axis=1)
     names, labels = point_labels.name_labels(values[finite])
     colours = point_labels.colours_in(columns)
-    reading = Reading(
+    scene = Scene(
+        block.ids[0],
+        block.split,
         sampling.checksum(shape),
         copies.fingerprint(shape.vertices),
         [named.get(name, name) for name in names],
         has_colour=colours is not None,
         dropped_rows=len(finite) - len(labels),
+        tiles=[],
     )
     colours = point_labels.white(len(labels)) if colours is None else colours[finite]
-    return shape.vertices, labels, colours, reading
+    return shape.vertices, labels, colours, scene
 
 
 def _classes(
-    root: Path, readings: Sequence[Reading], settings: Settings, named: Mapping[str, str]
+    root: Path, scenes: Sequence[Scene], settings: SceneSettings, named: Mapping[str, str]
 ) -> list[str]:
     """Those that occur, in the order of classes.txt, or else of their numbers or names."""
-    found = {name for reading in readings for name in reading.names} - {""}
+    found = {name for scene in scenes for name in scene.names} - {""}
     known = list(dict.fromkeys(named.values()))
     for name in {*settings.classes, *settings.exclude} - found - set(known):
         raise UserError(f"{root}: {unknown('class', name, found)}")
@@ -174,9 +163,9 @@ def _classes(
     return [name for name in in_order if name in kept]
 
 
-def _refuse_sparse(root: Path, readings: Sequence[Reading], block: float) -> None:
+def _refuse_sparse(root: Path, scenes: Sequence[Scene], block: float) -> None:
     """Training skips sparse blocks, so with the wrong unit it would see next to nothing."""
-    sizes = np.concatenate([tile for reading in readings for tile in reading.tiles])
+    sizes = np.concatenate([sizes for scene in scenes for _, sizes in scene.tiles])
     typical = np.sort(sizes)[np.searchsorted(np.sort(sizes).cumsum(), sizes.sum() / 2)]
     if typical < FEWEST_BLOCK_POINTS:
         raise UserError(
@@ -188,48 +177,32 @@ def _refuse_sparse(root: Path, readings: Sequence[Reading], block: float) -> Non
 
 
 def _split(
-    root: Path, scenes: Sequence[ShapeFile], readings: Sequence[Reading], record: SplitRecord | None
-) -> dict[int, str]:
-    """The split of each scene that is used, by its index."""
-    used = [index for index, reading in enumerate(readings) if reading.tiles]
-    ids, given = [scenes[i].id for i in used], [scenes[i].split for i in used]
-    checksums = [readings[i].checksum for i in used]
-    fingerprints = np.array([readings[i].fingerprint for i in used])
-    originals = copies.originals(np.array(checksums), fingerprints)
+    root: Path, scenes: Sequence[Scene], record: SplitRecord | None
+) -> list[tuple[Scene, str]]:
+    """The scenes that are used, each with its split."""
+    used = [scene for scene in scenes if scene.tiles]
+    ids, given = [scene.id for scene in used], [scene.given_split for scene in used]
+    checksums = [scene.checksum for scene in used]
+    originals = copies.originals(np.array(checksums), np.array([s.fingerprint for s in used]))
     splits = recorded_splits(record, [0] * len(used), ids, checksums, originals.tolist(), given)
-    is_copy = leave_out_copies(ids, originals, splits)
-    kept = {i: str(split) for i, split, copy in zip(used, splits, is_copy, strict=True) if not copy}
+    is_kept = ~leave_out_copies(ids, originals, splits)
     for split in ("train", "test"):
-        if split not in kept.values():
+        if split not in splits[is_kept]:
             raise UserError(
                 f"{root} has no scene for its {split} split. It needs at least two different "
                 "scenes; cut a single large one into several files."
             )
-    return kept
+    return list(compress(zip(used, splits.tolist(), strict=True), is_kept))
 
 
 def _tell_of_gaps(
-    scenes: Sequence[ShapeFile],
-    readings: Sequence[Reading],
-    splits: Mapping[int, str],
-    classes: Sequence[str],
+    scenes: Sequence[Scene], used: Sequence[tuple[Scene, str]], classes: Sequence[str]
 ) -> None:
-    pairs = list(zip(scenes, readings, strict=True))
-    if bare := [scene.id for scene, reading in pairs if not reading.tiles]:
+    if bare := [scene.id for scene in scenes if not scene.tiles]:
         logger.warning("Left out scenes with no labelled point: %s", some(bare))
-    white = [scene.id for scene, reading in pairs if not reading.has_colour]
+    white = [scene.id for scene in scenes if not scene.has_colour]
     if 0 < len(white) < len(scenes):
         logger.warning("Only some scenes have colours. These count as white: %s", some(white))
-    trained = {
-        name for i, split in splits.items() if split == "train" for name in readings[i].names
-    }
+    trained = {name for scene, split in used if split == "train" for name in scene.names}
     if untrained := set(classes) - trained:
         logger.warning("No training scene has: %s", some(untrained))
-
-
-def _stored(scratch: Path, index: int, name: str, reading: Reading, classes: list[str]) -> bytes:
-    content = storing.take(scratch / f"{index}.{name}")
-    if name != "labels":
-        return content
-    table = bytes(classes.index(own) if own in classes else UNLABELLED for own in reading.names)
-    return content.translate(table.ljust(256, b"\0"))

@@ -1,39 +1,34 @@
-"""Fixed train, validation and test splits of rooms."""
+"""Fixed train, validation and test splits of S3DIS's rooms."""
 
 import hashlib
 from collections.abc import Iterable, Sequence
 
-from pointtransfer.data.rooms.s3dis import TEST_AREA, Room
 from pointtransfer.data.splits import HELD_OUT_SHARES
 
-
-def name_hash(room: Room) -> int:
-    return _hash(room.name)
+TEST_AREA = "Area_5"
 
 
-def _hash(name: str) -> int:
+def name_hash(name: str) -> int:
     """The same on every machine, wherever the dataset lies."""
     return int.from_bytes(hashlib.sha256(name.encode()).digest()[:8], "big")
 
 
-def split_rooms(rooms: Sequence[Room]) -> list[str]:
+def split_rooms(names: Sequence[str]) -> list[str]:
     """Each room's split. Validation takes a share of each training area, and at least one room."""
-    others = sorted((room for room in rooms if room.area != TEST_AREA), key=name_hash)
+    areas = {name: name.partition("/")[0] for name in names}
+    others = sorted((name for name in names if areas[name] != TEST_AREA), key=name_hash)
     held_out = []
-    for area in {room.area for room in others}:
-        names = [room.name for room in others if room.area == area]
-        held_out += names[: round(HELD_OUT_SHARES["validation"] * len(names))]
-    held_out = held_out or [room.name for room in others[:1]]
-    return [
-        "test" if room.area == TEST_AREA else "validation" if room.name in held_out else "train"
-        for room in rooms
-    ]
+    for area in set(areas.values()):
+        own = [name for name in others if areas[name] == area]
+        held_out += own[: round(HELD_OUT_SHARES["validation"] * len(own))]
+    splits = dict.fromkeys(others, "train") | dict.fromkeys(held_out or others[:1], "validation")
+    return [splits.get(name, "test") for name in names]
 
 
 def split_by_area(names: Iterable[str], training: int, test: int) -> list[str]:
     """Each room's split when one area trains and one tests. The other rooms get ""."""
     areas = {name: name.partition("/")[0] for name in names}
-    own = sorted((name for name in areas if areas[name] == f"Area_{training}"), key=_hash)
+    own = sorted((name for name in areas if areas[name] == f"Area_{training}"), key=name_hash)
     held_out = own[: max(1, round(HELD_OUT_SHARES["validation"] * len(own)))]
     splits = {f"Area_{training}": "train", f"Area_{test}": "test"}
     return ["validation" if name in held_out else splits.get(areas[name], "") for name in areas]

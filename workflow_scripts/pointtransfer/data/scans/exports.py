@@ -3,15 +3,15 @@
 import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
 
 from pointtransfer.core.errors import UserError
+from pointtransfer.data.depth_images import read_depth_image
+from pointtransfer.data.engine import blaming
 from pointtransfer.data.scans.frames import KEY_FRAME_STEP, MILLIMETRES, Frame, check_intrinsics
 
 DEPTH, POSE = "depth", "pose"
@@ -57,10 +57,10 @@ class Export:
 
     def frame(self, stem: str) -> Frame:
         depth_file, pose_file = self._files(stem)
-        with _naming(pose_file):
+        with blaming(pose_file):
             pose = _read_matrix(pose_file)
-        with _naming(depth_file):
-            depth = _read_depth(depth_file)
+        depth = read_depth_image(depth_file).astype(np.float32) / MILLIMETRES
+        with blaming(depth_file):
             _refuse_resized(depth, self._intrinsics)
         return Frame(int(stem), depth, self._intrinsics, pose)
 
@@ -69,18 +69,10 @@ class Export:
 
     @cached_property
     def _intrinsics(self) -> np.ndarray:
-        with _naming(self.intrinsics_file):
+        with blaming(self.intrinsics_file):
             intrinsics = _read_matrix(self.intrinsics_file)
             check_intrinsics(intrinsics)
         return intrinsics
-
-
-@contextmanager
-def _naming(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except (OSError, ValueError, SyntaxError) as error:  # Pillow raises the last for a broken PNG
-        raise UserError(f"{path}: {getattr(error, 'strerror', None) or error}.") from error
 
 
 def _read_matrix(path: Path) -> np.ndarray:
@@ -89,13 +81,6 @@ def _read_matrix(path: Path) -> np.ndarray:
         raise ValueError(f"it has {len(words)} numbers, not the 16 of a 4 × 4 matrix")
     # Old Windows programs print -inf as -1.#INF.
     return np.array([np.nan if ".#" in word else float(word) for word in words]).reshape(4, 4)
-
-
-def _read_depth(path: Path) -> np.ndarray:
-    with Image.open(path) as image:
-        if not image.mode.startswith("I"):
-            raise ValueError(f"it is not a 16-bit depth image (its mode is {image.mode})")
-        return np.asarray(image, np.float32) / MILLIMETRES
 
 
 def _refuse_resized(depth: np.ndarray, intrinsics: np.ndarray) -> None:

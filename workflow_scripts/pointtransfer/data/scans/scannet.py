@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from pointtransfer.core.errors import UserError
-from pointtransfer.data.layouts import Survey
+from pointtransfer.data.engine import Inventory, blaming
 from pointtransfer.data.layouts._folder import Folder
 from pointtransfer.data.scans.exports import DEPTH, INTRINSICS, POSE, Export
 from pointtransfer.data.scans.streams import Stream
@@ -21,10 +21,10 @@ _PICTURES = re.compile(r"color|pose|(label|instance)(-filt)?")
 Scan = Stream | Export
 
 
-def survey(root: Path) -> Survey:
+def survey(root: Path) -> Inventory:
     """What `root` holds, without opening any file."""
     files = [file for scan in list_scans(root).values() for file in scan.files()]
-    return Survey(LAYOUT, (), "z", tuple(sorted(files, key=os.fspath)))
+    return Inventory((), tuple(sorted(files, key=os.fspath)))
 
 
 def list_scans(root: Path) -> dict[str, Scan]:
@@ -34,12 +34,10 @@ def list_scans(root: Path) -> dict[str, Scan]:
     if root.is_file() and root.suffix != ".sens":
         raise _no_dataset(root, "is neither a folder nor a stream")
     copies = defaultdict(list)
-    try:
+    with blaming(root):
         for scan in [Stream(root)] if root.is_file() else _search(Folder(root), MOST_LEVELS):
             copies[_name(scan, root)].append(scan)
         scans = {name: _fullest(copies[name]) for name in sorted(copies)}
-    except OSError as error:
-        raise UserError(f"cannot read the dataset in {root}: {error}") from error
     if not scans:
         raise _no_dataset(root, "holds no scan")
     return scans

@@ -1,6 +1,6 @@
 """Writes generated shapes in each real dataset's own format. `counts` is per split and class."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import h5py
@@ -13,11 +13,23 @@ from pointtransfer.data.sampling import TO_Z_UP
 from pointtransfer.synthetic.shapes.families import draw_shape, seeded
 from pointtransfer.synthetic.shapes.parts import Mesh
 from pointtransfer.synthetic.shapes.scans import scan
+from pointtransfer.synthetic.stand_ins import stand_in
 
 GLUED_HEADER_CHANCE = 0.25  # many real files run the counts into the keyword: "OFF1046 900 0"
 
 
-def write_shapenet(folder: Path, classes: Sequence[str], counts: Mapping[str, int]) -> None:
+def _generator(write: Callable[[Path, Sequence[str], Mapping[str, int]], None]) -> Callable:
+    def generate(folder: Path, *, name: str, classes: Sequence[str], train: int, test: int) -> None:
+        """Writes `train` and `test` shapes a class into `folder`, which is absent or empty."""
+        with stand_in(name, folder) as draft:
+            draft.mkdir()
+            write(draft, classes, {"train": train, "test": test})
+
+    return generate
+
+
+@_generator
+def generate_shapenet(folder: Path, classes: Sequence[str], counts: Mapping[str, int]) -> None:
     synset_of = {name: synset for synset, name in SYNSETS.items()}
     _require_known(classes, list(synset_of))
     for name in classes:
@@ -27,7 +39,8 @@ def write_shapenet(folder: Path, classes: Sequence[str], counts: Mapping[str, in
             _write(folder / synset_of[name] / rng.bytes(16).hex() / shapenet_meshes.MESH, text)
 
 
-def write_modelnet(folder: Path, classes: Sequence[str], counts: Mapping[str, int]) -> None:
+@_generator
+def generate_modelnet(folder: Path, classes: Sequence[str], counts: Mapping[str, int]) -> None:
     """ModelNet10 and ModelNet40 share the shapes of the classes they share, as the real ones do."""
     for name in classes:
         number = 0
@@ -41,7 +54,8 @@ def write_modelnet(folder: Path, classes: Sequence[str], counts: Mapping[str, in
                 _write(folder / name / split / f"{name}_{number:04d}.off", text)
 
 
-def write_scanobjectnn(folder: Path, classes: Sequence[str], counts: Mapping[str, int]) -> None:
+@_generator
+def generate_scanobjectnn(folder: Path, classes: Sequence[str], counts: Mapping[str, int]) -> None:
     _require_known(classes, scanobjectnn.CLASSES)
     folder = folder / "h5_files" / "main_split"
     folder.mkdir(parents=True)

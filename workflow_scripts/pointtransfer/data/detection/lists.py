@@ -1,41 +1,13 @@
-"""What the readers share: finding a dataset, its lists of frames, and rows of numbers."""
+"""What the readers share: lists of frames, and rows of numbers."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from pointtransfer.core.errors import UserError
-from pointtransfer.data.layouts._folder import Folder
-
-MOST_LEVELS = 3
-
-
-@contextmanager
-def blaming(path: Path, *others: type[Exception]) -> Iterator[None]:
-    """Names the file in what goes wrong while it is read."""
-    kinds: tuple[type[Exception], ...] = (OSError, ValueError, *others)
-    try:
-        yield
-    except kinds as error:
-        raise UserError(f"{path}: {getattr(error, 'strerror', None) or error}.") from error
-
-
-def find_folder(root: Path, fits: Callable[[Folder], bool]) -> Path | None:
-    """The shallowest folder that fits, from `root` down. Deeper ones are never listed."""
-    level = [Folder(root)]
-    with blaming(root):
-        for _ in range(MOST_LEVELS + 1):
-            found = [folder.path for folder in level if fits(folder)]
-            if len(found) > 1:
-                listed = "".join(f"\n  {path}" for path in found)
-                raise UserError(f"{root} holds several datasets. Give the path of one:{listed}")
-            if found:
-                return found[0]
-            level = [child for folder in level for child in folder.folders.values()]
-    return None
+from pointtransfer.data.engine import blaming
 
 
 def read_rows(path: Path) -> dict[int, list[str]]:

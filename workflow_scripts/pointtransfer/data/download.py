@@ -1,12 +1,14 @@
+"""The job that fetches and unpacks a public dataset."""
+
 from pointtransfer.cells.data import Download
 from pointtransfer.core.errors import UserError
 from pointtransfer.core.files import write_text
 from pointtransfer.core.resources import Resources
 from pointtransfer.data.checksums import archive_checksum
+from pointtransfer.data.licences import missing_licence
 from pointtransfer.io.archives import unpack
 from pointtransfer.io.download import fetch
 from pointtransfer.registry.catalogue import CATALOGUE
-from pointtransfer.studies.licences import missing_licence
 
 
 def run(cell: Download, resources: Resources) -> None:

@@ -8,16 +8,14 @@ from dataclasses import dataclass, field
 from itertools import takewhile
 from pathlib import Path
 
-import numpy as np
 from filelock import FileLock
 
 from pointtransfer.core.cell import INCIDENTAL
 from pointtransfer.core.digests import digest_of
 from pointtransfer.core.errors import UserError
 from pointtransfer.core.files import write_text
-from pointtransfer.core.spreadsheets import as_text
-from pointtransfer.data.splits import HELD_OUT_SHARES, SPLITS, assign_splits
 
+SPLITS = ("train", "validation", "test")
 # `since` is the version of the dataset that brought the row. Rows are only ever added.
 HEADER = ["file", "split", "checksum", "since", "format"]
 FORMAT = "1"
@@ -44,6 +42,10 @@ class SplitRecord:
             raise UserError(f"{self.path} changed after the run began. Run again.")
         return rows
 
+    def own_rows(self) -> list[Row]:
+        """Those that this version brought. The manifest keeps them, for `adopt`."""
+        return [row[:3] for row in _read(self.path) if row[3] == self.version]
+
     def adopt(self, manifest: Path) -> None:
         """Records the split of data that is prepared already, perhaps by another study."""
         try:
@@ -63,40 +65,6 @@ class SplitRecord:
                 added = [[*row, self.version, FORMAT] for row in rows]
                 csv.writer(text, lineterminator="\n").writerows([HEADER, *stored, *added])
                 write_text(self.path, text.getvalue())
-
-
-def recorded_splits(
-    record: SplitRecord | None,
-    labels: Sequence[int],
-    ids: Sequence[str],
-    checksums: Sequence[str],
-    originals: Sequence[str],
-    given: Sequence[str],
-) -> np.ndarray:
-    """As `assign_splits`. A shape is known again by its checksum or, once edited, by its name."""
-    if record is None or set(HELD_OUT_SHARES) <= set(given):
-        return assign_splits(labels, originals, given)
-    rows = record.earlier_rows()
-    by_name = {name: split for name, split, *_ in rows}
-    by_checksum = {checksum: split for _, split, checksum, *_ in rows}
-    names = [as_text(name.encode(errors="replace").decode()) for name in ids]
-    side: dict[str, str] = {}
-    for known, keys in ((by_name, names), (by_checksum, checksums)):
-        side |= {one: known[key] for one, key in zip(originals, keys, strict=True) if key in known}
-    splits = assign_splits(labels, originals, given, [side.get(one, "") for one in originals])
-    record.add(
-        [
-            (name, split, checksum)
-            for name, split, checksum, own in zip(names, splits, checksums, given, strict=True)
-            if own == "train" and not by_name.get(name) == by_checksum.get(checksum) == split
-        ]
-    )
-    return splits
-
-
-def rows_of(record: SplitRecord | None) -> list[Row]:
-    """Those that this version brought. The manifest keeps them, for `adopt`."""
-    return [row[:3] for row in _read(record.path) if row[3] == record.version] if record else []
 
 
 def _before(rows: list[Row], version: str) -> list[Row]:

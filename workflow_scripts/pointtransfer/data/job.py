@@ -1,0 +1,15 @@
+"""The job that prepares any dataset. It imports no reader, so that each has its own fingerprint."""
+
+from pointtransfer.cells.data import Local, Prepare
+from pointtransfer.core.resources import Resources
+from pointtransfer.registry.catalogue import call
+
+
+def run(cell: Prepare, resources: Resources) -> None:
+    origin = cell.origin
+    offered: dict[str, object] = {"up": cell.up, "prefer": cell.prefer}
+    offered |= {"points": cell.points, "size": cell.points}
+    if isinstance(origin, Local):
+        offered |= {"labels": origin.labels, "reader": origin.reader}
+        offered |= {"settings": origin.scenes, "record": origin.splits}
+    call(cell.spec.prepare, origin.folder, cell.folder, workers=resources.threads, **offered)
