@@ -9,10 +9,10 @@ from pointtransfer.cells.exhibits import PUBLISHED_SCORES
 from pointtransfer.core.errors import UserError
 from pointtransfer.exhibits.comparisons import compare
 from pointtransfer.exhibits.figures import bars
-from pointtransfer.exhibits.metrics import read_scores
+from pointtransfer.exhibits.metrics import score_of
 from pointtransfer.exhibits.notes import GENERATED
 from pointtransfer.exhibits.report.gains import against_controls
-from pointtransfer.exhibits.rows import write_csv
+from pointtransfer.exhibits.rows import frame_of, write_frame
 from pointtransfer.exhibits.seed_groups import controls_of, seed_groups_of
 from pointtransfer.exhibits.style import COLOURS
 from pointtransfer.exhibits.summary import Summary
@@ -109,10 +109,10 @@ def test_generated_data_is_marked_on_every_face(source, generated, in_tmp):
 def test_a_stale_or_damaged_score_never_reaches_an_exhibit():
     shown = scored(exhibits="table2").report.metrics.shows
     with pytest.raises(UserError, match="other settings"):
-        read_scores(smoke(exhibits="table2", width=0.5).report.metrics.shows)
+        score_of(smoke(exhibits="table2", width=0.5).report.metrics.shows[0], "accuracy")
     shown[0].target.write_text('{"format": 1, "dig')
     with pytest.raises(UserError, match=f"{shown[0].target} is missing or damaged"):
-        read_scores(shown)
+        score_of(shown[0], "accuracy")
 
 
 def test_table7_names_each_layer():
@@ -128,15 +128,15 @@ def test_one_seed_is_said_to_be_one():
 
 
 def test_each_published_cell_is_compared_with_its_own_control():
-    arms = seed_groups_of(smoke(exhibits="all", svm={"points": 32}).report.metrics.shows)
-    controls = controls_of(arms)
-    assert list(controls) == [arm for arm in arms if not arm.is_control]
-    for arm, control in controls.items():
+    groups = seed_groups_of(smoke(exhibits="all", svm={"points": 32}).report.metrics.shows)
+    controls = controls_of(groups)
+    assert list(controls) == [group for group in groups if not group.is_control]
+    for group, control in controls.items():
         assert control.is_control
         for name in ("scored_on", "protocol", "layer", "encoder.backbone", "schedule.points"):
-            assert attrgetter(name)(arm.first) == attrgetter(name)(control.first)
+            assert attrgetter(name)(group.first) == attrgetter(name)(control.first)
         for key in ("corruption", "train_area"):
-            assert arm.variant.get(key) == control.variant.get(key)
+            assert group.variant.get(key) == control.variant.get(key)
 
 
 def test_markup_in_a_name_stays_text(in_tmp):
@@ -147,8 +147,10 @@ def test_markup_in_a_name_stays_text(in_tmp):
         r"a\textbar{}b\_\textless{}i\textgreater{}\$x\$ 5\% \textbackslash{}input\{f\} & 1"
         in as_latex(layout)
     )
-    write_csv(in_tmp / "names.csv", [["=1+1", "-cmd", "-1", -1.5, "a=b"]])
-    assert (in_tmp / "names.csv").read_text() == "'=1+1,'-cmd,-1,-1.5,a=b\n"
+    write_frame(
+        in_tmp / "names.csv", frame_of([names := ["=1+1", "-cmd", "-1", -1.5, "a=b"]], names)
+    )
+    assert (in_tmp / "names.csv").read_text() == 2 * "'=1+1,'-cmd,-1,-1.5,a=b\n"
 
 
 def test_variants_of_a_cell_are_not_counted_as_more_gains():
@@ -157,7 +159,7 @@ def test_variants_of_a_cell_are_not_counted_as_more_gains():
     grid["sweep"] = {"finetune.epochs": [1, 2]}
     plan = scored(lambda cell: predictions(50), exhibits=f"{shown}, image_control", grid=grid)
     compared = compare(plan.report.metrics.shows)
-    assert sum(row.gain is not None for row in compared) > 15
+    assert compared.gain.count() > 15
     (finding,) = against_controls(plan.report.plain, compared)
     assert [line.split(" and ")[0] for line in finding.lines] == [
         "Supervised + normals is ahead in 0 of 2 comparisons",
@@ -176,10 +178,10 @@ def test_a_sweep_without_the_configs_own_value_says_why_nothing_is_counted():
 def test_a_sweep_leaves_every_cell_of_other_exhibits_its_control(exhibits):
     sweep = {"finetune.epochs": [1, 2], "width": [0.125, 0.25], "points": [32, 64]}
     grid = {"backbones": "dgcnn", "strategies": "dae", "protocols": "finetune", "sweep": sweep}
-    arms = seed_groups_of(smoke(exhibits=exhibits, grid=grid).report.metrics.shows)
-    controls, setting = controls_of(arms), attrgetter("first.schedule", "first.encoder.width")
-    assert list(controls) == [arm for arm in arms if not arm.is_control]
-    assert all(setting(arm) == setting(control) for arm, control in controls.items())
+    groups = seed_groups_of(smoke(exhibits=exhibits, grid=grid).report.metrics.shows)
+    controls, setting = controls_of(groups), attrgetter("first.schedule", "first.encoder.width")
+    assert list(controls) == [group for group in groups if not group.is_control]
+    assert all(setting(group) == setting(control) for group, control in controls.items())
 
 
 @pytest.mark.parametrize(

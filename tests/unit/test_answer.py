@@ -173,9 +173,9 @@ def test_each_room_has_its_own_confusion_matrix(plan):
     cell = plan.report.metrics.shows[-1]
     rooms, outcome = Rooms.open(cell.scored_on.prepared.folder), read_record(cell)["test"]
     assert outcome["ids"] == rooms.names[rooms.splits == "test"].tolist()
-    glimpses = dict(zip(outcome["worst"], outcome["glimpses"], strict=True))
+    previews = dict(zip(outcome["worst"], outcome["glimpses"], strict=True))
     for place, (start, end) in enumerate(rooms.bounds[rooms.splits == "test"]):
-        predicted = list(bytes.fromhex(glimpses[place]["predicted"]))
+        predicted = list(bytes.fromhex(previews[place]["predicted"]))
         expected = confusion_matrix(rooms.labels[start:end], predicted, labels=range(13))
         assert outcome["confusions"][place] == expected.tolist()
 

@@ -274,7 +274,7 @@ def test_a_backbone_has_its_own_rate_in_one_stage():
         ("pct", "finetune")
     }
     assert {c.encoder.pretraining.schedule.lr for c in cells if c.encoder.pretraining} == {0.003}
-    assert "Rate of fine-tuning: PCT 0.01, PointNet 0.003." in notes(cells, "")
+    assert "Learning rate of fine-tuning: PCT 0.01, PointNet 0.003." in notes(cells, "")
 
 
 def test_a_caption_gives_each_backbones_points_without_pre_training_too():

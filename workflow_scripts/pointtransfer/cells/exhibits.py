@@ -11,6 +11,7 @@ from pointtransfer.cells.training import Encoder, Transfer
 from pointtransfer.config.loading import SCALES
 from pointtransfer.core.cell import INCIDENTAL, Cell
 from pointtransfer.core.digests import digest_of
+from pointtransfer.registry.tasks import all_tasks
 
 PUBLISHED_SCORES = Path(__file__).with_name("published.csv")
 
@@ -35,8 +36,16 @@ class BesidePublished(Cell):
         return digest_of([super().code_digest, _published_digest()])
 
 
+class WithIntervals(Cell):
+    """Its job looks up by name how each task's records give an interval."""
+
+    @property
+    def code(self) -> tuple[str, ...]:
+        return self.job, *(task.sample for task in all_tasks())
+
+
 @dataclass(frozen=True)
-class Exhibit(Cell):
+class Exhibit(WithIntervals):
     folder: ClassVar[str]
     suffixes: ClassVar[tuple[str, ...]]
 
@@ -114,7 +123,7 @@ class Claims(Table):
 
     @property
     def code(self) -> tuple[str, ...]:
-        return self.job, "pointtransfer.studies.claims", "pointtransfer.studies.evidence"
+        return *super().code, "pointtransfer.studies.claims", "pointtransfer.studies.evidence"
 
 
 class DetectionTable(Table):
@@ -178,7 +187,7 @@ class Samples(Cell):
 
 
 @dataclass(frozen=True)
-class Metrics(Cell):
+class Metrics(WithIntervals):
     job = "pointtransfer.exhibits.metrics:run"
 
     results: Path = field(metadata=INCIDENTAL)

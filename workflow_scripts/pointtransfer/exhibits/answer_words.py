@@ -4,17 +4,15 @@ import os
 import shlex
 from collections.abc import Iterator, Sequence
 
-from pointtransfer.cells.training import Segmentation
 from pointtransfer.core.records import read_brief
 from pointtransfer.exhibits.findings import ONE_SEED, Finding
 from pointtransfer.exhibits.intervals import Sample, interval
 from pointtransfer.exhibits.notes import GENERATED, describe, weak_controls
 from pointtransfer.exhibits.ranking import Candidate, Ranking
-from pointtransfer.exhibits.seed_groups import unmarked_copies
-from pointtransfer.exhibits.style import counted, duration, metric_title
+from pointtransfer.exhibits.style import counted, duration
 
 MOST_NAMED = 4
-FEW_SHAPES, FEW_ROOMS = 200, 20
+FEW_SCORED_WHOLE, FEW_SCORED_IN_PART = 200, 20  # units that are right or wrong, and other units
 
 
 def finding(ranking: Ranking) -> Finding:
@@ -22,13 +20,13 @@ def finding(ranking: Ranking) -> Finding:
     lines = [_on_validation(ranking), _on_test(ranking), _against_control(ranking)]
     lines.append(
         f"Its best model on validation is that of seed {chosen.encoder.seed}, fitted on the "
-        f"{counted(read_brief(chosen)['fitted_shapes'], 'training ' + _noun(ranking))} alone:"
+        f"{counted(read_brief(chosen)['fitted_shapes'], 'training ' + ranking.task.unit)} alone:"
     )
     plugin = (
         ["--plugin", os.path.relpath(chosen.encoder.plugin.path)] if chosen.encoder.plugin else []
     )
     return Finding(
-        heading=f"The winner on {describe(ranking.target)}: {ranking.winner.arm.title}",
+        heading=f"The winner on {describe(ranking.target)}: {ranking.winner.group.title}",
         lines=lines,
         command=shlex.join(["pointtransfer", "predict", *plugin, str(chosen.model), "FILES"]),
         cautions=list(_cautions(ranking)),
@@ -42,17 +40,13 @@ def stated(sample: Sample, after_mean: str, sign: str = "") -> str:
     return f"{sample.mean:{sign}z.1f}{after_mean}{within}"
 
 
-def _noun(ranking: Ranking) -> str:
-    return "room" if isinstance(ranking.chosen, Segmentation) else "shape"
-
-
 def _score(ranking: Ranking, sample: Sample) -> str:
-    return stated(sample, f"% {metric_title(ranking.metric)}")
+    return stated(sample, f"% {ranking.metric_title}")
 
 
 def _on_validation(ranking: Ranking) -> str:
     winner, tied, others = ranking.winner, ranking.tied, len(ranking.candidates) - 1
-    units = counted(read_brief(ranking.chosen)["scored_shapes"], f"validation {_noun(ranking)}")
+    units = counted(read_brief(ranking.chosen)["scored_shapes"], f"validation {ranking.task.unit}")
     line = f"It scores {_score(ranking, winner.validation)} on the {units}. "
     if not others:
         return line + "It is the only candidate."
@@ -61,11 +55,11 @@ def _on_validation(ranking: Ranking) -> str:
     some = f"{len(tied)} of the {others} others: {_named(tied)}"
     some = some if len(tied) < others else "any other candidate"
     line += f"That split cannot tell it from {some}."
-    cheapest = min(tied, key=lambda one: one.arm.seconds)
-    if 2 * cheapest.arm.seconds < winner.arm.seconds:
+    cheapest = min(tied, key=lambda one: one.group.seconds)
+    if 2 * cheapest.group.seconds < winner.group.seconds:
         line += (
-            f" The cheapest of those, {cheapest.arm.title}, takes "
-            f"{duration(cheapest.arm.seconds)} to the winner's {duration(winner.arm.seconds)}."
+            f" The cheapest of those, {cheapest.group.title}, takes "
+            f"{duration(cheapest.group.seconds)} to the winner's {duration(winner.group.seconds)}."
         )
     return line
 
@@ -73,7 +67,7 @@ def _on_validation(ranking: Ranking) -> str:
 def _on_test(ranking: Ranking) -> str:
     if not (test := ranking.winner.test):
         return "No test score is shown: 'score_on' is 'validation', or there is no test split."
-    units = counted(ranking.outcome()["scored_shapes"], f"test {_noun(ranking)}")
+    units = counted(ranking.outcome()["scored_shapes"], f"test {ranking.task.unit}")
     line = f"On the {units}, which played no part in the choice, it scores {_score(ranking, test)}."
     leads = {one: interval(test - one.test) for one in ranking.candidates[1:] if one.test}
     if beaten := sum(lead.low > 0 for lead in leads.values()):
@@ -99,22 +93,23 @@ def _against_control(ranking: Ranking) -> str:
         f"{verdict}. Without any, the same network scores {other.mean:.1f}% on the "
         f"{ranking.last_split} split, so the gain is {stated(own - other, ' points', '+')}."
     )
-    return " ".join([line, *weak_controls([winner.arm.first])])
+    return " ".join([line, *weak_controls([winner.group.first])])
 
 
 def _cautions(ranking: Ranking) -> Iterator[str]:
-    seeds, units = ranking.winner.validation.influence.shape
+    sample, unit = ranking.winner.validation, ranking.task.unit
+    seeds, units = sample.influence.shape
     if any(cell.generated for cell in ranking.cells):
         yield GENERATED
-    if _noun(ranking) == "shape" and 1 < units < FEW_SHAPES:
+    if sample.step and 1 < units < FEW_SCORED_WHOLE:
         yield (
-            f"The validation split is small: one shape moves a score by {100 / units:.1f} points, "
-            "so other shapes could well give another winner."
+            f"The validation split is small: one {unit} moves a score by {sample.step:.1f} "
+            f"points, so other {unit}s could well give another winner."
         )
-    if _noun(ranking) == "room" and units < FEW_ROOMS:
+    if not sample.step and units < FEW_SCORED_IN_PART:
         yield (
-            f"The validation split has {counted(units, 'room')}. One room gives no interval, and "
-            f"fewer than {FEW_ROOMS} give one that is somewhat too narrow."
+            f"The validation split has {counted(units, unit)}. One {unit} gives no interval, "
+            f"and fewer than {FEW_SCORED_IN_PART} give one that is somewhat too narrow."
         )
     if len(ranking.candidates) > 1:
         yield "The best of several validation scores tends to be too high. Quote a test score."
@@ -122,7 +117,7 @@ def _cautions(ranking: Ranking) -> Iterator[str]:
         yield ONE_SEED
     if seeds == 2:
         yield "Two seeds give very wide intervals. A third narrows them most."
-    if (copies := unmarked_copies(ranking.target)) > 1:
+    if (copies := ranking.target.copies_each) > 1:
         yield (
             f"This dataset holds up to {copies} unmarked copies of each object. The intervals "
             "allow for that, but validation shapes have copies in training, and so score too high."
@@ -130,6 +125,6 @@ def _cautions(ranking: Ranking) -> Iterator[str]:
 
 
 def _named(candidates: Sequence[Candidate]) -> str:
-    names = [one.arm.title for one in candidates[:MOST_NAMED]]
+    names = [one.group.title for one in candidates[:MOST_NAMED]]
     rest = len(candidates) - len(names)
     return "; ".join(names) + f"; and {rest} more" * bool(rest)

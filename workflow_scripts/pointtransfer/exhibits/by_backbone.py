@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
 from pointtransfer.cells.analysis import Analysis, Drift
-from pointtransfer.cells.training import Segmentation, Transfer
+from pointtransfer.cells.training import Transfer
 from pointtransfer.config.schema import Schedule
 from pointtransfer.exhibits.style import title
 
@@ -33,26 +33,26 @@ def points_said(cells: Sequence[Transfer | Analysis]) -> list[str]:
     ] or [
         (cell.encoder.family, cell.schedule.points)
         for cell in cells
-        if isinstance(cell, Transfer) and not isinstance(cell, Segmentation)
+        if isinstance(cell, Transfer) and cell.task.holds == "shapes"
     ]
     return _said("Points a shape", pairs)
 
 
 def schedules_said(cells: Sequence[Transfer | Analysis]) -> list[str]:
-    """A sentence for each stage whose length, or rate, depends on the backbone alone."""
+    """A sentence for each stage whose length, or learning rate, depends on the backbone alone."""
     stages: dict[str, set[tuple[str, Schedule]]] = defaultdict(set)
     for shown in cells:
         cell, backbone = shown.tuned if isinstance(shown, Drift) else shown, shown.encoder.family
         if plan := cell.encoder.pretraining:
             stages["pre-training"].add((backbone, plan.schedule))
         if isinstance(cell, Transfer) and isinstance(cell.schedule, Schedule):
-            stage = "the probe" if cell.protocol == "probe" else "fine-tuning"
-            stage += " on rooms" * isinstance(cell, Segmentation)
+            stage = "the probe" if cell.protocol_spec.frozen else "fine-tuning"
+            stage += f" on {cell.task.unit}s" * (cell.task.holds != "shapes")
             stages[stage].add((backbone, cell.schedule))
     return [
         sentence
         for stage, pairs in stages.items()
-        for said, key in (("Epochs", "epochs"), ("Rate", "lr"))
+        for said, key in (("Epochs", "epochs"), ("Learning rate", "lr"))
         for sentence in _said(f"{said} of {stage}", sorted((b, getattr(s, key)) for b, s in pairs))
     ]
 

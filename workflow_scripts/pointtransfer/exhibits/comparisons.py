@@ -1,77 +1,41 @@
-"""comparisons.csv: each arm over its seeds, with its interval and its gain over its control."""
+"""comparisons.csv: each seed group's mean and interval, and its gain over its control."""
 
 from collections.abc import Iterable
 from functools import cache
-from typing import NamedTuple
+
+import pandas as pd
 
 from pointtransfer.cells.training import Transfer
 from pointtransfer.exhibits.intervals import Sample, interval
-from pointtransfer.exhibits.rows import data_kind, names_of
+from pointtransfer.exhibits.rows import KEYS, data_kind, frame_of, names_of
 from pointtransfer.exhibits.seed_groups import SeedGroup, controls_of, seed_groups_of
 
-
-class Comparison(NamedTuple):
-    backbone: str
-    strategy: str
-    source: str
-    target: str
-    protocol: str
-    variant: str
-    metric: str
-    mean: float
-    sd: float | None
-    low: float | None
-    high: float | None
-    control: float | None
-    gain: float | None
-    gain_low: float | None
-    gain_high: float | None
-    seeds: int
-    seconds: float
-    data: str
+COLUMNS = [*KEYS, "mean", "sd", "low", "high", "control", "gain", "gain_low", "gain_high"]
+COLUMNS += ["seeds", "seconds", "data"]
 
 
-def compare(cells: Iterable[Transfer]) -> list[Comparison]:
-    arms = seed_groups_of(cells)
-    controls, sample_of = controls_of(arms), cache(SeedGroup.sample)  # many arms share a control
-    return [
-        _comparison(
-            arm,
-            metric,
-            sample_of(arm, metric),
-            sample_of(controls[arm], metric) if arm in controls else None,
-        )
-        for arm in arms
-        for metric in arm.first.metrics
-    ]
+def compare(cells: Iterable[Transfer]) -> pd.DataFrame:
+    """A row for each seed group and metric, in percent and unrounded. A gap is None."""
+    groups, rows = seed_groups_of(cells), []
+    controls, sample_of = controls_of(groups), cache(SeedGroup.sample)  # many share a control
+    for group in groups:
+        for metric in group.first.metrics:
+            sample = sample_of(group, metric)
+            control = sample_of(controls[group], metric) if group in controls else None
+            gain, _, *gain_ends = statistics(difference(sample, control))
+            row = [*names_of(group.first).values(), metric, *statistics(sample)]
+            row += [control.mean if control else None, gain, *gain_ends]
+            rows.append([*row, len(group.cells), group.seconds, data_kind(group.first.generated)])
+    return frame_of(rows, COLUMNS)
 
 
-def _comparison(arm: SeedGroup, metric: str, sample: Sample, control: Sample | None) -> Comparison:
-    cell, gain = arm.first, sample - control if control else None
-    (low, high), (gain_low, gain_high) = ends(sample), ends(gain)
-    return Comparison(
-        **names_of(cell),
-        metric=metric,
-        mean=sample.mean,
-        sd=sample.spread,
-        low=low,
-        high=high,
-        control=mean_of(control),
-        gain=mean_of(gain),
-        gain_low=gain_low,
-        gain_high=gain_high,
-        seeds=len(arm.cells),
-        seconds=arm.seconds,
-        data=data_kind(cell.generated),
-    )
+def difference(a: Sample | None, b: Sample | None) -> Sample | None:
+    """A − B, paired, if there are both."""
+    return a - b if a and b else None
 
 
-def ends(sample: Sample | None) -> tuple[float | None, float | None]:
-    if not sample or sample.units < 2:
-        return None, None
-    _, low, high = interval(sample)
-    return low, high
-
-
-def mean_of(sample: Sample | None) -> float | None:
-    return sample.mean if sample else None
+def statistics(sample: Sample | None) -> tuple[float | None, ...]:
+    """The mean, the standard deviation, and the interval's two ends, as far as it has them."""
+    if not sample:
+        return (None,) * 4
+    return sample.mean, sample.spread, *(interval(sample)[1:] if sample.units > 1 else (None, None))

@@ -1,74 +1,55 @@
 """Scores as rows, spelt as the published tables spell them, and metrics.csv."""
 
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Iterator
+from typing import Any
 
 from pointtransfer.cells.exhibits import Metrics
 from pointtransfer.cells.training import Transfer
 from pointtransfer.core.records import read_brief, write_record
 from pointtransfer.core.resources import Resources
-from pointtransfer.exhibits.comparisons import Comparison, compare
-from pointtransfer.exhibits.rows import data_kind, names_of, rounded, write_csv
+from pointtransfer.exhibits.comparisons import compare
+from pointtransfer.exhibits.rows import KEYS, data_kind, frame_of, names_of, rounded, write_frame
 from pointtransfer.exhibits.style import spelt
 
-
-class Score(NamedTuple):
-    backbone: str
-    strategy: str
-    source: str
-    target: str
-    protocol: str
-    variant: str
-    metric: str
-    value: float  # percent
-    seed: int
-    data: str  # "real", or "generated" if the source or the target is
-    width: float
-    points: int | None
-    classes: int
-    scored_shapes: int
-    digest: str
+SIZES = ["width", "points", "classes", "scored_shapes"]
+COLUMNS = [*KEYS, "value", "seed", "data", *SIZES, "digest"]
 
 
-def as_rows(scores: Iterable[Score]) -> list[Sequence[object]]:
-    """Rounded only here: a table's own rounding, on top of this, could be a digit off."""
-    return [Score._fields, *(score._replace(value=round(score.value, 2)) for score in scores)]
+def run(cell: Metrics, resources: Resources) -> None:
+    rows = [row for shown in cell.shows for row in score_rows(shown)]
+    for shown in cell.beside_other_layers:
+        if (layer := shown.encoder.regularised_layer) and not shown.encoder.variant:
+            rows += score_rows(shown, regularised_layer=layer)
+    write_frame(cell.file, frame_of(rows, COLUMNS))
+    compared = compare(cell.shows)
+    exact = compared.to_numpy().tolist()
+    shortened = ([rounded(v) if isinstance(v, float) else v for v in row] for row in exact)
+    write_frame(cell.comparisons_file, frame_of(shortened, list(compared)))
+    write_record(cell, comparisons=exact)
 
 
-def read_scores(cells: Iterable[Transfer]) -> list[Score]:
-    return [score for cell in cells for score in _scores_of(cell)]
+def score_of(cell: Transfer, metric: str) -> float:
+    """In percent. Tables start from this, since rounding a row's value again could be off."""
+    return read_brief(cell)["metrics"][metric]
 
 
-def _scores_of(cell: Transfer, **spelt_out: str) -> list[Score]:
+def score_rows(cell: Transfer, **spelt_out: str) -> Iterator[dict[str, Any]]:
+    """Its rows of metrics.csv, with `spelt_out` added to each variant."""
     record, encoder = read_brief(cell), cell.encoder
     variant = spelt_out | encoder.variant | cell.variant
     measured = [(variant, metric, value) for metric, value in record["metrics"].items()]
     for layer, accuracy in record.get("accuracy_by_layer", {}).items():
         measured.append((variant | {"layer": layer}, "accuracy", accuracy))
-    return [
-        Score(
-            **names_of(cell) | {"variant": spelt(variant)},
-            metric=metric,
-            value=value,
-            seed=encoder.seed,
-            data=data_kind(cell.generated),
-            width=encoder.width,
-            points=record["points"],
-            classes=len(record["classes"]),
-            scored_shapes=record["scored_shapes"],
-            digest=cell.digest,
-        )
-        for variant, metric, value in measured
-    ]
-
-
-def run(cell: Metrics, resources: Resources) -> None:
-    scores = read_scores(cell.shows)
-    for shown in cell.beside_other_layers:
-        if (layer := shown.encoder.regularised_layer) and not shown.encoder.variant:
-            scores += _scores_of(shown, regularised_layer=layer)
-    write_csv(cell.file, as_rows(scores))
-    comparisons = compare(cell.shows)
-    rows = ([rounded(v) if isinstance(v, float) else v for v in one] for one in comparisons)
-    write_csv(cell.comparisons_file, [Comparison._fields, *rows])
-    write_record(cell, comparisons=comparisons)
+    for variant, metric, value in measured:
+        yield names_of(cell) | {
+            "variant": spelt(variant),
+            "metric": metric,
+            "value": rounded(value),
+            "seed": encoder.seed,
+            "data": data_kind(cell.generated),
+            "width": encoder.width,
+            "points": record["points"],
+            "classes": len(record["classes"]),
+            "scored_shapes": record["scored_shapes"],
+            "digest": record["digest"],
+        }

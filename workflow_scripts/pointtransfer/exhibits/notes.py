@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from pointtransfer.cells.analysis import Analysis
 from pointtransfer.cells.data import Selection
-from pointtransfer.cells.training import Encoder, Segmentation, Transfer
+from pointtransfer.cells.training import Encoder, Transfer
 from pointtransfer.config.schema import LidarSchedule, Schedule
 from pointtransfer.exhibits.by_backbone import listed, points_said, schedules_said
 from pointtransfer.exhibits.style import dataset_title, title
@@ -55,9 +55,7 @@ def weak_controls(cells: Iterable[Transfer | Analysis]) -> list[str]:
     frozen = {
         cell.encoder.family
         for cell in cells
-        if isinstance(cell, Transfer)
-        and not isinstance(cell, Segmentation)
-        and cell.protocol != "finetune"
+        if isinstance(cell, Transfer) and cell.task.holds == "shapes" and cell.protocol_spec.frozen
     }
     weak = " and ".join(title(name) for name in WEAK_UNTRAINED if name in frozen)
     line = (

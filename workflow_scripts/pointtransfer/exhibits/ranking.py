@@ -1,4 +1,4 @@
-"""The grid's arms on one target, in order of their validation scores. No test result sways it."""
+"""The grid's seed groups on one target, by their validation scores. No test result sways it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,37 +7,43 @@ from typing import Any
 from pointtransfer.cells.training import Transfer
 from pointtransfer.core.records import read_record
 from pointtransfer.exhibits.intervals import Sample, is_behind
-from pointtransfer.exhibits.seed_groups import SeedGroup, controls_of, sample_of, seed_groups_of
-from pointtransfer.registry.components import PROTOCOLS
+from pointtransfer.exhibits.seed_groups import SeedGroup, controls_of, seed_groups_of
 
 WINNER, TIED, BEHIND = "winner", "too close to tell", "behind"
 
 
 @dataclass(frozen=True, eq=False)
 class Candidate:
-    arm: SeedGroup
+    group: SeedGroup
     validation: Sample
     test: Sample | None
 
     @property
     def best_cell(self) -> Transfer:
         """Of its seeds, the best on validation."""
-        return self.arm.cells[self.validation.values.argmax()]
+        return self.group.cells[self.validation.values.argmax()]
 
 
 class Ranking:
     def __init__(self, cells: Sequence[Transfer], shows_test: bool) -> None:
         assert all(cell.scored_on.splits == ("validation",) for cell in cells)
         self.cells, self.target, self.metric = cells, cells[0].scored_on, cells[0].metrics[0]
-        arms = seed_groups_of(cells)
-        by_arm = {arm: self._candidate(arm, shows_test) for arm in arms}
-        self.controls = {by_arm[a]: by_arm[control] for a, control in controls_of(arms).items()}
-        self.candidates = sorted(by_arm.values(), key=_place)
+        self.task = cells[0].task
+        groups = seed_groups_of(cells)
+        by_group = {group: self._candidate(group, shows_test) for group in groups}
+        self.controls = {
+            by_group[a]: by_group[control] for a, control in controls_of(groups).items()
+        }
+        self.candidates = sorted(by_group.values(), key=_place)
         self.winner, *others = self.candidates
         best = self.winner.validation
         self.verdicts = {self.winner: WINNER} | {
             one: BEHIND if is_behind(one.validation, best, len(others)) else TIED for one in others
         }
+
+    @property
+    def metric_title(self) -> str:
+        return self.task.metrics.get(self.metric, self.metric)
 
     @property
     def tied(self) -> list[Candidate]:
@@ -57,11 +63,11 @@ class Ranking:
         record = read_record(self.chosen)
         return record | record["test"] if self.winner.test else record
 
-    def _candidate(self, arm: SeedGroup, shows_test: bool) -> Candidate:
-        records, test = arm.outcomes(), None
+    def _candidate(self, group: SeedGroup, shows_test: bool) -> Candidate:
+        records, test = list(map(read_record, group.cells)), None
         if shows_test and "test" in records[0]:
-            test = sample_of([record["test"] for record in records], self.metric, self.target)
-        return Candidate(arm, sample_of(records, self.metric, self.target), test)
+            test = group.sample_of([record["test"] for record in records], self.metric)
+        return Candidate(group, group.sample_of(records, self.metric), test)
 
 
 def rankings(cells: Sequence[Transfer], shows_test: bool) -> list[Ranking]:
@@ -70,7 +76,7 @@ def rankings(cells: Sequence[Transfer], shows_test: bool) -> list[Ranking]:
 
 
 def _place(candidate: Candidate) -> tuple[float, bool, int]:
-    """Equal scores go to the simpler arm. Measured times would differ from run to run."""
-    arm = candidate.arm
-    protocol = PROTOCOLS.index(arm.first.protocol)
-    return -round(candidate.validation.mean, 9), not arm.is_control, protocol
+    """Equal scores go to the simpler candidate. Measured times would differ from run to run."""
+    group = candidate.group
+    protocol = group.first.task.protocols.index(group.first.protocol_spec)
+    return -round(candidate.validation.mean, 9), not group.is_control, protocol

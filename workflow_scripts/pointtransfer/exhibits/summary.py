@@ -1,16 +1,16 @@
 """An exhibit's scores over seeds, and what a reader must know to read them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from statistics import fmean, stdev
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from pointtransfer.cells.training import Segmentation, Transfer
+from pointtransfer.cells.training import Transfer
 from pointtransfer.core.records import read_brief
 from pointtransfer.exhibits.by_backbone import seeds_of, seeds_said
 from pointtransfer.exhibits.collapse import collapses
-from pointtransfer.exhibits.metrics import Score, read_scores
+from pointtransfer.exhibits.metrics import score_of
 from pointtransfer.exhibits.notes import describe, notes
-from pointtransfer.exhibits.rows import rounded
+from pointtransfer.exhibits.rows import data_kind, rounded
 from pointtransfer.exhibits.style import dataset_title, plus_minus, title
 
 
@@ -39,16 +39,15 @@ def as_entry(values: Sequence[float]) -> str:
     return f"{fmean(values):.1f}{plus_minus(spread(values))}" if values else ""
 
 
-def as_numbers(row: Sequence[Sequence[float]]) -> tuple[list[float | None], list[float | None]]:
-    """The means and the standard deviations of a row's entries, for its CSV."""
-    means = [rounded(fmean(values)) if values else None for values in row]
-    return means, [rounded(spread(values)) for values in row]
+def as_numbers(entries: Mapping[str, Sequence[float]]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """For a row of a CSV, by column: the entries' means, and their standard deviations."""
+    means = {name: rounded(fmean(values)) if values else None for name, values in entries.items()}
+    return means, {f"{name}/sd": rounded(spread(values)) for name, values in entries.items()}
 
 
 class Summary:
     def __init__(self, cells: Sequence[Transfer]) -> None:
         self.cells = cells
-        self.scores: list[Score] = []
         self.values: dict[tuple[Row, Column], list[float]] = {}
         self.cell_at: dict[tuple[Row, Column], Transfer] = {}  # of any one seed
         sources = {cell.encoder.source_name for cell in cells} - {""}
@@ -62,26 +61,29 @@ class Summary:
             swept = dict([*cell.values.network, *cell.values.pretraining]).items()
             variant += [f"{key}={value}" for key, value in swept if key != "regularised_layer"]
             of_protocol = ", ".join(map("=".join, cell.values.protocol))
-            scores = {score.metric: score for score in read_scores([cell])}
-            for score in (scores[metric] for metric in cell.metrics):
-                self.scores.append(score)
-                layer = cell.encoder.regularised_layer
-                row = Row(score.backbone, score.strategy, layer, ", ".join(variant))
-                corruption = marks.get("corruption")
+            encoder, corruption = cell.encoder, marks.get("corruption")
+            row = Row(
+                encoder.family, encoder.strategy, encoder.regularised_layer, ", ".join(variant)
+            )
+            for metric in cell.metrics:
                 column = Column(
-                    score.target, score.protocol, cell.layer, score.metric, corruption, of_protocol
+                    cell.scored_on.name, cell.protocol, cell.layer, metric, corruption, of_protocol
                 )
-                self.values.setdefault((row, column), []).append(score.value)
+                self.values.setdefault((row, column), []).append(score_of(cell, metric))
                 self.cell_at[row, column] = cell
         self.rows = list(dict.fromkeys(row for row, _ in self.values))
         self.columns = list(dict.fromkeys(column for _, column in self.values))
-        self.generated = any(cell.generated for cell in cells)
         (self.split,) = cells[0].scored_on.splits
         self.seeds = seeds_of(cells)  # by backbone
 
     def across(self, row: Row) -> list[list[float]]:
         """Each column's values. There are none where it was not run."""
         return [self.values.get((row, column), []) for column in self.columns]
+
+    def about(self, backbone: str) -> dict[str, object]:
+        """The columns of a CSV that say what a row's numbers rest on."""
+        data = data_kind(any(cell.generated for cell in self.cells))
+        return {"split": self.split, "seeds": self.seeds[backbone], "data": data}
 
     def target_title(self, target: str) -> str:
         shapes = next(cell.scored_on for cell in self.cells if cell.scored_on.name == target)
@@ -112,9 +114,15 @@ class Summary:
     @property
     def notes(self) -> list[str]:
         lines = notes(self.cells, f"Percent of the {self.split} split; {seeds_said(self.cells)}.")
-        if segmented := [c for c in self.cells if isinstance(c, Segmentation) and not c.areas]:
-            rooms = "Rooms: {fitted_shapes} trained on, {scored_shapes} scored."
-            lines.append(rooms.format_map(read_brief(segmented[0])))
+        # Scenes and frames are few. A cell that names its own training area has another count.
+        whole = (
+            c for c in self.cells if c.task.holds != "shapes" and "train_area" not in c.variant
+        )
+        for unit, cell in {cell.task.unit: cell for cell in reversed(list(whole))}.items():
+            sizes = "{fitted_shapes} trained on, {scored_shapes} scored".format_map(
+                read_brief(cell)
+            )
+            lines.append(f"{unit.capitalize()}s: {sizes}.")
         swept = [cell.encoder for cell in self.cells if "batch_size" in dict(cell.marks)]
         if swept and (shapes := read_brief(swept[0])["shapes"]) < max(
             int(dict(encoder.marks)["batch_size"]) for encoder in swept

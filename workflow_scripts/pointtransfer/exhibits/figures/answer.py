@@ -10,34 +10,37 @@ from matplotlib.lines import Line2D
 
 from pointtransfer.cells.exhibits import AnswerFigure
 from pointtransfer.core.resources import Resources
-from pointtransfer.exhibits.comparisons import ends
+from pointtransfer.exhibits.comparisons import statistics
 from pointtransfer.exhibits.figures.canvas import PAGE_INCHES, new_canvas, write_figure
 from pointtransfer.exhibits.findings import ONE_SEED
 from pointtransfer.exhibits.intervals import Sample
 from pointtransfer.exhibits.notes import describe, notes
 from pointtransfer.exhibits.ranking import BEHIND, Candidate, Ranking, rankings
-from pointtransfer.exhibits.rows import data_kind
-from pointtransfer.exhibits.style import COLOURS, duration, metric_title
+from pointtransfer.exhibits.rows import data_kind, frame_of, rounded
+from pointtransfer.exhibits.style import COLOURS, duration
 
 MOST_ROWS = 20
 INCHES_A_LINE = 0.11
 SPLITS = ("validation", "test")
+COLUMNS = ["target", "candidate", "split", "seed", "value", "data"]
 
 
 def run(cell: AnswerFigure, resources: Resources) -> None:
     ranked = rankings(cell.transfers, cell.shows_test)
-    rows: list[list[object]] = [["target", "candidate", "split", "seed", "value", "data"]]
-    for one in (one for ranking in ranked for one in ranking.candidates[:MOST_ROWS]):
-        about = [one.arm.first.scored_on.name, one.arm.title]
-        data = data_kind(one.arm.first.generated)
-        for split in (split for split in SPLITS if getattr(one, split)):
-            for seeded, value in zip(one.arm.cells, getattr(one, split).values, strict=True):
-                rows.append([*about, split, seeded.encoder.seed, round(value, 2), data])
-    write_figure(cell, lambda: draw(ranked), rows)
+    rows = [
+        [ranking.target.name, one.group.title, split, seeded.encoder.seed, rounded(value), data]
+        for ranking in ranked
+        for one in ranking.candidates[:MOST_ROWS]
+        for data in [data_kind(one.group.first.generated)]
+        for split in SPLITS
+        if (sample := getattr(one, split))
+        for seeded, value in zip(one.group.cells, sample.values, strict=True)
+    ]
+    write_figure(cell, lambda: draw(ranked), frame_of(rows, COLUMNS))
 
 
 def draw(ranked: Sequence[Ranking]) -> Canvas:
-    seeds = len(ranked[0].winner.arm.cells)
+    seeds = len(ranked[0].winner.group.cells)
     measured = "Means with 95% intervals; the cost is in brackets. "
     measured += f"Ticks mark the {seeds} seeds." if seeds > 1 else ONE_SEED
     footnote = notes([cell for ranking in ranked for cell in ranking.cells], measured)
@@ -66,7 +69,7 @@ def _draw_panel(panel: Axes, ranking: Ranking, split: str) -> None:
     shown = ranking.candidates[:MOST_ROWS]
     for row, one in enumerate(shown):
         if sample := getattr(one, split):
-            tint = COLOURS[one.arm.first.encoder.strategy]
+            tint = COLOURS[one.group.first.encoder.strategy]
             _draw_sample(panel, row, sample, tint, ranking.verdicts[one] == BEHIND)
             if control := ranking.controls.get(one):
                 panel.plot(getattr(control, split).mean, row, "x", color="0.2", markersize=4)
@@ -78,17 +81,17 @@ def _draw_panel(panel: Axes, ranking: Ranking, split: str) -> None:
     if split == "validation":
         panel.set_title(textwrap.fill(heading, 50), loc="right", fontsize=8, weight="bold")
     panel.set_ylim(len(shown) - 0.4, -0.6)
-    panel.set_xlabel(f"{split.capitalize()} {metric_title(ranking.metric)} (%)", fontsize=7)
+    panel.set_xlabel(f"{split.capitalize()} {ranking.metric_title} (%)", fontsize=7)
     panel.tick_params("y", length=0)
     panel.grid(axis="x", color="0.9", linewidth=0.6)
 
 
 def _label(one: Candidate) -> str:
-    return f"{textwrap.fill(one.arm.title, 44, max_lines=3)} ({duration(one.arm.seconds)})"
+    return f"{textwrap.fill(one.group.title, 44, max_lines=3)} ({duration(one.group.seconds)})"
 
 
 def _draw_sample(panel: Axes, row: int, sample: Sample, tint: str, is_hollow: bool) -> None:
-    low, high = ends(sample)
+    *_, low, high = statistics(sample)
     if low is not None and high is not None:
         panel.plot([low, high], [row, row], color=tint, linewidth=1.2)
     if len(sample.values) > 1:

@@ -12,7 +12,8 @@ from matplotlib.patches import Patch
 from pointtransfer.cells.exhibits import Figure
 from pointtransfer.core.resources import Resources
 from pointtransfer.exhibits.figures.canvas import PAGE_INCHES, new_canvas, write_figure
-from pointtransfer.exhibits.metrics import as_rows
+from pointtransfer.exhibits.metrics import score_rows
+from pointtransfer.exhibits.rows import frame_of
 from pointtransfer.exhibits.style import COLOURS, title
 from pointtransfer.exhibits.summary import Column, Summary, spread
 
@@ -23,8 +24,10 @@ MOST_INCHES = 200
 
 
 def run(cell: Figure, resources: Resources) -> None:
-    summary = Summary(cell.transfers)
-    write_figure(cell, lambda: draw(summary), as_rows(summary.scores))
+    rows = [
+        row for one in cell.transfers for row in score_rows(one) if row["metric"] in one.metrics
+    ]
+    write_figure(cell, lambda: draw(Summary(cell.transfers)), frame_of(rows))
 
 
 def draw(summary: Summary) -> Canvas:

@@ -1,15 +1,16 @@
 """What all figures share: their type, their footnote and their files."""
 
 import textwrap
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 
 import matplotlib
+import pandas as pd
 from matplotlib.figure import Figure as Canvas
 
 from pointtransfer.cells.exhibits import Figure
 from pointtransfer.core.files import replacing
 from pointtransfer.core.records import write_record
-from pointtransfer.exhibits.rows import write_csv
+from pointtransfer.exhibits.rows import write_frame
 
 PAGE_INCHES = 5.5  # the column of a one-column paper, so that type prints at its own size
 INCHES_A_LINE = 0.12
@@ -17,7 +18,7 @@ MOST_PIXELS = 16_000  # a side; browsers and Matplotlib refuse much more
 
 
 def write_figure(
-    cell: Figure, draw: Callable[[], Canvas], rows: Iterable[Sequence[object]], **noted: object
+    cell: Figure, draw: Callable[[], Canvas], rows: pd.DataFrame, **noted: object
 ) -> None:
     """Its pictures, the CSV of what they plot, and its record."""
     with matplotlib.rc_context(
@@ -37,7 +38,7 @@ def write_figure(
         for suffix in ("png", "pdf"):
             with replacing(cell.file(suffix)) as draft:
                 canvas.savefig(draft, dpi=min(200, MOST_PIXELS / max(canvas.get_size_inches())))
-    write_csv(cell.file("csv"), rows)
+    write_frame(cell.file("csv"), rows)
     write_record(cell, **noted)
 
 

@@ -12,18 +12,21 @@ from pointtransfer.data.detection.prepared import Frame, Frames
 from pointtransfer.exhibits.figures.canvas import PAGE_INCHES, new_canvas, write_figure
 from pointtransfer.exhibits.figures.scene_boxes import draw_scene
 from pointtransfer.exhibits.notes import describe, notes
-from pointtransfer.exhibits.rows import data_kind
+from pointtransfer.exhibits.rows import data_kind, frame_of
 from pointtransfer.exhibits.seed_groups import seed_groups_of
 from pointtransfer.exhibits.style import title
 from pointtransfer.tasks.detection.found import Found, load_found
 
 LEAST_SCORE = 0.5
-BOX_COLUMNS = ("x", "y", "z", "length", "width", "height", "yaw")
+BOX = ("x", "y", "z", "length", "width", "height", "yaw")
+COLUMNS = ["frame", "from", "class", "score", *BOX, "data"]
 
 
 def run(cell: Figure, resources: Resources) -> None:
     shown = [
-        arm.first for arm in seed_groups_of(cell.transfers) if isinstance(arm.first, Detection)
+        group.first
+        for group in seed_groups_of(cell.transfers)
+        if isinstance(group.first, Detection)
     ]
     scored = shown[0].scored_on
     frames = Frames.open(scored.prepared.folder, scored.splits)
@@ -32,13 +35,13 @@ def run(cell: Figure, resources: Resources) -> None:
     found = {one: boxes.where(boxes.scores >= LEAST_SCORE) for one, boxes in found.items()}
 
     truth = Found(frame.boxes, frame.labels, np.ones(len(frame.labels)))
-    rows: list[list[object]] = [["frame", "from", "class", "score", *BOX_COLUMNS, "data"]]
+    rows = []
     data = data_kind(any(one.generated for one in shown))
     for origin, boxes in [("truth", truth), *((c.encoder.strategy, f) for c, f in found.items())]:
         for box, label, score in zip(*boxes, strict=True):
             numbers = (round(float(value), 3) for value in (score, *box))
             rows.append([frame.id, origin, frames.classes[label], *numbers, data])
-    write_figure(cell, lambda: _draw(frame, frames.classes, found), rows)
+    write_figure(cell, lambda: _draw(frame, frames.classes, found), frame_of(rows, COLUMNS))
 
 
 def _typical(frames: Frames) -> int:

@@ -8,6 +8,7 @@ from pointtransfer.cells.exhibits import Exhibit
 from pointtransfer.cells.training import InnerSvms, Transfer
 from pointtransfer.config.schema import Schedule
 from pointtransfer.core.records import read_brief
+from pointtransfer.exhibits.metrics import score_of
 
 
 class Point(NamedTuple):
@@ -28,17 +29,13 @@ class Plot(NamedTuple):
     remarks: Callable[[Exhibit], list[str]]
 
 
-def _accuracy(cell: Transfer) -> float:
-    return read_brief(cell)["metrics"]["accuracy"]
-
-
 def _layers(exhibit: Exhibit) -> Iterator[Point]:
     inner = [cell for cell in exhibit.transfers if isinstance(cell, InnerSvms)]
     depths = {cell.encoder.backbone: read_brief(cell)["depth"] for cell in inner}
     for cell in exhibit.transfers:
         if cell.layer:
             depth = depths[cell.encoder.backbone]
-            yield Point(cell, 1 if cell.layer == "first" else depth, _accuracy(cell))
+            yield Point(cell, 1 if cell.layer == "first" else depth, score_of(cell, "accuracy"))
         else:
             for layer, accuracy in read_brief(cell)["accuracy_by_layer"].items():
                 yield Point(cell, int(layer), accuracy)
@@ -53,13 +50,13 @@ def _drift(exhibit: Exhibit) -> Iterator[Point]:
 
 def _labels(exhibit: Exhibit) -> Iterator[Point]:
     for cell in exhibit.transfers:
-        yield Point(cell, read_brief(cell)["fitted_shapes"], _accuracy(cell))
+        yield Point(cell, read_brief(cell)["fitted_shapes"], score_of(cell, "accuracy"))
 
 
 def _density(exhibit: Exhibit) -> Iterator[Point]:
     for cell in exhibit.transfers:
         record = read_brief(cell)
-        yield Point(cell, record.get("scored_points", record["points"]), _accuracy(cell))
+        yield Point(cell, record.get("scored_points", record["points"]), score_of(cell, "accuracy"))
 
 
 def _compute(exhibit: Exhibit) -> Iterator[Point]:
@@ -70,12 +67,12 @@ def _compute(exhibit: Exhibit) -> Iterator[Point]:
         spent = a_shape["finetune"] * read_brief(cell)["fitted_shapes"] * cell.schedule.epochs
         if plan := cell.encoder.pretraining:
             spent += a_shape["pretrain"] * read_brief(cell.encoder)["shapes"] * plan.schedule.epochs
-        yield Point(cell, round(spent), _accuracy(cell))
+        yield Point(cell, round(spent), score_of(cell, "accuracy"))
 
 
 def _of_labels(exhibit: Exhibit) -> list[str]:
     lines = ["A seed's subsets are nested and stratified, and the same for every strategy."]
-    trained = (cell.few_labels for cell in exhibit.transfers if cell.protocol != "svm")
+    trained = (cell.few_labels for cell in exhibit.transfers if cell.protocol_spec.trains)
     if few := next(filter(None, trained), None):
         steps = "as many steps as" if few.steps == 1 else f"at least {few.steps:.0%} of the steps"
         lines.append(

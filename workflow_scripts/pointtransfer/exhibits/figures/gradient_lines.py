@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from itertools import cycle, product
 
 import numpy as np
+import pandas as pd
 from matplotlib.figure import Figure as Canvas
 from matplotlib.ticker import LogLocator, NullFormatter
 
@@ -25,15 +26,14 @@ INCHES_AN_AXIS, INCHES_A_LAYER = 0.6, 0.12  # so that the layers' numbers stay a
 
 
 def run(cell: Figure, resources: Resources) -> None:
-    names = cell.analyses[0].labels
-    norms = ["gradient_norm", "weight_norm", "product"]
-    rows: list[list[object]] = [[*names, "layer", "map", *norms]]
-    for shown in cell.analyses:
-        record = read_record(shown)
-        columns = (record[key] for key in ("layers", "maps", "gradient_norms", "weight_norms"))
-        for layer, name, gradient, weight in zip(*columns, strict=True):
-            rows.append([*shown.labels.values(), layer, name, gradient, weight, gradient * weight])
+    rows = pd.concat(pd.DataFrame(shown.labels | _norms(shown)) for shown in cell.analyses)
+    rows["product"] = rows.gradient_norm * rows.weight_norm
     write_figure(cell, lambda: draw(cell.analyses), rows)
+
+
+def _norms(cell: Analysis) -> dict[str, list]:
+    record = read_record(cell)
+    return {name: record[f"{name}s"] for name in ("layer", "map", "gradient_norm", "weight_norm")}
 
 
 def draw(cells: Sequence[Analysis]) -> Canvas:

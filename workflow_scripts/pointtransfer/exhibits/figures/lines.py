@@ -16,7 +16,7 @@ from pointtransfer.exhibits.collapse import collapses
 from pointtransfer.exhibits.figures.canvas import PAGE_INCHES, new_canvas, write_figure
 from pointtransfer.exhibits.figures.further_plots import LAYER, PLOTS, Point
 from pointtransfer.exhibits.notes import describe, notes
-from pointtransfer.exhibits.rows import data_kind, names_of
+from pointtransfer.exhibits.rows import data_kind, frame_of, names_of
 from pointtransfer.exhibits.style import COLOURS, title
 from pointtransfer.registry.components import SCRATCH
 
@@ -26,11 +26,12 @@ LEAST_PANEL_INCHES, ROW_INCHES = 1.1, 1.6
 def run(cell: Figure, resources: Resources) -> None:
     plot = PLOTS[cell.name]
     points = list(plot.points(cell))
-    names = [*names_of(points[0].cell), "split", "seed", "data", plot.x.column, plot.y.column]
-    rows: list[Sequence[object]] = [names]
-    for shown, x, y in points:
-        about = [*shown.scored_on.splits, shown.encoder.seed, data_kind(shown.generated)]
-        rows.append([*names_of(shown).values(), *about, x, y and round(y, 4)])
+    rows = frame_of(
+        names_of(shown)
+        | {"split": shown.scored_on.splits[0], "seed": shown.encoder.seed}
+        | {"data": data_kind(shown.generated), plot.x.column: x, plot.y.column: y and round(y, 4)}
+        for shown, x, y in points
+    )
     write_figure(cell, lambda: draw(cell, points), rows)
 
 

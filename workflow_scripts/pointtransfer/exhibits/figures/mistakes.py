@@ -19,10 +19,11 @@ from pointtransfer.data.shapes import open_shapes
 from pointtransfer.exhibits.figures.canvas import PAGE_INCHES, new_canvas, write_figure
 from pointtransfer.exhibits.notes import describe, notes
 from pointtransfer.exhibits.ranking import Ranking
-from pointtransfer.exhibits.rows import data_kind
+from pointtransfer.exhibits.rows import data_kind, frame_of
 from pointtransfer.exhibits.style import counted
 
 MOST_CLASSES, MOST_NUMBERED = 55, 20
+COLUMNS = ["id", "class", "predicted", "count"]
 RIGHT, WRONG = (0.62, 0.62, 0.62), (0.84, 0.37, 0.0)
 
 
@@ -39,7 +40,7 @@ def run(cell: Mistakes, resources: Resources) -> None:
     of_rooms = "confusions" in outcome
     worst = list((_worst_rooms if of_rooms else _worst_shapes)(outcome, shapes))
     measured = (
-        f"{ranking.winner.arm.title}, on the {ranking.last_split} split of {describe(shapes)}; "
+        f"{ranking.winner.group.title}, on the {ranking.last_split} split of {describe(shapes)}; "
         f"seed {chosen.encoder.seed} alone."
     )
     if of_rooms:
@@ -51,8 +52,7 @@ def run(cell: Mistakes, resources: Resources) -> None:
         measured += "; the most confident come first." if wrong else "."
 
     errors = _room_errors(outcome) if of_rooms else _shape_errors(outcome)
-    rows: list[list[object]] = [["id", "class", "predicted", "count", "data"]]
-    rows += [[*error, data_kind(chosen.generated)] for error in errors]
+    rows = frame_of(errors, COLUMNS).assign(data=data_kind(chosen.generated))
     footnote, listing = notes([chosen], measured), [[one.name, one.fault] for one in worst]
     write_figure(cell, lambda: draw(outcome, worst, footnote), rows, listing=listing)
 
@@ -116,11 +116,11 @@ def _worst_shapes(outcome: dict[str, Any], selection: Selection) -> Iterator[Mis
 
 def _worst_rooms(outcome: dict[str, Any], selection: Selection) -> Iterator[Mistake]:
     rooms = Rooms.open(selection.prepared.folder)
-    for place, glimpse in zip(outcome["worst"], outcome["glimpses"], strict=True):
+    for place, preview in zip(outcome["worst"], outcome["glimpses"], strict=True):
         name, counts = outcome["ids"][place], np.array(outcome["confusions"][place])
-        start, end = rooms.bounds[glimpse["room"]]
-        rows = slice(start, end, glimpse["every"])
-        predicted = np.frombuffer(bytes.fromhex(glimpse["predicted"]), np.uint8)
+        start, end = rooms.bounds[preview["room"]]
+        rows = slice(start, end, preview["every"])
+        predicted = np.frombuffer(bytes.fromhex(preview["predicted"]), np.uint8)
         is_wrong = (rooms.labels[rows] != predicted) & (rooms.labels[rows] < len(rooms.classes))
         picture = pictures.of_room(rooms.points[rows], np.where(is_wrong[:, None], WRONG, RIGHT))
         yield Mistake(name, f"{1 - counts.trace() / counts.sum():.0%} of points wrong", picture)

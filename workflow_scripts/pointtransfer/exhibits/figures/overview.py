@@ -6,6 +6,7 @@ from pointtransfer.cells.exhibits import Overview
 from pointtransfer.core.resources import Resources
 from pointtransfer.exhibits.figures.canvas import PAGE_INCHES, new_canvas, write_figure
 from pointtransfer.exhibits.notes import GENERATED
+from pointtransfer.exhibits.rows import frame_of
 from pointtransfer.exhibits.style import COLOURS, dataset_title, title
 
 HEADINGS = {
@@ -18,8 +19,8 @@ HEADINGS = {
 
 
 def run(cell: Overview, resources: Resources) -> None:
-    rows = [[axis, name] for axis, names in cell.axes for name in names]
-    write_figure(cell, lambda: draw(cell), [["axis", "name"], *rows])
+    rows = frame_of({"axis": axis, "name": name} for axis, names in cell.axes for name in names)
+    write_figure(cell, lambda: draw(cell), rows)
 
 
 def draw(cell: Overview) -> Canvas:

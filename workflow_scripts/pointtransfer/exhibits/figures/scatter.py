@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from itertools import cycle
 
 import numpy as np
+import pandas as pd
 from matplotlib.figure import Figure as Canvas
 
 from pointtransfer.cells.analysis import Analysis
@@ -18,13 +19,15 @@ MARKERS = "os^Dv"  # with nine colours, 45 classes differ
 
 
 def run(cell: Figure, resources: Resources) -> None:
-    names = cell.analyses[0].labels
-    rows: list[list[object]] = [[*names, "id", "class", "x", "y"]]
-    for shown in cell.analyses:
-        record = read_record(shown)
-        shapes = zip(record["ids"], record["classes"], record["places"], strict=True)
-        rows += [[*shown.labels.values(), name, label, *place] for name, label, place in shapes]
-    write_figure(cell, lambda: draw(cell.analyses), rows)
+    write_figure(cell, lambda: draw(cell.analyses), pd.concat(map(_places, cell.analyses)))
+
+
+def _places(cell: Analysis) -> pd.DataFrame:
+    record = read_record(cell)
+    x, y = np.transpose(record["places"])
+    return pd.DataFrame(
+        cell.labels | {"id": record["ids"], "class": record["classes"], "x": x, "y": y}
+    )
 
 
 def draw(cells: Sequence[Analysis]) -> Canvas:
@@ -39,12 +42,13 @@ def draw(cells: Sequence[Analysis]) -> Canvas:
     for cell in cells:
         row, column = cell.encoder.strategy, cell.encoder.backbone
         row, column = (row, column) if row in down else (column, row)
-        panel, record = axes[down.index(row), across.index(column)], read_record(cell)
-        places, classes = np.array(record["places"]), np.array(record["classes"])
-        for name, colour, marker in zip(np.unique(classes), cycle(CLASS_COLOURS), cycle(MARKERS)):
+        panel = axes[down.index(row), across.index(column)]
+        looks = cycle(CLASS_COLOURS), cycle(MARKERS)
+        for (name, own), colour, marker in zip(
+            _places(cell).groupby("class"), *looks, strict=False
+        ):
             label = f" {name}"  # Matplotlib leaves out a label that starts with "_"
-            x, y = places[classes == name].T
-            panel.scatter(x, y, s=5, c=colour, marker=marker, linewidths=0, label=label)
+            panel.scatter(own.x, own.y, s=5, c=colour, marker=marker, linewidths=0, label=label)
         panel.set(xticks=[], yticks=[])
         panel.spines[:].set(visible=True, color="0.8")
     for panel, name in zip(axes[0], across, strict=True):

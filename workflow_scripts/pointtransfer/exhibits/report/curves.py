@@ -62,15 +62,15 @@ def panels(encoders: Iterable[Encoder], cells: Iterable[Transfer]) -> dict[str, 
         held_out = bool(first.pretraining and first.pretraining.holds_out_validation)
         stage = f"Pre-training on {source}" + ", with validation held out" * held_out
         add(stage, [first, *rest], first, _marks_in_path(first))
-    arms = seed_groups_of(cells)
-    sources = {arm.first.encoder.source_name for arm in arms} - {""}
-    for arm in arms:
-        cell, variant = arm.first, arm.variant
+    groups = seed_groups_of(cells)
+    sources = {group.first.encoder.source_name for group in groups} - {""}
+    for group in groups:
+        cell, variant = group.first, group.variant
         stage = f"{title(cell.protocol)} on {describe(cell.fitted_on)}"
         stage += ", with validation held out" * bool(variant.pop("split", None))
-        if len(sources) > 1 and not arm.is_control:
+        if len(sources) > 1 and not group.is_control:
             variant["source"] = cell.encoder.source_name
-        add(stage, arm.cells, cell.encoder, variant)
+        add(stage, group.cells, cell.encoder, variant)
     return {stage: [_panel(*pair) for pair in own.items()] for stage, own in found.items()}
 
 

@@ -18,11 +18,12 @@ from pointtransfer.core.resources import Resources
 from pointtransfer.exhibits import published, style
 from pointtransfer.exhibits.by_backbone import listed, seeds_of
 from pointtransfer.exhibits.collapse import collapses
-from pointtransfer.exhibits.comparisons import Comparison
+from pointtransfer.exhibits.comparisons import COLUMNS
 from pointtransfer.exhibits.figures.canvas import PAGE_INCHES
 from pointtransfer.exhibits.notes import weak_controls
 from pointtransfer.exhibits.report import curves, origins
 from pointtransfer.exhibits.report.gains import against_controls
+from pointtransfer.exhibits.rows import frame_of
 
 
 def run(cell: Report, resources: Resources) -> None:
@@ -38,7 +39,7 @@ def run(cell: Report, resources: Resources) -> None:
         for name, parts in groupby(cell.exhibits, attrgetter("name"))
     }
     findings = [one for parts in exhibits.values() for part in parts for one in part["findings"]]
-    comparisons = [Comparison(*row) for row in read_record(cell.metrics)["comparisons"]]
+    comparisons = frame_of(read_record(cell.metrics)["comparisons"], COLUMNS)
     printed = {
         published.key_of(one, metric): found
         for one in cell.metrics.shows
@@ -62,7 +63,7 @@ def run(cell: Report, resources: Resources) -> None:
         exhibits=exhibits,
         curves=curves.panels(encoders, cell.metrics.shows),
         plot=(curves.WIDTH, curves.HEIGHT),
-        comparisons=comparisons,
+        comparisons=list(comparisons.itertuples(index=False)),
         weak_controls=weak_controls(cell.metrics.shows),
         strips=read_record(cell.samples)["strips"] if cell.samples else [],
         datasets=origins.datasets(shown),

@@ -1,6 +1,6 @@
 """A table of scores: a row for each encoder, a column for each target and protocol."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict
 from itertools import groupby
 
@@ -10,7 +10,7 @@ from pointtransfer.core.records import write_record
 from pointtransfer.core.resources import Resources
 from pointtransfer.exhibits.findings import Finding
 from pointtransfer.exhibits.published import DIFFERS, Printed, credit, departures, printed_for
-from pointtransfer.exhibits.rows import data_kind, write_csv
+from pointtransfer.exhibits.rows import frame_of, write_frame
 from pointtransfer.exhibits.summary import Column, Row, Summary, as_entry, as_numbers
 from pointtransfer.exhibits.tables.latex import as_latex
 from pointtransfer.exhibits.tables.markup import Layout, as_markdown, finding_as_markdown
@@ -23,12 +23,12 @@ def run(cell: Table, resources: Resources) -> None:
 
 def write_table(
     cell: Table,
-    numbers: Sequence[Sequence[object]],
+    numbers: Iterable[Mapping[str, object]],
     layouts: Sequence[Layout],
     findings: Sequence[Finding] = (),
 ) -> None:
     """Its three files, and the record from which the report shows it."""
-    write_csv(cell.file("csv"), numbers)
+    write_frame(cell.file("csv"), frame_of(numbers))
     markdown = [*map(finding_as_markdown, findings), *map(as_markdown, layouts)]
     write_text(cell.file("md"), "\n".join(markdown))
     write_text(cell.file("tex"), "\n".join(map(as_latex, layouts)))
@@ -69,25 +69,16 @@ def _authors(printed: dict[Column, Printed]) -> str:
     return " and ".join(dict.fromkeys(one.authors for one in printed.values()))
 
 
-def _numbers(summary: Summary) -> list[list[object]]:
+def _numbers(summary: Summary) -> Iterator[dict[str, object]]:
     """Means first and standard deviations last, so that a spreadsheet reads numbers."""
-    headings = ["/".join(filter(None, column)) for column in summary.columns]
-    data = data_kind(summary.generated)
+    names = {column: "/".join(filter(None, column)) for column in summary.columns}
     printed = _printed(summary)
-    # No prefix or suffix that picks our columns also picks these.
-    theirs = [*(f"published({name})" for name in headings), "published_by", "setting_differs"]
-    theirs *= any(printed.values())
-    spread_names = (f"{name}/sd" for name in headings)
-    lines: list[list[object]] = [
-        [*Row._fields, *headings, "split", "seeds", "data", *theirs, *spread_names]
-    ]
-    for row in summary.rows:
-        about = [summary.split, summary.seeds[row.backbone], data]
-        means, spreads = as_numbers(summary.across(row))
-        line: list[object] = [*row, *means, *about]
-        if theirs:
-            values = {column: one.value for column, one in printed[row].items()}
-            line += [*map(values.get, summary.columns), _authors(printed[row])]
-            line.append(" ".join(departures(printed[row].values())))
-        lines.append([*line, *spreads])
-    return lines
+    for row, own in printed.items():
+        means, spreads = as_numbers(dict(zip(names.values(), summary.across(row), strict=True)))
+        line = row._asdict() | means | summary.about(row.backbone)
+        if any(printed.values()):
+            # No prefix or suffix that picks our columns also picks these.
+            line |= {f"published({names[c]})": own[c].value if c in own else None for c in names}
+            line["published_by"] = _authors(own)
+            line["setting_differs"] = " ".join(departures(own.values()))
+        yield line | spreads
