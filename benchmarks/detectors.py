@@ -33,7 +33,9 @@ def real_frames(name: str, folder: Path) -> list[Frame]:
 def measure(folder: Path, name: str) -> None:
     torch.manual_seed(0)
     schedule = getattr(load_config({"scale": "paper"}), STAGES[name])
-    detector = resolve_name(components.DETECTORS[name])(build_backbone(name), schedule)
+    detector = resolve_name(components.DETECTORS[name].detector.code)(
+        build_backbone(name), schedule
+    )
     frames, optimizer = (
         real_frames(name, folder),
         build_optimizer([*detector.parameters()], schedule),

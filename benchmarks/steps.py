@@ -9,7 +9,7 @@ from timing import operations, peak, seconds
 from pointtransfer import build_backbone
 from pointtransfer.pretraining.pretrain import PretrainingTask
 from pointtransfer.pretraining.strategy import Source
-from pointtransfer.registry.components import ON_STRL_VIEWS, STRATEGIES
+from pointtransfer.registry.components import STRATEGIES
 from pointtransfer.tasks.classification.network import Classification
 from pointtransfer.transforms import augment
 from pointtransfer.transforms.batch import Batch
@@ -23,7 +23,7 @@ def measure(backbone: str, name: str, size: int, points: int) -> tuple[float, fl
     """Shapes a second, the share of a step that makes its batch, and the share of the peak."""
     encoder, labels = build_backbone(backbone), torch.randint(CLASSES, (size,))
     clouds = torch.nn.functional.normalize(torch.randn(size, points, 3), dim=-1) * torch.rand(3)
-    table = neighbour_table(clouds) if name in ON_STRL_VIEWS else None
+    table = neighbour_table(clouds) if name in ("strl", "simclr") else None
 
     def load() -> Batch:
         order = torch.randperm(size)

@@ -5,7 +5,7 @@ import pointtransfer as pt
 from plain_networks import LAYERS, PlainUnit, plain_copy
 from pointtransfer.models.units import BatchNorm, Unit
 from pointtransfer.ops import groups, kernels, memory
-from pointtransfer.registry.components import BACKBONES, DEPTHS
+from pointtransfer.registry.components import BACKBONES
 
 every_backbone = pytest.mark.parametrize("name", BACKBONES)
 
@@ -60,7 +60,7 @@ def test_every_layer_matches_the_plain_network(name, engine):
     torch.testing.assert_close(list(got.per_point.values()), expected)
     torch.testing.assert_close(list(got.pooled.values()), [layer.amax(1) for layer in expected])
     assert tuple(layer.shape[-1] for layer in expected) == ours.widths
-    assert ours.depth == DEPTHS[name]
+    assert ours.depth == BACKBONES[name].depth
     assert sum(layer.shape[1] == 40 for layer in expected) == ours.full_layers
     assert [xyz.shape[1] for xyz in got.xyz.values()] == [layer.shape[1] for layer in expected]
     weighted_sum(got.per_point.values()).backward()

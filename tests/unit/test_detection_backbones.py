@@ -7,7 +7,7 @@ import pointtransfer as pt
 from plain_networks import plain_copy
 from pointtransfer.models.abstraction import SetAbstraction
 from pointtransfer.models.lidar_voxels import Area
-from pointtransfer.registry.components import DEPTHS
+from pointtransfer.registry.components import DETECTORS
 
 
 def scrambled(network):
@@ -31,7 +31,7 @@ def seeded():
 def test_the_backbones_have_the_published_size(name, count):
     network = pt.build_backbone(name)
     assert sum(parameter.numel() for parameter in network.parameters()) == count
-    assert network.depth == DEPTHS[name]
+    assert network.depth == DETECTORS[name].depth
 
 
 @pytest.mark.parametrize("widths", [(5, 6), (5, 7, 4)])

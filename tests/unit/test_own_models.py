@@ -83,7 +83,7 @@ def transformer():
 
 
 def masked_task(encoder, layer=None):
-    own = PluginModel(Plugin.at(EXAMPLE), (("blocks", 1),), 1)
+    own = PluginModel(Plugin.at(EXAMPLE), (("blocks", 1),), None)
     return PretrainingTask(encoder, "masked", extend.Source(3, 48), layer, own)
 
 

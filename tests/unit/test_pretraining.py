@@ -15,7 +15,7 @@ from pointtransfer.pretraining.point_contrast import matching_points, one_per_si
 from pointtransfer.pretraining.pretrain import PretrainingTask
 from pointtransfer.pretraining.shape_contrast import nt_xent
 from pointtransfer.pretraining.strategy import Source
-from pointtransfer.registry.components import BACKBONES, DEPTHS, STRATEGIES
+from pointtransfer.registry.components import BACKBONES, STRATEGIES
 from pointtransfer.transforms.batch import Batch
 
 
@@ -130,7 +130,7 @@ def test_every_strategy_reaches_every_weight(backbone, objective, normals, engin
 @pytest.mark.parametrize("backbone", BACKBONES)
 def test_the_regulariser_reaches_its_layer_and_no_later_one(backbone):
     counts = []
-    for layer in range(1, DEPTHS[backbone] + 1):
+    for layer in range(1, BACKBONES[backbone].depth + 1):
         task, batch = task_and_batch(backbone, "supervised", layer)
         task(batch)["normals"].backward()
         reached = [p.grad is not None for p in task.encoder.parameters() if p.ndim > 1]

@@ -17,7 +17,7 @@ from pointtransfer.exhibits.figures import bars
 from pointtransfer.exhibits.summary import Summary
 from pointtransfer.pretraining.pretrain import PretrainingTask
 from pointtransfer.pretraining.strategy import Source
-from pointtransfer.registry.components import MAGNITUDES, STRATEGIES
+from pointtransfer.registry.components import STRATEGIES
 from pointtransfer.runner.plan import Plan
 from pointtransfer.studies.grid import grid_transfers
 from pointtransfer.studies.study import Study
@@ -223,4 +223,4 @@ def test_a_strategy_reads_exactly_the_magnitudes_listed_for_it(objective):
 
     other = {name: 1.5 if name == "scaling" else 0.2 for name in Magnitudes.model_fields}
     read = {name for name in other if not torch.equal(seen(), seen(**{name: other[name]}))}
-    assert read == set(MAGNITUDES[objective])
+    assert read == set(STRATEGIES[objective].magnitudes)

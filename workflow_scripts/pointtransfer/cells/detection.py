@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pointtransfer.cells.training import Transfer
 from pointtransfer.config.schema import DetectorSchedule
-from pointtransfer.registry import components
+from pointtransfer.registry.specs import DetectorSpec
 from pointtransfer.registry.tasks import task_named
 
 
@@ -17,12 +17,17 @@ class Detection(Transfer):
     schedule: DetectorSchedule
 
     @property
+    def detector(self) -> DetectorSpec:
+        assert self.encoder.spec.detector
+        return self.encoder.spec.detector
+
+    @property
     def code(self) -> tuple[str, ...]:
-        return self.job, components.DETECTORS[self.encoder.backbone]
+        return self.job, self.detector.code
 
     @property
     def metrics(self) -> tuple[str, ...]:
-        return ("map3d", "mapbev") if self.encoder.backbone == "pvrcnn" else ("map25", "map50")
+        return self.detector.metrics
 
     @property
     def found(self) -> Path:

@@ -3,25 +3,20 @@
 from dataclasses import dataclass
 
 from pointtransfer.cells.training import Encoder, Extraction
-from pointtransfer.registry.components import SCRATCH
+from pointtransfer.registry.components import IMAGE_NETWORK, SCRATCH
 
-IMAGE_BACKBONE = "efficientnet_b0"
+IMAGE_BACKBONE = IMAGE_NETWORK.name
 IMAGE_PIXELS = 224
 STAND_IN_PIXELS, STAND_IN_WIDTH = 32, 0.125
 
 
 @dataclass(frozen=True)
 class ImageEncoder(Encoder):
+    job = "pointtransfer.analysis.image_control:make_encoder"
+    spec = IMAGE_NETWORK
+
     trained: bool
     stand_in_size: int | None  # trained here on generated pictures this wide, in place of ImageNet
-
-    @property
-    def job(self) -> str:
-        return "pointtransfer.analysis.image_control:make_encoder"
-
-    @property
-    def code(self) -> tuple[str, ...]:
-        return (self.job,)
 
     @property
     def strategy(self) -> str:

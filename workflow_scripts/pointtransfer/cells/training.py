@@ -6,15 +6,19 @@ from functools import cached_property
 from pathlib import Path
 from typing import ClassVar, NamedTuple
 
-from pointtransfer.cells.data import DRIVES, SCANS, Normals, Prepare, Selection
+from pointtransfer.cells.data import Normals, Prepare, Selection
 from pointtransfer.config.schema import Magnitudes, Sampling, Schedule
 from pointtransfer.core.cell import INCIDENTAL, UNKEYED, Cell, Result
 from pointtransfer.registry import components
 from pointtransfer.registry.plugins import Plugin, PluginModel
+from pointtransfer.registry.specs import BackboneSpec, StrategySpec
 from pointtransfer.registry.tasks import Protocol, Task, task_named
 
 # What tells a cell from the one with the default settings, in its path and in metrics.csv.
 Variant = tuple[tuple[str, str], ...]
+
+# The module that pre-trains on each kind of source.
+_PRETRAINERS = {"shapes": "pretrain", "depth videos": "temporal", "drives": "lidar"}
 
 
 class Swept(NamedTuple):
@@ -46,8 +50,12 @@ class Pretraining:
     swept: Variant = field(default=(), metadata=UNKEYED)
 
     @property
+    def spec(self) -> StrategySpec:
+        return self.own.spec if self.own else components.STRATEGIES[self.objective]
+
+    @property
     def is_temporal(self) -> bool:
-        return self.source.prepared.origin.layout in (SCANS, DRIVES)
+        return self.source.holds != "shapes"
 
     @property
     def prepared(self) -> tuple[Prepare, ...]:
@@ -83,8 +91,13 @@ class Encoder(Result):
         return self.engines
 
     @property
+    def spec(self) -> BackboneSpec:
+        return self.own.spec if self.own else components.NETWORKS[self.backbone]
+
+    @property
     def family(self) -> str:
-        return components.family_of(self.backbone)
+        """The backbone, as tables name it."""
+        return self.spec.variant_of or self.backbone
 
     @property
     def marks(self) -> Variant:
@@ -94,17 +107,15 @@ class Encoder(Result):
 
     @property
     def job(self) -> str:
-        layout = self.source.prepared.origin.layout if self.source else ""
-        module = {"": "scratch", SCANS: "temporal", DRIVES: "lidar"}.get(layout, "pretrain")
+        module = _PRETRAINERS[self.source.holds] if self.source else "scratch"
         return f"pointtransfer.pretraining.{module}:run"
 
     @property
     def code(self) -> tuple[str, ...]:
-        code = [self.job] if self.own else [self.job, components.NETWORKS[self.backbone]]
+        code = [self.job, self.spec.code]
         if plan := self.pretraining:
-            code += [] if plan.own else [components.STRATEGIES[plan.objective]]
-            code += [components.REGULARISER] if plan.normals else []
-        return tuple(code)
+            code += [plan.spec.code, components.REGULARISER if plan.normals else None]
+        return tuple(filter(None, code))
 
     @property
     def methods(self) -> frozenset[str]:
@@ -133,7 +144,7 @@ class Encoder(Result):
     def regularised_layer(self) -> str | None:
         """As the published tables spell it."""
         layer = self.pretraining.regularised_layer if self.pretraining else None
-        if layer and layer == components.DEPTHS.get(self.backbone, components.LAST_LAYER):
+        if layer and layer == (self.spec.depth or components.LAST_LAYER):
             return "output"
         return str(layer) if layer else None
 
@@ -184,13 +195,29 @@ class Encoder(Result):
 
 
 @dataclass(frozen=True)
-class Transfer(Result):
-    job = "pointtransfer.tasks.classification.score:run"
-    task: ClassVar[Task] = task_named("classification")
+class OnTarget(Result):
+    """Something done with an encoder and two parts of a target."""
 
     encoder: Encoder
     fitted_on: Selection
     scored_on: Selection
+
+    @property
+    def uses_engines(self) -> tuple[tuple[str, str], ...]:
+        return self.encoder.engines
+
+    @property
+    def needs(self) -> tuple[Cell, ...]:
+        return self.encoder, self.fitted_on.prepared, *self.encoder.prepared
+
+
+@dataclass(frozen=True)
+class Transfer(OnTarget):
+    """An encoder's score on a task. Every task but classification has a subclass."""
+
+    job = "pointtransfer.tasks.classification.score:run"
+    task: ClassVar[Task] = task_named("classification")
+
     protocol: str
     schedule: Sampling  # a Schedule for the protocols that train
     layer: str | None  # "first" or "last", for the SVM
@@ -213,14 +240,6 @@ class Transfer(Result):
     def metrics(self) -> tuple[str, ...]:
         """Those that exhibits show."""
         return ("accuracy",)
-
-    @property
-    def uses_engines(self) -> tuple[tuple[str, str], ...]:
-        return self.encoder.engines
-
-    @property
-    def needs(self) -> tuple[Cell, ...]:
-        return self.encoder, self.fitted_on.prepared, *self.encoder.prepared
 
     @property
     def variant(self) -> dict[str, str]:
@@ -249,22 +268,11 @@ class Transfer(Result):
 
 
 @dataclass(frozen=True)
-class Extraction(Result):
+class Extraction(OnTarget):
     job = "pointtransfer.tasks.classification.features:run"
 
-    encoder: Encoder
-    fitted_on: Selection
-    scored_on: Selection
     marks: Variant = field(metadata=UNKEYED)
     swept: Variant = field(default=(), kw_only=True, metadata=UNKEYED)
-
-    @property
-    def uses_engines(self) -> tuple[tuple[str, str], ...]:
-        return self.encoder.engines
-
-    @property
-    def needs(self) -> tuple[Cell, ...]:
-        return self.encoder, self.fitted_on.prepared, *self.encoder.prepared
 
     @property
     def target(self) -> Path:
@@ -343,7 +351,7 @@ class Segmentation(Transfer):
     job = "pointtransfer.tasks.segmentation.score:run"
     task = task_named("segmentation")
 
-    voxel: float | None  # in metres, if the network takes whole rooms and not blocks
+    voxel: float | None  # in metres, if the network takes whole scenes and not blocks
     areas: tuple[int, int] | None = None  # one to train on and one to test on, if not the usual
     fresh_decoder: bool = False  # even if pre-training brings one
 

@@ -1,7 +1,7 @@
 """Every key of config.yaml, and the values it may take. docs/configuration.md describes them."""
 
 import importlib.util
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Generic, Literal, Self, TypeVar
 
@@ -39,6 +39,7 @@ from pointtransfer.core.installation import engine_installer
 from pointtransfer.engines import BUILT_IN, ENGINES
 from pointtransfer.registry import components
 from pointtransfer.registry.catalogue import Mirror
+from pointtransfer.registry.specs import StrategySpec
 
 DETECTION_STAGES = ("strl_votenet", "strl_pvrcnn", "strl_indoor", "strl_outdoor")
 
@@ -53,6 +54,14 @@ class Section(BaseModel):
             if key not in cls.model_fields:
                 raise ValueError(unknown("key", key, cls.model_fields))
         return values
+
+    @classmethod
+    def part_of(cls, section: "Section", keys: Iterable[str] | None = None) -> Self:
+        """Only these keys of a larger section, so that the others leave a cell as it is."""
+        return cls(**section.model_dump(include=set(cls.model_fields if keys is None else keys)))
+
+    def but(self, **changes: Any) -> Self:
+        return self.model_copy(update=changes)
 
 
 class Sampling(Section):
@@ -73,7 +82,7 @@ class Schedule(Sampling):
 
 
 class Magnitudes(Section):
-    """Of pre-training's views. `components.MAGNITUDES` says which strategy reads which."""
+    """Of pre-training's views. A strategy's spec says which it reads."""
 
     crop: Annotated[float, Field(ge=0.1, le=1), NUMBER] = 0.5
     scaling: Annotated[float, Field(ge=1, le=10), NUMBER] = 1.25
@@ -93,7 +102,7 @@ class PretrainSchedule(Schedule, Magnitudes):
 
 
 class RoomSchedule(Schedule):
-    """`points` and `batch_size` are of blocks. A network on voxels takes whole rooms."""
+    """`points` and `batch_size` are of blocks. The others are for a backbone of whole scenes."""
 
     rooms_a_batch: BatchSize
     voxel: Voxel
@@ -130,10 +139,10 @@ class ByStage(Section, Generic[Value]):
 
 
 class Epochs(ByStage[Count]):
-    """Named, as Rates is, since a run's plan is pickled."""
+    """Named, as LearningRates is, since a run's plan is pickled."""
 
 
-class Rates(ByStage[Positive]):
+class LearningRates(ByStage[Positive]):
     pass
 
 
@@ -144,7 +153,7 @@ class Network(Section):
     points: Points | None = None
     seeds: Seeds | None = None
     epochs: Epochs = Epochs()
-    lr: Rates = Rates()
+    lr: LearningRates = LearningRates()
 
 
 class Further(Section):
@@ -259,7 +268,7 @@ class Grid(Section):
         "point_contrast+normals",
     )
     targets: Names = ("modelnet40",)
-    protocols: Protocols = components.PROTOCOLS
+    protocols: Protocols = ("svm", "probe", "finetune")
     sweep: Axes = {}
 
 
@@ -277,7 +286,7 @@ class Config(Section):
     scale: str
     exhibits: Names
     seeds: Seeds = (0,)
-    backbones: Names = (*components.BACKBONES, *components.DETECTORS)
+    backbones: Names = (*components.PAPER_BACKBONES, *components.DETECTORS)
     plugins: dict[Name, OwnModel] = {}
     datasets: dict[Name, Dataset] = {}
     grid: Grid = Grid()
@@ -329,20 +338,18 @@ class Config(Section):
     def grid_backbones(self) -> tuple[str, ...]:
         """A run of detectors alone leaves the grid its default."""
         chosen = tuple(name for name in self.backbones if name not in components.DETECTORS)
-        return self.grid.backbones or chosen or tuple(components.BACKBONES)
+        return self.grid.backbones or chosen or components.PAPER_BACKBONES
 
-    @property
-    def for_strl_views(self) -> dict[str, Any]:
-        """How `strl` and `simclr` depart from `pretrain`, in the keys that the user left alone."""
-        own = {"optimizer": "lars", "weight_decay": 0.0}
-        return {key: own[key] for key in own.keys() - self._written_for_pretrain}
+    def defaults_of(self, strategy: StrategySpec) -> dict[str, Any]:
+        """How it departs from `pretrain`, in the keys that the user left alone."""
+        return {k: v for k, v in strategy.optimizer if k not in self._written_for_pretrain}
 
     @model_validator(mode="after")
     def _with_plugins(self) -> Self:
         """They join the default lists, and are known wherever a built-in name is."""
         built_in = {*components.NETWORKS, *components.STRATEGY_NAMES, *components.PROTOCOLS}
         for name in self.plugins:
-            if name.lower() in {*built_in, "efficientnet_b0"}:
+            if name.lower() in {*built_in, components.IMAGE_NETWORK.name}:
                 raise ValueError(f"plugins.{name}: that name is built in; use another.")
         backbones = (*components.BACKBONES, *self.own_backbones)
         with_detectors = (*backbones, *components.DETECTORS)
@@ -359,10 +366,14 @@ class Config(Section):
                     raise ValueError(f"{key}: {unknown(kind, name, known)}")
         # Frozen for everyone else.
         if "backbones" not in self.model_fields_set:
-            vars(self)["backbones"] = with_detectors
+            vars(self)["backbones"] = (
+                *components.PAPER_BACKBONES,
+                *self.own_backbones,
+                *components.DETECTORS,
+            )
         if "strategies" not in self.grid.model_fields_set:
             listed = (*self.grid.strategies, *self.own_strategies)
-            vars(self)["grid"] = self.grid.model_copy(update={"strategies": listed})
+            vars(self)["grid"] = self.grid.but(strategies=listed)
         return self
 
     @model_validator(mode="after")

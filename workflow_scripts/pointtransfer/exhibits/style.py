@@ -1,72 +1,32 @@
 """How names read, and which colour a strategy has, in every exhibit."""
 
 from collections.abc import Iterable
-from itertools import cycle
 
 from pointtransfer.cells.exhibits import Look
 from pointtransfer.registry.catalogue import CATALOGUE
-from pointtransfer.registry.components import WITH_NORMALS
+from pointtransfer.registry.tasks import all_tasks
+from pointtransfer.studies.plugins import looks_of
 
-_TITLES = {
-    "pointnet": "PointNet",
-    "dgcnn": "DGCNN",
-    "pointmlp": "PointMLP",
-    "minkowski": "MinkowskiNet",
-    "pct": "PCT",
-    "votenet": "VoteNet",
-    "pvrcnn": "PV-RCNN",
-    "efficientnet_b0": "EfficientNet-B0",
-    "scratch": "No pre-training",
-    "supervised": "Supervised",
-    "point_contrast": "Point contrast",
-    "shape_contrast": "Shape contrast",
-    "dae": "Point-DAE",
-    "strl": "STRL",
-    "simclr": "SimCLR",
-    "svm": "SVM",
-    "probe": "Probe",
-    "finetune": "Fine-tune",
-}
-
-# After Okabe and Ito's palette for colour-blind readers. `+normals` is the lighter of a pair.
-COLOURS = {
-    "scratch": "#999999",
-    "supervised": "#0072B2",
-    "supervised+normals": "#56B4E9",
-    "point_contrast": "#D55E00",
-    "point_contrast+normals": "#E69F00",
-    "shape_contrast": "#009E73",
-    "shape_contrast+normals": "#8FD9C3",
-    "dae": "#7A2E5A",
-    "dae+normals": "#CC79A7",
-    "strl": "#332288",
-    "strl+normals": "#9088D4",
-    "simclr": "#6B6B00",
-    "simclr+normals": "#BBBB44",
-}
-# Paul Tol's muted palette, made for the same readers.
+_TITLES = {look.name: look.label for look in looks_of()}
+COLOURS = {look.name: look.colour for look in looks_of() if look.colour}
+_METRICS = {name: label for task in all_tasks() for name, label in task.metrics.items()}
+# Paul Tol's muted palette, made for colour-blind readers.
 CLASS_COLOURS = [
     *("#332288", "#88CCEE", "#44AA99", "#117733", "#999933"),
     *("#DDCC77", "#CC6677", "#882255", "#AA4499"),
 ]
-_FOR_PLUGINS = ("#EE3377", "#8C510A", "#004D40", "#AA44FF")
 
 
 def adopt(looks: Iterable[Look]) -> None:
     """Gives the config's plugins their titles and colours, in this process."""
-    spare = cycle(_FOR_PLUGINS)
     for look in looks:
         _TITLES[look.name] = look.label
-        if look.is_strategy:
-            colour = COLOURS[look.name] = look.colour or next(spare)
-            lighter = bytes((value + 255) // 2 for value in bytes.fromhex(colour[1:]))
-            COLOURS[look.name + WITH_NORMALS] = f"#{lighter.hex()}"
+        COLOURS.update({look.name: look.colour} if look.colour else {})
 
 
 def title(name: str) -> str:
     """Of a backbone, strategy or protocol."""
-    base = name.removesuffix(WITH_NORMALS)
-    return _TITLES.get(base, base) + (" + normals" if base != name else "")
+    return _TITLES.get(name, name)
 
 
 def dataset_title(name: str) -> str:
@@ -78,7 +38,7 @@ def class_title(name: str) -> str:
 
 
 def metric_title(name: str) -> str:
-    return {"miou": "mIoU"}.get(name, name)
+    return _METRICS.get(name, name)
 
 
 def spelt(variant: dict[str, str], separator: str = ";") -> str:

@@ -20,7 +20,7 @@ def build_backbone(name: str, width: float = 1.0) -> Backbone:
     """
     if name not in components.NETWORKS:
         raise UserError(unknown("backbone", name, components.NETWORKS))
-    return resolve_name(components.NETWORKS[name])(width)
+    return resolve_name(str(components.NETWORKS[name].code))(width)
 
 
 def build_own(plugin: Plugin, base: type[Kind], settings: Mapping[str, Any], *given: Any) -> Kind:

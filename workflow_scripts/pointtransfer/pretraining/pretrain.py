@@ -44,7 +44,7 @@ class PretrainingTask(nn.Module):
         self.strategy: Strategy = (
             build_own(own.plugin, Strategy, dict(own.settings), encoder, source)  # type: ignore[type-abstract]
             if own
-            else resolve_name(components.STRATEGIES[objective])(encoder, source)
+            else resolve_name(str(components.STRATEGIES[objective].code))(encoder, source)
         )
         self.reads = set(self.strategy.reads)
         self.regulariser = None

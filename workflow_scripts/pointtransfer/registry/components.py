@@ -1,75 +1,113 @@
-"""The backbones, strategies and protocols by name.
+"""The built-in backbones and strategies. docs/architecture.md says how to add one."""
 
-Each is imported only when a cell uses it, so a cell's digest covers its own components alone.
-"""
+from dataclasses import replace
+from functools import partial
 
-BACKBONES = {
-    "pointnet": "pointtransfer.models.pointnet:PointNet",
-    "dgcnn": "pointtransfer.models.dgcnn:DGCNN",
-    "pointmlp": "pointtransfer.models.pointmlp:PointMLP",
-    "minkowski": "pointtransfer.models.minkowski:SRUNet",
-    "pct": "pointtransfer.models.pct:PCT",
-}
-# Segmentation swaps in this network, which is pre-trained by itself. Tables still call it "pct".
-FOR_SEGMENTATION = {"pct": "pct_segmentation"}
-# A variant's name is its backbone's, an underscore, and what paths call it.
-NETWORKS = BACKBONES | {
-    "pct_segmentation": "pointtransfer.models.pct_segmentation:SegmentationPCT",
-    "dgcnn_shapes": "pointtransfer.models.dgcnn:for_shapes",
-    "dgcnn_shapes_k40": "pointtransfer.models.dgcnn:for_shapes_k40",
-    "dgcnn_scenes": "pointtransfer.models.dgcnn:for_scenes",
-    "votenet": "pointtransfer.models.pointnet2:PointNet2",
-    "pvrcnn": "pointtransfer.models.lidar_backbone:LidarBackbone",
-}
-# Each is built on the network of its name, which is all that pre-training sees of it.
-DETECTORS = {
-    "votenet": "pointtransfer.tasks.detection.votenet:VoteNet",
-    "pvrcnn": "pointtransfer.tasks.detection.pvrcnn:PvRcnn",
-}
-DEPTHS = {
-    "pointnet": 5,
-    "dgcnn": 6,
-    "pointmlp": 5,
-    "minkowski": 5,
-    "pct": 10,
-    "pct_segmentation": 7,
-    "dgcnn_shapes": 5,
-    "dgcnn_shapes_k40": 5,
-    "dgcnn_scenes": 6,
-    "votenet": 6,
-    "pvrcnn": 5,
-}
+from pointtransfer.registry.specs import BackboneSpec, DetectorSpec, StepCost, StrategySpec
+from pointtransfer.registry.tasks import all_tasks
+
+_MODELS, _PRETRAINING = "pointtransfer.models.", "pointtransfer.pretraining."
+_DETECTION = "pointtransfer.tasks.detection."
+
+# Rows of a table read better than one value a line.
+# fmt: off
+_BACKBONES = [
+    BackboneSpec(
+        "pointnet", "PointNet", _MODELS + "pointnet:PointNet", 5, StepCost(3.2, 0.2, 4, 1),
+    ),
+    BackboneSpec("dgcnn", "DGCNN", _MODELS + "dgcnn:DGCNN", 6, StepCost(19, 0.7, 15, 2)),
+    BackboneSpec(
+        "pointmlp", "PointMLP", _MODELS + "pointmlp:PointMLP", 5, StepCost(450, 7, 150, 52),
+        weak_untrained=True,
+    ),
+    BackboneSpec(
+        "minkowski", "MinkowskiNet", _MODELS + "minkowski:SRUNet", 5, StepCost(10, 3, 20, 150),
+        on_voxels=True, takes_whole_scenes=True, takes_colour=True, replayable=False,
+        weak_untrained=True,
+    ),
+    BackboneSpec(
+        "pct", "PCT", _MODELS + "pct:PCT", 10, StepCost(55, 1.2, 30, 12),
+        for_tasks=(("segmentation", "pct_segmentation"),),
+    ),
+]
+# The times on a GPU of these, and of the image control's network, are assumed.
+_DETECTORS = [
+    BackboneSpec(
+        "votenet", "VoteNet", _MODELS + "pointnet2:PointNet2", 6, StepCost(10, 1.5, 10, 4),
+        detector=DetectorSpec(_DETECTION + "votenet:VoteNet", "strl_indoor", ("map25", "map50")),
+    ),
+    BackboneSpec(
+        "pvrcnn", "PV-RCNN", _MODELS + "lidar_backbone:LidarBackbone", 5,
+        StepCost(200, 16, 100, 52),  # on a quarter of a lidar scan
+        replayable=False,
+        detector=DetectorSpec(
+            _DETECTION + "pvrcnn:PvRcnn", "strl_outdoor", ("map3d", "mapbev"), work_a_point=7.5,
+        ),
+    ),
+]
+IMAGE_NETWORK = BackboneSpec(
+    "efficientnet_b0", "EfficientNet-B0", None, None, StepCost(100, 2, 80, 16),
+)
+BACKBONES = {spec.name: spec for spec in _BACKBONES}
+DETECTORS = {spec.name: spec for spec in _DETECTORS}
+
+
+def _variant(of: str, suffix: str, code: str, depth: int) -> BackboneSpec:
+    return replace(BACKBONES[of], name=f"{of}_{suffix}", code=code, depth=depth, variant_of=of)
+
+
+_VARIANTS = [
+    _variant("pct", "segmentation", _MODELS + "pct_segmentation:SegmentationPCT", 7),
+    _variant("dgcnn", "shapes", _MODELS + "dgcnn:for_shapes", 5),
+    _variant("dgcnn", "shapes_k40", _MODELS + "dgcnn:for_shapes_k40", 5),
+    _variant("dgcnn", "scenes", _MODELS + "dgcnn:for_scenes", 6),
+]
+NETWORKS = BACKBONES | {spec.name: spec for spec in _VARIANTS} | DETECTORS
+# Those of Hadgi et al. A further backbone joins no default, and no exhibit of the papers.
+PAPER_BACKBONES = ("pointnet", "dgcnn", "pointmlp", "minkowski", "pct")
 LAST_LAYER = -1  # of a plugin, whose depth only a job can find out
 PUBLISHED_VOXEL = 0.1
 
-SCRATCH = "scratch"
+_POSE = ("scaling", "rotation", "shift")
+_on_strl_views = partial(
+    StrategySpec,
+    magnitudes=("scaling", "box_chance", "jitter", "dropped"),
+    learns_from=("shapes", "depth videos", "drives"),
+    optimizer=(("optimizer", "lars"), ("weight_decay", 0.0)),
+)
+# The colours follow Okabe and Ito's palette for colour-blind readers.
+_STRATEGIES = [
+    StrategySpec(
+        "supervised", "Supervised", _PRETRAINING + "supervised:Supervised", "#0072B2", "#56B4E9",
+        magnitudes=_POSE, needs_labels=True,
+    ),
+    StrategySpec(
+        "point_contrast", "Point contrast", _PRETRAINING + "point_contrast:PointContrast",
+        "#D55E00", "#E69F00",
+        magnitudes=("crop", *_POSE), passes=2, crops=True, trains_decoder=True,
+    ),
+    StrategySpec(
+        "shape_contrast", "Shape contrast", _PRETRAINING + "shape_contrast:ShapeContrast",
+        "#009E73", "#8FD9C3",
+        magnitudes=("crop", *_POSE), passes=2, crops=True,
+    ),
+    StrategySpec(
+        "dae", "Point-DAE", _PRETRAINING + "dae:DenoisingAutoencoder", "#7A2E5A", "#CC79A7",
+        magnitudes=("masked",), passes=0.5,
+    ),
+    _on_strl_views("strl", "STRL", _PRETRAINING + "strl:Strl", "#332288", "#9088D4", passes=2.8),
+    _on_strl_views(
+        "simclr", "SimCLR", _PRETRAINING + "simclr:SimClr", "#6B6B00", "#BBBB44", passes=2,
+    ),
+]
+# fmt: on
+STRATEGIES = {spec.name: spec for spec in _STRATEGIES}
+NO_PRETRAINING = StrategySpec("scratch", "No pre-training", None, "#999999")
+SCRATCH = NO_PRETRAINING.name
 WITH_NORMALS = "+normals"
 REGULARISED_LAYER = 2
-REGULARISER = "pointtransfer.pretraining.normals:NormalRegulariser"
-STRATEGIES = {
-    "supervised": "pointtransfer.pretraining.supervised:Supervised",
-    "point_contrast": "pointtransfer.pretraining.point_contrast:PointContrast",
-    "shape_contrast": "pointtransfer.pretraining.shape_contrast:ShapeContrast",
-    "dae": "pointtransfer.pretraining.dae:DenoisingAutoencoder",
-    "strl": "pointtransfer.pretraining.strl:Strl",
-    "simclr": "pointtransfer.pretraining.simclr:SimClr",
-}
-ON_STRL_VIEWS = ("strl", "simclr")  # these train under LARS, and can learn from scans
-_POSE = ("scaling", "rotation", "shift")
-# The magnitudes that a strategy's views read. One that is not listed is given them all.
-MAGNITUDES = {
-    "supervised": _POSE,
-    "point_contrast": ("crop", *_POSE),
-    "shape_contrast": ("crop", *_POSE),
-    "dae": ("masked",),
-    **dict.fromkeys(ON_STRL_VIEWS, ("scaling", "box_chance", "jitter", "dropped")),
-}
+REGULARISER = _PRETRAINING + "normals:NormalRegulariser"
 STRATEGY_NAMES = (SCRATCH, *(name + end for name in STRATEGIES for end in ("", WITH_NORMALS)))
 
-PROTOCOLS = ("svm", "probe", "finetune")
+PROTOCOLS = tuple(dict.fromkeys(one.name for task in all_tasks() for one in task.protocols))
 CORRUPTIONS = ("cutout", "crop", "jitter", "noise")
-
-
-def family_of(network: str) -> str:
-    """The backbone, as tables name it."""
-    return network.partition("_")[0] if network in NETWORKS else network

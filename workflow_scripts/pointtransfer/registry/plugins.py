@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from itertools import accumulate
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 from pointtransfer.core import digests
 from pointtransfer.core.cell import INCIDENTAL, UNKEYED, OutsideCode
@@ -62,7 +63,7 @@ class Plugin(OutsideCode):
 class PluginModel:
     plugin: Plugin
     settings: tuple[tuple[str, bool | int | float | str], ...]  # keyword arguments of its class
-    cost: float = field(metadata=INCIDENTAL)
+    spec: Any = field(metadata=INCIDENTAL)  # a `BackboneSpec` or a `StrategySpec`
 
 
 def syntax_of(path: Path) -> ast.Module:

@@ -33,10 +33,27 @@ class Task:
     unit: str  # what an interval counts as one independent draw: "shape", "room" or "frame"
     protocols: tuple[Protocol, ...]
     metrics: Mapping[str, str]  # the label of each
+    cell: str  # (study, encoder, target, protocol, layer) -> the `Transfer` that scores it
     # (records, metric, copies) -> `intervals.Sample`. There is a record for each seed, and
     # `copies` is the most units that may stem from one original without being marked so.
     sample: str
+    workload: str | None = None  # (cell) -> `Workload`, if an example is not one cloud
+    predict: str | None = None  # (stored model, `Inputs`) -> blocks of rows, as columns by name
+    in_grid: bool = True  # whether every backbone can take it
     has_confusion: bool = True  # whether its records give a confusion matrix
+    needs_two_classes: bool = False  # among those that its target lists before it is read
+
+    @property
+    def protocol_names(self) -> list[str]:
+        return [protocol.name for protocol in self.protocols]
+
+
+class Workload(NamedTuple):
+    """What one example of a target takes in an epoch."""
+
+    clouds: float
+    points: int  # in each cloud
+    decodes: bool = False  # whether a per-point decoder runs too
 
 
 @functools.cache
@@ -46,3 +63,8 @@ def task_named(name: str) -> Task:
 
 def all_tasks() -> list[Task]:
     return list(map(task_named, TASK_NAMES))
+
+
+def task_for(holds: str) -> Task | None:
+    """The task on a dataset that holds this, if there is one."""
+    return next((task for task in all_tasks() if task.holds == holds), None)

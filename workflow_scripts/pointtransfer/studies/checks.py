@@ -3,19 +3,13 @@
 from collections.abc import Iterable
 
 from pointtransfer.cells.analysis import Analysis
-from pointtransfer.cells.data import (
-    FOR_DETECTION,
-    IMAGES,
-    SCANS,
-    SCENES,
-    SEGMENTED,
-    Selection,
-)
-from pointtransfer.cells.training import Encoder, Segmentation, Transfer
+from pointtransfer.cells.data import SCENES, Selection
+from pointtransfer.cells.training import Encoder, Transfer
 from pointtransfer.config.loading import bad_setting
 from pointtransfer.core.cell import Cell
 from pointtransfer.core.errors import unknown
-from pointtransfer.registry.components import DEPTHS, ON_STRL_VIEWS, SCRATCH
+from pointtransfer.registry.components import SCRATCH, STRATEGIES
+from pointtransfer.registry.tasks import task_for
 from pointtransfer.studies.study import Study
 
 
@@ -28,29 +22,32 @@ def check_grid(study: Study) -> None:
     for key, name in [("source", grid.source), *(("targets", t) for t in grid.targets)]:
         if name not in study.datasets:
             raise bad_setting(f"grid.{key}", unknown("dataset", name, study.datasets))
-        layout = study.datasets[name].origin.layout
-        if layout == SCANS and key == "source":
-            if not set(grid.strategies) <= {SCRATCH, *ON_STRL_VIEWS}:
-                raise bad_setting(
-                    "grid.strategies", f"only 'strl' and 'simclr' learn from '{name}'."
-                )
-        elif layout in (IMAGES, SCANS, *FOR_DETECTION) or (layout in SEGMENTED and key == "source"):
-            hint = " If its files are shapes, set its 'labels' to none." * (layout == SCENES)
+        dataset = study.datasets[name]
+        task = task_for(dataset.holds)
+        if key == "source" and dataset.holds == "depth videos":
+            able = [one for one, spec in STRATEGIES.items() if dataset.holds in spec.learns_from]
+            if not set(grid.strategies) <= {SCRATCH, *able}:
+                cause = f"only {' and '.join(map(repr, able))} learn from '{name}'."
+                raise bad_setting("grid.strategies", cause)
+        elif not (task and task.in_grid) or (key == "source" and dataset.holds != "shapes"):
+            is_own = dataset.origin.layout == SCENES
+            hint = " If its files are shapes, set its 'labels' to none." * is_own
             raise bad_setting(f"grid.{key}", f"'{name}' does not hold shapes.{hint}")
-        if layout in SEGMENTED and grid.protocols == ("svm",):
-            raise bad_setting("grid.protocols", f"'{name}' needs 'probe' or 'finetune'.")
+        elif key == "targets" and not set(grid.protocols) & set(task.protocol_names):
+            needed = " or ".join(map(repr, task.protocol_names))
+            raise bad_setting("grid.protocols", f"'{name}' needs {needed}.")
 
 
 def check_cells(cells: Iterable[Cell]) -> None:
     for cell in cells:
-        if isinstance(cell, Transfer) and not isinstance(cell, Segmentation):
+        if isinstance(cell, Transfer) and cell.task.needs_two_classes:
             _require_two_classes(cell.fitted_on)
         elif isinstance(cell, Analysis):
             _require_two_classes(cell.shapes)
         elif isinstance(cell, Encoder) and cell.pretraining:
-            if cell.pretraining.objective == "supervised":
+            if cell.pretraining.spec.needs_labels:
                 _require_two_classes(cell.pretraining.source)
-            depth = DEPTHS.get(cell.backbone)  # a plugin's job checks its own
+            depth = cell.spec.depth  # a plugin's job checks its own
             if depth and (cell.pretraining.regularised_layer or 0) > depth:
                 raise bad_setting("regularised_layer", f"{cell.backbone} has {depth} layers.")
 

@@ -20,7 +20,7 @@ from pointtransfer.cells.exhibits import (
 from pointtransfer.cells.training import Transfer
 from pointtransfer.config.loading import bad_setting
 from pointtransfer.core.errors import unknown
-from pointtransfer.registry.components import BACKBONES
+from pointtransfer.registry.components import PAPER_BACKBONES
 from pointtransfer.studies import further, strl
 from pointtransfer.studies.grid import ANALYSES, grid_analyses, grid_transfers
 from pointtransfer.studies.study import Study
@@ -60,13 +60,13 @@ MAIN = {
     "fig2": Published(
         Bars,
         "Supervised and point-contrastive pre-training, under a linear probe and fine-tuning.",
-        tuple(BACKBONES),
+        PAPER_BACKBONES,
         lambda study, nets: study.transfers(nets, MAIN_PAIR, BOTH_TARGETS, TRAINED),
     ),
     "fig3": Published(
         Scatter,
         "t-SNE of the first layer's pooled features, by class.",
-        tuple(BACKBONES),
+        PAPER_BACKBONES,
         lambda study, nets: study.embeddings(nets, MAIN_PAIR, "modelnet10"),
     ),
     "fig4": Published(
@@ -84,7 +84,7 @@ MAIN = {
     "fig6": Published(
         Bars,
         "Supervised and shape-contrastive pre-training, under a linear probe and fine-tuning.",
-        tuple(BACKBONES),
+        PAPER_BACKBONES,
         lambda study, nets: study.transfers(nets, SHAPE_PAIR, BOTH_TARGETS, TRAINED),
     ),
     "fig7": Published(
@@ -114,13 +114,13 @@ MAIN = {
     "table1": Published(
         Table,
         "Semantic segmentation after fine-tuning. PCT is its segmentation network.",
-        tuple(BACKBONES),
+        PAPER_BACKBONES,
         lambda study, nets: study.transfers(nets, MAIN_PAIR, ["s3dis"], ["finetune"]),
     ),
     "table2": Published(
         Table,
         "Accuracy of a linear SVM on the pooled features of the first and the last layer.",
-        tuple(BACKBONES),
+        PAPER_BACKBONES,
         lambda study, nets: study.transfers(
             nets, MAIN_PAIR, MODELNET, ["svm"], layers=["first", "last"]
         ),
@@ -158,7 +158,7 @@ MAIN = {
     "image_control": Published(
         Table,
         "The first-layer test on pictures: a linear SVM on average-pooled features.",
-        tuple(BACKBONES),  # it is the control for any of them
+        PAPER_BACKBONES,  # it is the control for any of them
         lambda study, nets: study.image_control(),
     ),
     "frozen_segmentation": Published(
@@ -210,22 +210,22 @@ STRL = {
         DetectionFigure,
     ),
 }
-ON_ROOMS = {
+ON_SCENES = {
     "further_encoder_only": Published(
         Table,
         "Semantic segmentation after fine-tuning, with and without point contrast's decoder.",
-        tuple(BACKBONES),
+        PAPER_BACKBONES,
         lambda study, nets: further.encoder_only(
             study.transfers(nets, MAIN_PAIR, ["s3dis"], ["finetune"])
         ),
     )
 }
-PUBLISHED = MAIN | STRL | ON_ROOMS
+PUBLISHED = MAIN | STRL | ON_SCENES
 GROUPS = {
     "main": ("fig1", *MAIN),
     "strl": tuple(STRL),
     "all": ("fig1", *MAIN, *STRL, "grid"),
-    "further": (*further.OF_THE_GRID, *ON_ROOMS),
+    "further": (*further.OF_THE_GRID, *ON_SCENES),
 }
 
 
@@ -233,7 +233,7 @@ def all_exhibits(study: Study) -> dict[str, list[Exhibit]]:
     """Each name that the config's backbones allow, with the figures and tables that it makes."""
     made: dict[str, list[Exhibit]] = {}
     for name, entry in PUBLISHED.items():
-        own = study.config.own_backbones if entry.backbones == tuple(BACKBONES) else ()
+        own = study.config.own_backbones if entry.backbones == PAPER_BACKBONES else ()
         if backbones := [net for net in (*entry.backbones, *own) if net in study.config.backbones]:
             cells = entry.cells(study, backbones)
             made[name] = [entry.kind(study.results, name, entry.caption, cells)]
@@ -260,7 +260,7 @@ def _answer(study: Study) -> list[Exhibit]:
     ]
     for target in study.config.grid.targets:
         own = tuple(cell for cell in cells if cell.scored_on.name == target)
-        if own[0].metrics[0] in ("accuracy", "miou"):  # which come from a confusion matrix
+        if own[0].task.has_confusion:
             caption = f"The winner's confusion matrix and worst mistakes on {target}."
             made.append(Mistakes(*named, caption, own, shows_test))
     return made

@@ -32,14 +32,16 @@ def of_the_grid(study: Study) -> dict[str, list[Exhibit]]:
 
 
 def encoder_only(cells: Sequence[Transfer]) -> tuple[Transfer, ...]:
-    """The cells, and after each backbone's, those of point contrast again without its decoder."""
+    """The cells, and after each backbone's, those that bring a decoder again without it."""
     shown: list[Transfer] = []
     for _, group in groupby(cells, lambda cell: cell.encoder.backbone):
         own = list(group)
         shown += own + [
             replace(cell, marks=(("decoder", "fresh"),), fresh_decoder=True)
             for cell in own
-            if isinstance(cell, Segmentation) and cell.encoder.strategy == "point_contrast"
+            if isinstance(cell, Segmentation)
+            and (plan := cell.encoder.pretraining)
+            and plan.spec.trains_decoder
         ]
     return tuple(shown)
 
@@ -61,7 +63,7 @@ def _drift(study: Study) -> Cells:
 def _labels(study: Study) -> Cells:
     settings = study.config.further
     for cell in _grid(study, study.config.grid.protocols):
-        steps = 0 if cell.protocol == "svm" else settings.label_steps
+        steps = settings.label_steps if cell.protocol_spec.trains else 0
         for share in settings.label_shares:
             marks = _mark("label_share", share)
             yield replace(cell, marks=marks, few_labels=FewLabels(share, steps))
@@ -83,7 +85,7 @@ def _compute(study: Study) -> Cells:
         usual, factors = cell.schedule.epochs, settings.epoch_factors
         factors += () if cell.encoder.pretraining else settings.control_epoch_factors
         for epochs in sorted({max(1, round(factor * usual)) for factor in factors} - {usual}):
-            schedule = cell.schedule.model_copy(update={"epochs": epochs})
+            schedule = cell.schedule.but(epochs=epochs)
             yield replace(cell, marks=_mark("epochs", epochs), schedule=schedule)
         yield cell
         if study.is_first_seed(cell.encoder):

@@ -8,12 +8,11 @@ import logging
 from collections.abc import Callable, Sequence
 from dataclasses import fields, replace
 
-from pointtransfer.cells.data import SEGMENTED
 from pointtransfer.cells.exhibits import Exhibit, GradientLines, Scatter
 from pointtransfer.cells.training import Svm, Swept, Transfer, Variant
 from pointtransfer.config.loading import bad_setting
-from pointtransfer.config.sweeps import Sweep
 from pointtransfer.studies.study import Study
+from pointtransfer.studies.sweeps import Sweep
 
 log = logging.getLogger(__name__)
 
@@ -63,7 +62,7 @@ def grid_analyses(study: Study) -> dict[str, list[Exhibit]]:
 
 def shape_targets(study: Study) -> list[str]:
     targets = study.config.grid.targets
-    return [name for name in targets if study.datasets[name].origin.layout not in SEGMENTED]
+    return [name for name in targets if study.datasets[name].holds == "shapes"]
 
 
 def _transfers(study: Study) -> tuple[Transfer, ...]:

@@ -2,10 +2,8 @@
 
 from dataclasses import replace
 from itertools import product
-from typing import Any
 
-from pointtransfer.cells.data import DRIVES, INDOOR, OUTDOOR, ROOMS, SCANS, Selection
-from pointtransfer.cells.detection import Detection
+from pointtransfer.cells.data import DRIVES, INDOOR, OUTDOOR, ROOMS, SCANS
 from pointtransfer.cells.training import (
     DisturbedExtraction,
     Encoder,
@@ -15,14 +13,13 @@ from pointtransfer.cells.training import (
     Transfer,
     Variant,
 )
-from pointtransfer.config.schema import DetectorSchedule, Sampling, Schedule
+from pointtransfer.config.schema import Sampling, Schedule
 from pointtransfer.registry.components import CORRUPTIONS, SCRATCH
 from pointtransfer.studies.study import MAIN_SOURCE, Study
 
 TARGET = "modelnet40"
 TRAINING_AREAS, SCORED_AREA = (1, 2, 3, 4, 5), 6
 SCRATCH_EPOCHS = 2  # times those of fine-tuning, for a classifier
-MOST_FRAME_POINTS, POINTS_TO_DRAW_FROM = 50_000, 4  # the second is times those of a step
 
 
 def shapes(study: Study, backbones: list[str]) -> tuple[Transfer, ...]:
@@ -32,8 +29,8 @@ def shapes(study: Study, backbones: list[str]) -> tuple[Transfer, ...]:
         for encoder in _pair(study, "dgcnn_shapes_k40", config.strl_dgcnn):
             cells.append(_svm(study, encoder, config.strl_dgcnn.points))
         tuning = config.strl_finetune
-        for encoder in _pair(study, "dgcnn_shapes", _with(config.strl_dgcnn, points=tuning.points)):
-            longer = _with(tuning, epochs=SCRATCH_EPOCHS * tuning.epochs)
+        for encoder in _pair(study, "dgcnn_shapes", config.strl_dgcnn.but(points=tuning.points)):
+            longer = tuning.but(epochs=SCRATCH_EPOCHS * tuning.epochs)
             schedule = tuning if encoder.pretraining else longer
             data = study.split(TARGET, tuning.points)
             cells.append(Transfer(encoder, *data, "finetune", schedule, None, False, encoder.marks))
@@ -71,27 +68,17 @@ def batch_sizes(study: Study, backbones: list[str]) -> tuple[Transfer, ...]:
 
 def indoor(study: Study, backbones: list[str]) -> tuple[Transfer, ...]:
     encoders = _pair(study, "votenet", study.config.strl_votenet, SCANS)
-    schedule = study.config.strl_indoor
-    kept = min(MOST_FRAME_POINTS, POINTS_TO_DRAW_FROM * schedule.points)
-    return _detections(encoders, study.split(INDOOR, max(kept, schedule.points)), schedule)
+    return tuple(study.transfer(encoder, INDOOR, "finetune") for encoder in encoders)
 
 
 def outdoor(study: Study, backbones: list[str]) -> tuple[Transfer, ...]:
-    schedule = study.config.strl_outdoor
     encoders = _pair(study, "pvrcnn", study.config.strl_pvrcnn, DRIVES)
-    encoders = [replace(encoder, voxel=schedule.voxel) for encoder in encoders]
-    return _detections(encoders, study.split(OUTDOOR, 0), schedule)
-
-
-def _detections(
-    encoders: list[Encoder], data: tuple[Selection, Selection], schedule: DetectorSchedule
-) -> tuple[Transfer, ...]:
-    return tuple(Detection(e, *data, "finetune", schedule, None, False, ()) for e in encoders)
+    return tuple(study.transfer(encoder, OUTDOOR, "finetune") for encoder in encoders)
 
 
 def _pointnet_svms(study: Study, strategy: str = "strl", batch_size: int = 0) -> list[Svm]:
     schedule = study.config.strl_pointnet
-    schedule = _with(schedule, batch_size=batch_size or schedule.batch_size)
+    schedule = schedule.but(batch_size=batch_size or schedule.batch_size)
     marks = (("batch_size", str(schedule.batch_size)),)
     encoders = study.encoders_of("pointnet", SCRATCH, MAIN_SOURCE, schedule)
     encoders += study.encoders_of("pointnet", strategy, MAIN_SOURCE, schedule, marks=marks)
@@ -111,7 +98,3 @@ def _svm(study: Study, encoder: Encoder, points: int) -> Svm:
     data = study.split(TARGET, points)
     features = Extraction(encoder, *data, marks)
     return Svm(encoder, *data, "svm", Sampling(points=points), "last", False, marks, features)
-
-
-def _with(schedule: Schedule, **changes: Any) -> Schedule:
-    return schedule.model_copy(update=changes)

@@ -1,21 +1,14 @@
 """Makes the cells of a config from plain names."""
 
 import copy
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import product
 from pathlib import Path
-from typing import Any, TypeVar
+from pkgutil import resolve_name
+from typing import Any
 
 from pointtransfer.cells.analysis import Embedding, GradientNorms
-from pointtransfer.cells.data import (
-    DRIVES,
-    IMAGES,
-    SCANS,
-    SEGMENTED,
-    Normals,
-    Origin,
-    Selection,
-)
+from pointtransfer.cells.data import IMAGES, Normals, Selection
 from pointtransfer.cells.images import (
     IMAGE_BACKBONE,
     IMAGE_PIXELS,
@@ -24,34 +17,24 @@ from pointtransfer.cells.images import (
     ImageEncoder,
     ImageExtraction,
 )
-from pointtransfer.cells.training import (
-    Encoder,
-    Extraction,
-    Pretraining,
-    Segmentation,
-    Svm,
-    Transfer,
-    Variant,
-)
-from pointtransfer.config.schema import Config, Magnitudes, Network, Sampling, Schedule, Section
+from pointtransfer.cells.training import Encoder, Pretraining, Svm, Transfer, Variant
+from pointtransfer.config.schema import Config, Magnitudes, Network, Sampling, Schedule
 from pointtransfer.data.splits import SPLITS
 from pointtransfer.registry.components import (
-    DEPTHS,
-    FOR_SEGMENTATION,
     LAST_LAYER,
-    MAGNITUDES,
-    ON_STRL_VIEWS,
+    NETWORKS,
+    NO_PRETRAINING,
     SCRATCH,
+    STRATEGIES,
     WITH_NORMALS,
-    family_of,
 )
 from pointtransfer.registry.plugins import PluginModel
-from pointtransfer.studies.datasets import resolve_datasets
-from pointtransfer.studies.plugins import find_plugins
+from pointtransfer.registry.specs import BackboneSpec, StrategySpec
+from pointtransfer.registry.tasks import Task, task_for
+from pointtransfer.studies.datasets import Resolved, resolve_datasets
+from pointtransfer.studies.plugins import find_plugins, specs_of
 
 MAIN_SOURCE = "shapenet"  # the study pre-trains on all of it, whatever its splits
-
-Part = TypeVar("Part", bound=Section)
 
 
 class Study:
@@ -60,6 +43,8 @@ class Study:
         self.results = Path("results") / config.name
         self.datasets = resolve_datasets(config)
         self.plugins = find_plugins(config)
+        self._specs: dict[str, Any] = {**NETWORKS, **STRATEGIES, **specs_of(config)}
+        self._specs[SCRATCH] = NO_PRETRAINING
         first_held_out = SPLITS.index(self.config.score_on)
         self._training_splits, self._held_out = SPLITS[:first_held_out], SPLITS[first_held_out:]
 
@@ -84,15 +69,30 @@ class Study:
         """Every combination, for every seed, with the scratch control whether named or not."""
         cells = []
         for backbone, target in product(backbones, targets):
-            is_rooms = self.datasets[target].origin.layout in SEGMENTED
-            network = FOR_SEGMENTATION.get(backbone, backbone) if is_rooms else backbone
+            task = self.task_on(target)
+            network = dict(self.backbone(backbone).for_tasks).get(task.name, backbone)
             encoders = self._encoders([network], strategies, source, regularised)
-            for encoder, protocol, layer in product(encoders, protocols, layers):
-                if not is_rooms:
-                    cells.append(self._transfer(encoder, target, protocol, layer))
-                elif protocol != "svm":
-                    cells.append(self._segmentation(encoder, target, protocol))
+            possible = [name for name in protocols if name in task.protocol_names]
+            for encoder, protocol, layer in product(encoders, possible, layers):
+                cells.append(self.transfer(encoder, target, protocol, layer))
         return tuple(dict.fromkeys(cells))
+
+    def transfer(
+        self, encoder: Encoder, target: str, protocol: str, layer: str = "last"
+    ) -> Transfer:
+        return resolve_name(self.task_on(target).cell)(self, encoder, target, protocol, layer)
+
+    def task_on(self, target: str) -> Task:
+        task = task_for(self.datasets[target].holds)
+        assert task
+        return task
+
+    def backbone(self, name: str) -> BackboneSpec:
+        return self._specs[name]
+
+    def strategy(self, name: str) -> StrategySpec:
+        """With the regulariser or without."""
+        return self._specs[name.removesuffix(WITH_NORMALS)]
 
     def on_validation(self) -> "Study":
         """The same study under `score_on: validation`, without listing its datasets again."""
@@ -126,7 +126,7 @@ class Study:
     ) -> tuple[GradientNorms, ...]:
         cells = []
         for encoder, target in product(self._encoders(backbones, strategies, source), targets):
-            points = self._stage("analysis", encoder.backbone).points
+            points = self.stage("analysis", encoder.backbone).points
             shapes = self.datasets[target].select(points, *self._training_splits)
             cells.append(GradientNorms(encoder, shapes, shapes))
         return tuple(cells)
@@ -161,10 +161,11 @@ class Study:
         layers = tuple(regularised) or [self.config.regularised_layer]
         encoders = []
         for backbone, strategy, layer in product(backbones, [SCRATCH, *strategies], layers):
-            number = DEPTHS.get(backbone, LAST_LAYER) if layer == "output" else int(layer)
-            schedule = self._stage("pretrain", backbone)
-            if strategy.removesuffix(WITH_NORMALS) in ON_STRL_VIEWS:
-                schedule = schedule.model_copy(update=self.config.for_strl_views)
+            number = (
+                self.backbone(backbone).depth or LAST_LAYER if layer == "output" else int(layer)
+            )
+            own = self.config.defaults_of(self.strategy(strategy))
+            schedule = self.stage("pretrain", backbone).but(**own)
             encoders += self.encoders_of(backbone, strategy, source, schedule, number)
         return list(dict.fromkeys(encoders))
 
@@ -182,7 +183,7 @@ class Study:
         if strategy != SCRATCH:
             plan = self._pretraining(strategy, source, schedule, regularised, marks)
         width = self._network(backbone).width or config.width
-        voxel = config.voxel if backbone == "minkowski" else None
+        voxel = config.voxel if self.backbone(backbone).on_voxels else None
         engines = config.engines.alternatives(
             "neighbours", "gpu_kernels", *["sparse"] * bool(voxel)
         )
@@ -199,84 +200,58 @@ class Study:
     def _own(self, name: str) -> PluginModel | None:
         if not (model := self.config.plugins.get(name)):
             return None
-        return PluginModel(self.plugins[name], tuple(sorted(model.settings.items())), model.cost)
+        settings = tuple(sorted(model.settings.items()))
+        return PluginModel(self.plugins[name], settings, self._specs[name])
 
     def _network(self, backbone: str) -> Network:
-        return self.config.networks.get(family_of(backbone), Network())
+        return self.config.networks.get(self.backbone(backbone).variant_of or backbone, Network())
 
-    def _stage(self, name: str, backbone: str) -> Any:
+    def stage(self, name: str, backbone: str, on_shapes: bool = True) -> Any:
         """The settings of a stage, such as "pretrain" or "svm", as they hold for this backbone."""
         network = self._network(backbone)
         own = {
-            "points": None if name == "segment" else network.points,
+            "points": network.points if on_shapes else None,
             "epochs": getattr(network.epochs, name, None),
             "lr": getattr(network.lr, name, None),
         }
-        return getattr(self.config, name).model_copy(update={k: v for k, v in own.items() if v})
+        return getattr(self.config, name).but(**{k: v for k, v in own.items() if v})
 
     def _pretraining(
         self, strategy: str, source: str, schedule: Schedule, layer: int, marks: Variant
     ) -> Pretraining:
         shapes, regularised = self._source(source, schedule.points), strategy.endswith(WITH_NORMALS)
         engines = self.config.engines.alternatives("normals")
-        objective = strategy.removesuffix(WITH_NORMALS)
-        model = self.config.plugins.get(objective)
-        reads = model.magnitudes if model else MAGNITUDES.get(objective)
+        spec = self.strategy(strategy)
         return Pretraining(
-            objective=objective,
+            objective=spec.name,
             source=shapes,
-            schedule=_part(Schedule, schedule),
-            magnitudes=_part(Magnitudes, schedule, reads),
-            own=self._own(objective),
+            schedule=Schedule.part_of(schedule),
+            magnitudes=Magnitudes.part_of(schedule, spec.magnitudes),
+            own=self._own(spec.name),
             normals=Normals(shapes.prepared, engines) if regularised else None,
             regularised_layer=layer if regularised else None,
             avoids=self._avoided_by(source, schedule.points),
             marks=marks,
         )
 
-    def _transfer(self, encoder: Encoder, target: str, protocol: str, layer: str) -> Transfer:
-        dataset, schedule = self.datasets[target], self._stage(protocol, encoder.backbone)
-        training, scored = self.split(target, schedule.points)
-        if protocol == "svm":
-            features = Extraction(encoder, training, scored, ())
-            return Svm(encoder, training, scored, protocol, schedule, layer, False, (), features)
-        rotate = dataset.origin.layout == "scanobjectnn"
-        return Transfer(encoder, training, scored, protocol, schedule, None, rotate, ())
-
-    def _segmentation(self, encoder: Encoder, target: str, protocol: str) -> Segmentation:
-        training, scored = self.split(target, 0)
-        # Each cell keeps only the settings of its own kind, blocks or voxels.
-        rooms, voxel = self._stage("segment", encoder.backbone), None
-        schedule = _part(Schedule, rooms)
-        if encoder.voxel:
-            schedule = schedule.model_copy(update={"points": 0, "batch_size": rooms.rooms_a_batch})
-            voxel = rooms.voxel
-        return Segmentation(encoder, training, scored, protocol, schedule, None, False, (), voxel)
-
     def _source(self, name: str, points: int) -> Selection:
-        if self.datasets[name].origin.layout == SCANS:  # a view keeps half of a frame's points
-            return self.datasets[name].select(2 * points, *SPLITS)
-        if self.datasets[name].origin.layout == DRIVES:  # whole sweeps; no held-out drive is read
-            return self.datasets[name].select(0, *SPLITS)
-        splits = SPLITS if name == MAIN_SOURCE else self._training_splits
-        return self.datasets[name].select(points, *splits)
+        dataset = self.datasets[name]
+        # A view keeps half of a depth frame's points. Lidar scans are kept whole.
+        points = {"depth videos": 2 * points, "drives": 0}.get(dataset.holds, points)
+        is_all_used = name == MAIN_SOURCE or dataset.holds != "shapes"
+        return dataset.select(points, *(SPLITS if is_all_used else self._training_splits))
 
     def _avoided_by(self, source: str, points: int) -> tuple[Selection, ...]:
         """Only targets that may overlap with it, since adding one of those reruns pre-training."""
-        own, grid = self.datasets[source].origin, self.config.grid
+        own, grid = self.datasets[source], self.config.grid
 
-        def may_overlap(target: Origin) -> bool:
-            if target.layout in SEGMENTED or own.layout == SCANS:
+        def may_overlap(target: Resolved) -> bool:
+            if target.holds != "shapes" or own.holds != "shapes":
                 return False
-            if source == MAIN_SOURCE and own.layout.startswith("shapenet"):
-                return target.layout.startswith("shapenet")
+            if source == MAIN_SOURCE and own.origin.layout.startswith(MAIN_SOURCE):
+                return target.origin.layout.startswith(MAIN_SOURCE)
             # A source's own splits keep it from its own held-out shapes.
-            return source == MAIN_SOURCE or target != own
+            return source == MAIN_SOURCE or target.origin != own.origin
 
         targets = [self.datasets[name] for name in sorted(grid.targets) if source == grid.source]
-        return tuple(t.select(points, *self._held_out) for t in targets if may_overlap(t.origin))
-
-
-def _part(kind: type[Part], section: Section, keys: Iterable[str] | None = None) -> Part:
-    """Only these keys of the section, so that the others leave a cell as it is."""
-    return kind(**section.model_dump(include=set(kind.model_fields if keys is None else keys)))
+        return tuple(t.select(points, *self._held_out) for t in targets if may_overlap(t))

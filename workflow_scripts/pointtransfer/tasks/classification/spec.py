@@ -9,5 +9,8 @@ TASK = Task(
     unit="shape",
     protocols=(SVM, PROBE, FINETUNE),
     metrics={"accuracy": "accuracy"},
+    cell="pointtransfer.tasks.classification.planning:make_cell",
+    predict="pointtransfer.tasks.classification.predict:predict",
+    needs_two_classes=True,
     sample="pointtransfer.tasks.samples:of_predictions",
 )

@@ -3,7 +3,7 @@
 import logging
 from pkgutil import resolve_name
 
-from pointtransfer.cells.data import DRIVES, Selection
+from pointtransfer.cells.data import Selection
 from pointtransfer.cells.detection import Detection
 from pointtransfer.core.errors import UserError
 from pointtransfer.core.records import write_record
@@ -11,7 +11,6 @@ from pointtransfer.core.resources import Resources
 from pointtransfer.data.detection.held_out import require_held_out
 from pointtransfer.data.detection.prepared import Frames
 from pointtransfer.models.weights import load_encoder
-from pointtransfer.registry import components
 from pointtransfer.tasks.detection.detector import Detector
 from pointtransfer.tasks.detection.feeding import find_all, loader
 from pointtransfer.tasks.detection.found import save_found
@@ -56,12 +55,12 @@ def initial_detector(cell: Detection) -> Detector:
     """All but the backbone starts alike, whatever the pre-training."""
     encoder = load_encoder(cell.encoder.weights)
     seed_for(cell.encoder.seed, "head")
-    return resolve_name(components.DETECTORS[cell.encoder.backbone])(encoder, cell.schedule)
+    return resolve_name(cell.detector.code)(encoder, cell.schedule)
 
 
 def _refuse_leak(cell: Detection) -> None:
     source, target = cell.encoder.source, cell.scored_on
-    if source and source.name == DRIVES and not (source.generated or target.generated):
+    if source and source.holds == "drives" and not (source.generated or target.generated):
         require_held_out(Frames.open(target.prepared.folder, ["test"]).ids, source.prepared.folder)
 
 

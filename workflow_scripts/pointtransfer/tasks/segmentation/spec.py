@@ -9,5 +9,8 @@ TASK = Task(
     unit="room",
     protocols=(PROBE, FINETUNE),
     metrics={"miou": "mIoU", "accuracy": "accuracy"},
+    cell="pointtransfer.tasks.segmentation.planning:make_cell",
+    workload="pointtransfer.tasks.segmentation.planning:workload",
+    predict="pointtransfer.tasks.segmentation.predict:predict",
     sample="pointtransfer.tasks.samples:of_confusions",
 )

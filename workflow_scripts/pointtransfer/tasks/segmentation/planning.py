@@ -1,0 +1,29 @@
+"""The cells of segmentation, and what they cost."""
+
+from typing import TYPE_CHECKING
+
+from pointtransfer.cells.training import Encoder, Segmentation, Transfer
+from pointtransfer.config.schema import Schedule
+from pointtransfer.registry.tasks import Workload
+
+if TYPE_CHECKING:
+    from pointtransfer.studies.study import Study
+
+_BLOCKS, _VOXELS = 35, 50_000  # of a typical room
+
+
+def make_cell(study: "Study", encoder: Encoder, target: str, protocol: str, layer: str) -> Transfer:
+    """It keeps only the settings of its own kind, blocks or whole scenes."""
+    settings = study.stage("segment", encoder.backbone, on_shapes=False)
+    schedule, voxel = Schedule.part_of(settings), None
+    if encoder.spec.takes_whole_scenes:
+        schedule, voxel = schedule.but(points=0, batch_size=settings.rooms_a_batch), settings.voxel
+    return Segmentation(
+        encoder, *study.split(target, 0), protocol, schedule, None, False, (), voxel
+    )
+
+
+def workload(cell: Segmentation) -> Workload:
+    clouds, points = (1, _VOXELS) if cell.voxel else (_BLOCKS, cell.schedule.points)
+    points = min(points, 4096) if cell.fitted_on.generated else points
+    return Workload(clouds / (5 if cell.areas else 1), points, decodes=True)
