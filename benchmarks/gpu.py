@@ -19,11 +19,12 @@ import torch
 from torch import Tensor, nn
 
 from pointtransfer import build_backbone, engines
+from pointtransfer.engines import BUILT_IN
 from pointtransfer.ops import precision
 from pointtransfer.ops.sampling import farthest
-from pointtransfer.registry.components import BACKBONES, BUILT_IN
+from pointtransfer.registry.components import BACKBONES
 from pointtransfer.tasks.classification.network import Classification
-from pointtransfer.training.graphed_step import GraphedStep, is_replayable
+from pointtransfer.training.graphed_step import GraphedStep
 from pointtransfer.transforms.batch import Batch
 
 DEVICE = torch.device("cuda")
@@ -73,7 +74,7 @@ def customary_encoders(file: Path) -> dict[str, type[nn.Module]]:
 
 def variants(backbone: str, customary: type[nn.Module] | None) -> Iterator[Variant]:
     ours = Classification(build_backbone(backbone), CLASSES, frozen=False, rotate=False)
-    replays = is_replayable(ours)
+    replays = BACKBONES[backbone].replayable
 
     def holding(encoder: nn.Module) -> Classification:
         task = copy.deepcopy(ours)
@@ -90,8 +91,7 @@ def variants(backbone: str, customary: type[nn.Module] | None) -> Iterator[Varia
 
 
 def stepper(variant: Variant, batch: Batch) -> Callable[[], Tensor]:
-    passes = GraphedStep(variant.task.to(DEVICE).train(), DEVICE)
-    passes.stream = torch.cuda.Stream() if variant.replayed else None
+    passes = GraphedStep(variant.task.to(DEVICE).train(), DEVICE, variant.replayed)
     optimizer = torch.optim.SGD(passes.parameters, 0.001, 0.9, fused=True)
 
     def step() -> Tensor:

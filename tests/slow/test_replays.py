@@ -7,17 +7,20 @@ import torch
 from torch import nn
 
 import pointtransfer as pt
+from pointtransfer.core.resources import Resources
 from pointtransfer.pretraining.pretrain import PretrainingTask
 from pointtransfer.pretraining.strategy import Source
 from pointtransfer.registry.components import BACKBONES, STRATEGIES
 from pointtransfer.tasks.classification.network import Classification
-from pointtransfer.tasks.segmentation.score import Segmenter
-from pointtransfer.training.graphed_step import GraphedStep, _has_room, is_replayable
+from pointtransfer.tasks.segmentation.network import Segmenter
+from pointtransfer.training.graphed_step import GraphedStep, _has_room
+from pointtransfer.training.job import TrainingJob
 from pointtransfer.training.statistics import average_evenly
 from pointtransfer.transforms.batch import Batch
 from pointtransfer.transforms.strl_views import neighbour_table
+from studies import smoke
 
-DENSE = [name for name in BACKBONES if name != "minkowski"]
+DENSE = [name for name in BACKBONES if BACKBONES[name].replayable]
 TASKS = [*STRATEGIES, "probe", "finetune", "segment"]
 POINTS = 128
 # The batch size and the batch norms' momentum. Only steps like the third can be replayed.
@@ -49,8 +52,7 @@ def batch_of(size, name, device):
 def test_a_replay_gives_the_same_losses_gradients_and_statistics(backbone, name):
     device = torch.device("cuda")
     task = task_of(backbone, name).to(device).train()
-    replayed, run = GraphedStep(task, device), GraphedStep(copy.deepcopy(task), device)
-    run.stream = None
+    replayed, run = GraphedStep(task, device, True), GraphedStep(copy.deepcopy(task), device, False)
 
     def observe(passes, step, size, momentum):
         torch.manual_seed(step)
@@ -73,16 +75,26 @@ def test_a_replay_gives_the_same_losses_gradients_and_statistics(backbone, name)
 def test_what_is_replayed_reads_no_value_and_draws_nothing_on_the_cpu(backbone, name):
     task, batch = task_of(backbone, name).to("meta").train(), batch_of(4, name, "meta")
     before = torch.get_rng_state()
-    GraphedStep(task, torch.device("meta"))(batch, 0.1)
-    assert is_replayable(task) and torch.equal(torch.get_rng_state(), before)
+    GraphedStep(task, torch.device("meta"), True)(batch, 0.1)
+    assert torch.equal(torch.get_rng_state(), before)
 
 
-def test_voxels_and_foreign_code_are_never_replayed():
-    class PluginModel(nn.Identity):
-        pass
-
-    assert not is_replayable(task_of("minkowski", "finetune"))
-    assert not is_replayable(nn.Sequential(task_of("pointnet", "finetune"), PluginModel()))
+@pytest.mark.parametrize(
+    ("backbone", "strategy", "expected"),
+    [
+        ("pointnet", "dae", [True, True]),
+        ("minkowski", "dae", [False, False]),
+        ("theirs", "dae", [False, False]),
+        ("pointnet", "masked", [False, True]),
+    ],
+)
+def test_voxels_and_foreign_code_are_never_replayed(backbone, strategy, expected, in_tmp):
+    (file := in_tmp / "own.py").touch()
+    plugins = {"theirs": {"backbone": file}, "masked": {"strategy": file}}
+    grid = {"backbones": backbone, "strategies": strategy, "protocols": "finetune"}
+    cell = smoke(plugins=plugins, grid=grid).report.metrics.shows[-1]
+    jobs = (TrainingJob(one, Resources(device="cpu")) for one in (cell.encoder, cell))
+    assert [job._replayable for job in jobs] == expected
 
 
 @pytest.mark.parametrize(("free", "records"), [(37, True), (16, False)])

@@ -12,7 +12,7 @@ from pointtransfer.config.schema import Schedule
 from pointtransfer.pretraining.pretrain import PretrainingTask
 from pointtransfer.pretraining.strategy import Source
 from pointtransfer.tasks.classification.network import Classification
-from pointtransfer.tasks.segmentation.score import Segmenter
+from pointtransfer.tasks.segmentation.network import Segmenter
 from pointtransfer.training.loop import train
 from pointtransfer.transforms.batch import Batch
 

@@ -11,10 +11,10 @@ import plain_detectors
 from pointtransfer.models.lidar_voxels import Area
 from pointtransfer.ops.boxes import bev_iou, corners, inside, iou_3d
 from pointtransfer.tasks.detection import anchors, refinement, residuals, votenet
-from pointtransfer.tasks.detection.batches import Scene, Scenes
 from pointtransfer.tasks.detection.keypoints import bilinear, foreground_loss
 from pointtransfer.tasks.detection.pasting import ObjectBank
 from pointtransfer.transforms import scene_poses as poses
+from pointtransfer.transforms.scene_batch import Scene, Scenes
 
 CPU = torch.device("cpu")
 AREA = Area(0.05, 8, 4)

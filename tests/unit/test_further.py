@@ -21,12 +21,11 @@ from pointtransfer.runner import status
 from pointtransfer.studies.axes import select
 from pointtransfer.studies.costs import cost_of
 from pointtransfer.studies.further import OF_THE_GRID
-from pointtransfer.tasks.classification import score
 from pointtransfer.tasks.classification.few_labels import subset
 from pointtransfer.tasks.classification.network import Classification
 from pointtransfer.tasks.classification.svm import fit_svm
 from pointtransfer.tasks.encoders import open_encoder
-from pointtransfer.tasks.segmentation import score as segmentation
+from pointtransfer.training import job
 from pointtransfer.transforms.batch import Batch
 from snippets import write_files
 from studies import make, smoke
@@ -95,8 +94,10 @@ def test_each_seed_draws_its_own_subset():
 @pytest.mark.parametrize(("steps", "epoch"), [(1, 20), (0.5, 10), (0, 8)])
 def test_every_strategy_trains_on_the_same_few_labels(steps, epoch, monkeypatch):
     seen = []
-    monkeypatch.setattr(score, "train", lambda task, shapes, *_, **__: seen.append(shapes) or [])
     shown = exhibit("further_labels", further={"label_steps": steps}).shows
+    for cell in shown:
+        make(cell.encoder)
+    monkeypatch.setattr(job, "train", lambda task, shapes, *_: seen.append(shapes) or [])
     cells = [make(cell) for cell in shown if cell.few_labels and cell.protocol == "finetune"]
     control, pretrained = seen
     assert control.ids.tolist() == pretrained.ids.tolist()
@@ -221,8 +222,11 @@ def test_the_encoder_only_cell_starts_from_the_controls_decoder(monkeypatch):
         starts.append([torch.nn.utils.parameters_to_vector(p.parameters()) for p in parts])
         return []
 
-    monkeypatch.setattr(segmentation, "train", note)
-    table = make(exhibit("further_encoder_only", backbones="pointnet"))
+    table = exhibit("further_encoder_only", backbones="pointnet")
+    for cell in table.shows:
+        make(cell.encoder)
+    monkeypatch.setattr(job, "train", note)
+    make(table)
     control, _, whole, encoder_only = starts
     assert list(map(torch.equal, encoder_only, whole)) == [True, False]
     assert list(map(torch.equal, encoder_only, control)) == [False, True]

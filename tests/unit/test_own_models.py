@@ -245,7 +245,7 @@ def test_weights_run_no_code_but_the_file_that_is_named(folder, caplog):
     ],
 )
 def test_a_broken_contract_is_named_before_training(folder, monkeypatch, file, old, new, message):
-    monkeypatch.setattr("pointtransfer.pretraining.pretrain.train", None)
+    monkeypatch.setattr("pointtransfer.training.job.train", None)
     edit(folder / "local_net.py", "import Backbone,", "import Backbone, Coarse,")
     edit(folder / f"{file}.py", old, new)
     with pytest.raises(pt.UserError, match=f"{file}.py.*{message}"):

@@ -13,6 +13,7 @@ from pointtransfer.models.weights import load_decoder
 from pointtransfer.registry.components import BACKBONES
 from pointtransfer.tasks.segmentation import score as segmentation
 from pointtransfer.tasks.segmentation.batches import IGNORED, Blocks, Voxels
+from pointtransfer.training import job
 from studies import make, one_cell, smoke
 
 CPU = torch.device("cpu")
@@ -99,7 +100,7 @@ def test_every_point_of_the_test_area_is_scored_once(backbone, rooms):
 def test_what_arrives_and_what_stays_fixed(
     strategy, protocol, keeps_encoder, keeps_decoder, monkeypatch
 ):
-    seen, train = [], segmentation.train
+    seen, train = [], job.train
 
     def spy(task, *arguments, **options):
         seen.append([state(part) for part in (task.encoder, task.decoder, task.last)])
@@ -107,8 +108,10 @@ def test_what_arrives_and_what_stays_fixed(
         seen.append([state(part) for part in (task.encoder, task.decoder, task.last)])
         return history
 
-    monkeypatch.setattr(segmentation, "train", spy)
-    weights = make(room_cell(strategy, protocol)).encoder.weights
+    cell = room_cell(strategy, protocol)
+    weights = make(cell.encoder).weights
+    monkeypatch.setattr(job, "train", spy)
+    make(cell)
     encoder = pt.load_encoder(weights)
     decoder = encoder.decoder()
     assert torch.equal(seen[0][0], state(encoder))

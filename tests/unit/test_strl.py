@@ -20,7 +20,7 @@ from pointtransfer.pretraining.strl_base import diversity
 from pointtransfer.runner.plan import Plan
 from pointtransfer.tasks.losses import cross_entropy
 from pointtransfer.training.loop import train
-from pointtransfer.training.optimizers import build_optimizer, rate_at
+from pointtransfer.training.optimizers import build_optimizer, learning_rate_at
 from pointtransfer.transforms.batch import Batch
 from studies import make, one_cell, smoke
 
@@ -65,9 +65,13 @@ def test_lars_is_adam_on_gradients_clipped_by_layer():
 
 
 def test_the_rate_moves_by_epoch_under_lars_and_can_end_above_zero():
-    assert rate_at(LARS, 1, 0.4) == rate_at(LARS, 1, 0.6) == pytest.approx(0.05 * 0.75)
+    assert (
+        learning_rate_at(LARS, 1, 0.4)
+        == learning_rate_at(LARS, 1, 0.6)
+        == pytest.approx(0.05 * 0.75)
+    )
     recipe = Plan({"scale": "paper"}).config.strl_finetune
-    assert [rate_at(recipe, 0, done) for done in (0, 1)] == pytest.approx([0.1, 0.001])
+    assert [learning_rate_at(recipe, 0, done) for done in (0, 1)] == pytest.approx([0.1, 0.001])
 
 
 def test_the_target_is_a_moving_average_that_gets_no_gradient(monkeypatch):

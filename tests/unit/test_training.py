@@ -109,8 +109,10 @@ def test_pre_trained_weights_arrive_and_only_fine_tuning_moves_them(protocol, fr
         seen.append(weights_of(task.encoder))
         return history
 
-    monkeypatch.setattr("pointtransfer.tasks.classification.score.train", spy)
-    cell = make(one_cell(protocol=protocol))
+    cell = one_cell(protocol=protocol)
+    make(cell.encoder)
+    monkeypatch.setattr("pointtransfer.training.job.train", spy)
+    make(cell)
     assert torch.equal(seen[0], weights_of(pt.load_encoder(cell.encoder.weights)))
     assert torch.equal(*seen) == frozen
 

@@ -10,7 +10,7 @@ from pointtransfer.models.backbone import Coarse, Decoder, Features
 from pointtransfer.models.units import Linear, Unit
 from pointtransfer.ops.neighbours import nearest, take
 from pointtransfer.ops.sampling import farthest, interpolate
-from pointtransfer.pretraining.dae import chamfer
+from pointtransfer.pretraining.losses import chamfer
 from pointtransfer.pretraining.strategy import Source, Strategy, posed, two_views
 from pointtransfer.transforms.augment import crop, keep, transform
 from pointtransfer.transforms.batch import Batch

@@ -7,15 +7,15 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from pointtransfer.cells.analysis import GradientNorms
-from pointtransfer.core.errors import UserError
 from pointtransfer.core.progress import with_progress
 from pointtransfer.core.records import write_record
 from pointtransfer.core.resources import Resources
 from pointtransfer.data.batches import into_batches, load_batch
 from pointtransfer.data.shapes import Shapes, open_shapes
 from pointtransfer.models.backbone import Backbone
-from pointtransfer.models.weights import load_encoder
+from pointtransfer.tasks.encoders import weights_of
 from pointtransfer.training.devices import claim_device
+from pointtransfer.training.finite import require_finite
 from pointtransfer.training.seeds import seed_for
 
 BATCH_SIZE = 32
@@ -23,14 +23,14 @@ BATCH_SIZE = 32
 
 def run(cell: GradientNorms, resources: Resources) -> None:
     device, shapes = claim_device(resources), open_shapes(cell.shapes)
-    encoder = load_encoder(cell.encoder.weights, plugin=cell.encoder.plugin).to(device)
+    encoder = weights_of(cell.encoder).to(device)
     seed_for(cell.encoder.seed, "head")  # the head and batches of every strategy are the same
     head = encoder.head(len(shapes.classes)).to(device)
     batches = into_batches(torch.randperm(len(shapes)), BATCH_SIZE)
     norms = gradient_norms(encoder, head, shapes, batches)
-    if not norms.isfinite().all():
-        raise UserError("the gradients are not finite.")
-    weights = list(linear_maps(encoder).items())
+    names, weights = zip(*linear_maps(encoder).items(), strict=True)
+    sizes = torch.stack([weight.norm() for weight in weights])
+    require_finite(norms, sizes, what="the norm of a gradient or of a weight")
     layers = layers_of_maps(encoder, load_batch(shapes, batches[0][:2], device).points)
     # A plugin may hold its maps in any order, and some that no layer uses.
     order = sorted((n for n, layer in enumerate(layers) if layer), key=layers.__getitem__)
@@ -38,10 +38,10 @@ def run(cell: GradientNorms, resources: Resources) -> None:
         cell,
         shapes=len(shapes),
         points=shapes.points_each,
-        maps=[weights[n][0] for n in order],
+        maps=[names[n] for n in order],
         layers=[layers[n] for n in order],
         gradient_norms=norms[order].tolist(),
-        weight_norms=[weights[n][1].norm().item() for n in order],
+        weight_norms=sizes[order].tolist(),
     )
 
 

@@ -4,18 +4,14 @@ from pointtransfer.analysis.layers import pooled
 from pointtransfer.cells.training import InnerSvms
 from pointtransfer.core.records import write_record
 from pointtransfer.core.resources import Resources
-from pointtransfer.data.shapes import open_shapes
-from pointtransfer.data.sources import refuse_overlap
+from pointtransfer.tasks.classification.outcomes import open_target
 from pointtransfer.tasks.classification.svm import fit_svm
 from pointtransfer.tasks.encoders import open_encoder
 from pointtransfer.training.devices import claim_device
 
 
 def run(cell: InnerSvms, resources: Resources) -> None:
-    device = claim_device(resources)
-    training, scored = open_shapes(cell.fitted_on), open_shapes(cell.scored_on)
-    if cell.encoder.pretraining:
-        refuse_overlap(cell.encoder.pretraining, scored)
+    device, (training, scored, *_) = claim_device(resources), open_target(cell)
     encoder = open_encoder(cell.encoder, training, device)
     numbers = range(2, encoder.depth)
     features = (pooled(encoder, numbers, shapes, device) for shapes in (training, scored))

@@ -1,6 +1,7 @@
-"""Any of an encoder's layers, pooled, for every shape."""
+"""What analyses measure: any layer's pooled features, and a few shapes of many classes."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -18,3 +19,9 @@ def pooled(
         return []
     joined = infer(lambda points: encoder.pooled_layers(points, numbers), shapes, device)
     return np.split(joined, np.cumsum([encoder.widths[n - 1] for n in numbers[:-1]], dtype=int), 1)
+
+
+def spaced(shapes: Shapes, count: int) -> Shapes:
+    """Evenly spaced over the dataset, and so mostly of different classes."""
+    places = torch.linspace(0, len(shapes) - 1, count).long().numpy()
+    return replace(shapes, rows=shapes.rows[places], labels=shapes.labels[places])

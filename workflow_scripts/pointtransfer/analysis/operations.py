@@ -1,13 +1,14 @@
 """The arithmetic that one shape takes in a training step. Unlike a time, no machine changes it."""
 
-from dataclasses import replace
-from unittest.mock import patch
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import torch
 from torch import Tensor, nn
 from torch.autograd.graph import saved_tensors_hooks
 from torch.utils.flop_counter import FlopCounterMode
 
+from pointtransfer.analysis.layers import spaced
 from pointtransfer.cells.analysis import Operations
 from pointtransfer.cells.training import Pretraining
 from pointtransfer.core.records import read_brief, write_record
@@ -15,14 +16,14 @@ from pointtransfer.core.resources import Resources
 from pointtransfer.data.batches import load_batch
 from pointtransfer.data.scans.pairs import load_pairs
 from pointtransfer.data.scans.prepared import Scans
-from pointtransfer.data.shapes import Shapes, open_shapes
+from pointtransfer.data.shapes import open_shapes
 from pointtransfer.data.sources import with_normals
 from pointtransfer.models.backbone import Backbone
-from pointtransfer.models.weights import load_encoder
 from pointtransfer.ops import kernels
 from pointtransfer.pretraining.pretrain import PretrainingTask
 from pointtransfer.pretraining.strategy import Source
 from pointtransfer.tasks.classification.network import Classification
+from pointtransfer.tasks.encoders import weights_of
 from pointtransfer.training.seeds import seed_for
 from pointtransfer.transforms.batch import Batch
 from pointtransfer.transforms.strl_views import frame_view
@@ -32,8 +33,8 @@ _CPU = torch.device("cpu")
 
 
 def run(cell: Operations, resources: Resources) -> None:
-    encoder = load_encoder(cell.encoder.weights, plugin=cell.encoder.plugin)
-    shapes, plan = _spaced(open_shapes(cell.shapes), SHAPES), cell.encoder.pretraining
+    encoder = weights_of(cell.encoder)
+    shapes, plan = spaced(open_shapes(cell.shapes), SHAPES), cell.encoder.pretraining
     seed_for(cell.encoder.seed, "operations")
     task = Classification(encoder, len(shapes.classes), frozen=False, rotate=False)
     finetune = operations_in(task, load_batch(shapes, torch.arange(SHAPES), _CPU)) / SHAPES
@@ -49,12 +50,20 @@ def run(cell: Operations, resources: Resources) -> None:
 def operations_in(task: nn.Module, batch: Batch) -> int:
     """The multiplications and additions of the matrix products, forwards and backwards."""
     counter = FlopCounterMode(display=False)
-    # The counter cannot see into a compiled kernel, so this takes the plain PyTorch path.
-    plainly = patch.object(kernels, "has_kernels", lambda tensor: False)
-    with plainly, saved_tensors_hooks(_hollow, torch.Tensor.contiguous), counter:
+    with _without_kernels(), saved_tensors_hooks(_hollow, torch.Tensor.contiguous), counter:
         losses = task.train()(batch).values()
         torch.autograd.backward([loss for loss in losses if loss.requires_grad])
     return counter.get_total_flops()
+
+
+@contextmanager
+def _without_kernels() -> Iterator[None]:
+    """The counter cannot see into a compiled kernel, so it takes the plain PyTorch path."""
+    usual, kernels.has_kernels = kernels.has_kernels, lambda tensor: False
+    try:
+        yield
+    finally:
+        kernels.has_kernels = usual
 
 
 def _hollow(saved: Tensor) -> Tensor:
@@ -73,14 +82,8 @@ def _of_pretraining(encoder: Backbone, plan: Pretraining, examples: int) -> floa
         scans, task = Scans.open(plan.source.prepared.folder), task_for(0, plan.schedule.points)
         pairs = load_pairs(scans, torch.arange(count), _CPU)
         return operations_in(task, frame_view(pairs, plan.magnitudes)) / count
-    shapes = _spaced(open_shapes(plan.source), count)
+    shapes = spaced(open_shapes(plan.source), count)
     shapes = with_normals(shapes, plan.normals) if plan.normals else shapes
     task = task_for(len(shapes.classes), shapes.points_each)
     batch = task.strategy.loader(shapes, _CPU)(shapes, torch.arange(count), _CPU)
     return operations_in(task, batch) / count
-
-
-def _spaced(shapes: Shapes, count: int) -> Shapes:
-    """From all over the dataset, since a network on voxels works harder on some classes."""
-    places = torch.linspace(0, len(shapes) - 1, count).long().numpy()
-    return replace(shapes, rows=shapes.rows[places], labels=shapes.labels[places])

@@ -1,6 +1,5 @@
 """The job that pictures each dataset's clouds, their normals, and what pre-training sees."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,6 +7,7 @@ import torch
 from PIL.Image import Image
 
 from pointtransfer.analysis import pictures
+from pointtransfer.analysis.layers import spaced
 from pointtransfer.cells.data import Selection
 from pointtransfer.cells.exhibits import Samples
 from pointtransfer.cells.training import Encoder
@@ -47,14 +47,13 @@ def _strip(selection: Selection, strategy: str | None, tiles: list[Tile]) -> dic
     }
 
 
-def _some(shapes: Shapes) -> Shapes:
-    """Evenly spaced, and so mostly of different classes."""
-    places = np.unique(np.linspace(0, len(shapes) - 1, SHAPES).astype(int))
-    return replace(shapes, rows=shapes.rows[places], labels=shapes.labels[places])
+def _some(selection: Selection) -> Shapes:
+    shapes = open_shapes(selection)
+    return spaced(shapes, min(SHAPES, len(shapes)))
 
 
 def _shapes(selection: Selection) -> list[Tile]:
-    shapes, tiles = _some(open_shapes(selection)), []
+    shapes, tiles = _some(selection), []
     for name, xyz in zip(shapes.ids, shapes.dataset.points[shapes.rows], strict=True):
         tiles.append((str(name), pictures.of_shape(xyz)))
         tiles.append(("its normals", pictures.of_shape(xyz, np.abs(estimate_normals(xyz)))))
@@ -77,7 +76,7 @@ def _views(encoder: Encoder) -> list[Tile]:
     """Made by the strategy's own code."""
     plan, device = encoder.pretraining, torch.device("cpu")
     assert plan
-    shapes = _some(open_shapes(plan.source))
+    shapes = _some(plan.source)
     source = Source(len(shapes.classes), shapes.points_each, magnitudes=plan.magnitudes)
     network = initial_encoder(encoder, device)
     strategy = PretrainingTask(network, plan.objective, source, None, plan.own).strategy

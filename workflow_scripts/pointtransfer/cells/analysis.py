@@ -5,21 +5,16 @@ from pathlib import Path
 from typing import ClassVar
 
 from pointtransfer.cells.data import Selection
-from pointtransfer.cells.training import Encoder, Extraction, Transfer
-from pointtransfer.core.cell import Cell, Result
+from pointtransfer.cells.training import Extraction, OfEncoder, Transfer
+from pointtransfer.core.cell import Cell
 
 
 @dataclass(frozen=True)
-class Analysis(Result):
+class Analysis(OfEncoder):
     name: ClassVar[str]
 
-    encoder: Encoder
     shapes: Selection
     training: Selection  # the same dataset's training shapes
-
-    @property
-    def uses_engines(self) -> tuple[tuple[str, str], ...]:
-        return self.encoder.engines
 
     @property
     def needs(self) -> tuple[Cell, ...]:

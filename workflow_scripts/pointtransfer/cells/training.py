@@ -1,7 +1,7 @@
 """The cells that train an encoder and score it."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import ClassVar, NamedTuple
@@ -195,20 +195,30 @@ class Encoder(Result):
 
 
 @dataclass(frozen=True)
-class OnTarget(Result):
-    """Something done with an encoder and two parts of a target."""
-
+class OfEncoder(Result):
     encoder: Encoder
-    fitted_on: Selection
-    scored_on: Selection
 
     @property
     def uses_engines(self) -> tuple[tuple[str, str], ...]:
         return self.encoder.engines
 
+
+@dataclass(frozen=True)
+class OnTarget(OfEncoder):
+    """Something done with an encoder and two parts of a target."""
+
+    fitted_on: Selection
+    scored_on: Selection
+
     @property
     def needs(self) -> tuple[Cell, ...]:
         return self.encoder, self.fitted_on.prepared, *self.encoder.prepared
+
+    @property
+    def reserved(self) -> Selection | None:
+        """A cell on validation also predicts the test split, so a winner needs no second run."""
+        on_validation = self.scored_on.splits == ("validation",)
+        return replace(self.scored_on, splits=("test",)) if on_validation else None
 
 
 @dataclass(frozen=True)
@@ -234,7 +244,7 @@ class Transfer(OnTarget):
 
     @property
     def protocol_spec(self) -> Protocol:
-        return next(one for one in self.task.protocols if one.name == self.protocol)
+        return self.task.protocol(self.protocol)
 
     @property
     def metrics(self) -> tuple[str, ...]:

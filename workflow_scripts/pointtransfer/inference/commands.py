@@ -3,15 +3,16 @@
 import csv
 import os
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import repeat
+from functools import cache
+from itertools import chain
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import TextIO
 
 import numpy as np
-import torch
 
 from pointtransfer.core.errors import UserError
 from pointtransfer.core.files import replacing
@@ -19,7 +20,7 @@ from pointtransfer.core.resources import Resources
 from pointtransfer.core.spreadsheets import as_text
 from pointtransfer.inference import shapes
 from pointtransfer.inference.finding import find_files
-from pointtransfer.inference.stored import Stored
+from pointtransfer.tasks.stored import Columns, Inputs, Stored
 from pointtransfer.training.devices import claim_device
 
 _FILES_A_CORE = 64  # for fewer, starting workers and threaded kernels takes longer than the work
@@ -37,48 +38,32 @@ class Request:
     cores: int | None
 
     def embed(self) -> None:
-        stored, files = self._open(".csv", ".npz")
-        device, cores = self._claim(len(files) // _FILES_A_CORE)
-        found = shapes.features_of(stored, files, self.up, self.points, device, cores)
+        files, features = shapes.features_of(*self._open(".csv", ".npz"))
         if self.output and self.output.suffix.lower() == ".npz":
             with replacing(self.output) as draft, draft.open("wb") as file:
-                np.savez(file, files=list(map(str, files)), features=found.features)
+                np.savez(file, files=list(map(str, files)), features=features)
             return
-        header = ["file", *(f"f{number}" for number in range(found.features.shape[1]))]
-        pairs = zip(files, found.features, strict=True)
+        header = ["file", *(f"f{number}" for number in range(features.shape[1]))]
+        pairs = zip(files, features, strict=True)
         # Nine digits give a float32 back exactly.
         self._write(header, ([_text(f), *map("{:.9g}".format, row.tolist())] for f, row in pairs))
 
     def predict(self) -> None:
-        stored, files = self._open(".csv")
-        if stored.is_for_scenes:
-            self._write(["file", "x", "y", "z", "class", "confidence"], self._points(stored, files))
-            return
-        device, cores = self._claim(len(files) // _FILES_A_CORE)
-        found = shapes.classes_of(stored, files, self.up, self.points, device, cores)
-        classes = map(as_text, found.classes)
-        rows = zip(map(_text, files), classes, _shares(found.confidence), strict=True)
-        self._write(["file", "class", "confidence"], rows)
+        stored, inputs = self._open(".csv")
+        assert stored.task.predict
+        blocks = resolve_name(stored.task.predict)(stored, inputs)
+        first = next(blocks)
+        self._write(list(first), chain.from_iterable(map(_rows, chain([first], blocks))))
 
-    def _points(self, stored: Stored, files: Sequence[Path]) -> Iterator[Sequence[object]]:
-        from pointtransfer.inference.scenes import label_points
-
-        if self.points:
-            raise UserError("--points is for shapes. Every point of a scene gets a class.")
-        names = np.array(list(map(as_text, stored.classes)), object)
-        for scene in label_points(stored, files, self.up, self._claim()[0]):
-            columns = *scene.xyz.T.tolist(), names[scene.labels], _shares(scene.confidence)
-            yield from zip(repeat(_text(scene.file)), *columns)
-
-    def _open(self, *endings: str) -> tuple[Stored, list[Path]]:
+    def _open(self, *endings: str) -> tuple[Stored, Inputs]:
         if self.output and (self.output.is_dir() or self.output.suffix.lower() not in endings):
             raise UserError(f"--output {self.output}: expected a {' or '.join(endings)} file.")
-        return Stored.open(self.weights, self.plugin), find_files(self.files, but=self.output)
-
-    def _claim(self, most_cores: int = sys.maxsize) -> tuple[torch.device, int]:
-        """The device, and how many cores to use."""
-        cores = max(1, min(self.cores or _usable_cores(), most_cores))
-        return claim_device(Resources(cores, self.device)), cores
+        stored, files = Stored.open(self.weights, self.plugin), find_files(self.files, self.output)
+        cores = self.cores or _usable_cores()
+        if stored.task.holds == "shapes":
+            cores = max(1, min(cores, len(files) // _FILES_A_CORE))
+        device = claim_device(Resources(cores, self.device))
+        return stored, Inputs(files, self.up, self.points, device, cores)
 
     def _write(self, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
         with self._destination() as file:
@@ -102,8 +87,10 @@ def _usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
-def _shares(confidence: np.ndarray) -> Iterator[str]:
-    return map("{:.4f}".format, confidence.tolist())
+def _rows(columns: Columns) -> Iterator[Sequence[object]]:
+    texts: dict[str, Callable] = {"file": cache(_text), "class": cache(as_text)}
+    texts["confidence"] = "{:.4f}".format
+    return zip(*(map(texts[k], v) if k in texts else v for k, v in columns.items()), strict=True)
 
 
 def _text(file: Path) -> str:

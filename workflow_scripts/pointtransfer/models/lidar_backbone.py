@@ -1,4 +1,4 @@
-"""PV-RCNN's sparse backbone (Shi et al., 2020), on lidar sweeps in metres."""
+"""PV-RCNN's sparse backbone (Shi et al., 2020), on lidar scans in metres."""
 
 import math
 from collections.abc import Iterator
@@ -58,7 +58,7 @@ class Stage(nn.Module):
 
 
 class LidarBackbone(Backbone):
-    """Takes (batch, points, 4): xyz and reflectance. Rows of NaN fill up a shorter sweep."""
+    """Takes (batch, points, 4): xyz and reflectance. Rows of NaN fill up a shorter scan."""
 
     full_layers = 0
     columns = (4,)

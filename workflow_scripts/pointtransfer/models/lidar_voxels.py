@@ -1,4 +1,4 @@
-"""The grid of voxels ahead of a car, and a sweep's points in it. x is forward and y is left."""
+"""The grid of voxels ahead of a car, and a scan's points in it. x is forward and y is left."""
 
 import math
 from typing import NamedTuple
@@ -45,9 +45,9 @@ class Area(NamedTuple):
         places = self.in_voxels(points)
         return ((places >= 0) & (places < places.new_tensor(self.shape))).all(-1)
 
-    def clouds(self, sweeps: Tensor) -> list[Tensor]:
-        """What it holds of (batch, points, 4). A sweep with nothing gets one point, of zeros."""
-        held = [sweep[self.holds(sweep)] for sweep in sweeps]
+    def clouds(self, scans: Tensor) -> list[Tensor]:
+        """What it holds of (batch, points, 4). A scan with nothing gets one point, of zeros."""
+        held = [scan[self.holds(scan)] for scan in scans]
         return [cloud if len(cloud) else cloud.new_zeros(1, 4) for cloud in held]
 
     def voxelise(self, clouds: list[Tensor], most: int | None = None) -> tuple[Tensor, Level]:

@@ -9,7 +9,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
 
-from pointtransfer.core.errors import UserError
+from pointtransfer.core.errors import Diverged, UserError
 from pointtransfer.core.files import replacing
 
 FORMAT = 1
@@ -38,7 +38,7 @@ def reading_weights(
             about = file.metadata() or {}
             weights = {key: file.get_tensor(key) for key in file.keys()}  # noqa: SIM118
         if "diverged" in about:
-            raise UserError(f"its training diverged: {about['diverged']}")
+            raise Diverged(f"its training diverged: {about['diverged']}")
         if not {"format", "backbone", "width"} <= about.keys() or not about["format"].isdecimal():
             raise UserError("it is not an encoder that pointtransfer saved.")
         if int(about["format"]) > FORMAT:
@@ -49,4 +49,5 @@ def reading_weights(
             raise UserError("some of its weights are not finite.")
         yield about, weights
     except (OSError, SafetensorError, RuntimeError, ValueError, UserError) as error:
-        raise UserError(f"cannot load {path}: {error}") from None
+        kind = Diverged if isinstance(error, Diverged) else UserError
+        raise kind(f"cannot load {path}: {error}") from None

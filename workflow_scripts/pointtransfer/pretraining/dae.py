@@ -8,7 +8,8 @@ from torch import Tensor, nn
 
 from pointtransfer.models.backbone import Backbone
 from pointtransfer.models.units import Linear
-from pointtransfer.ops.neighbours import nearest, take
+from pointtransfer.ops.neighbours import take
+from pointtransfer.pretraining.losses import chamfer
 from pointtransfer.pretraining.strategy import Source, Strategy
 from pointtransfer.transforms import augment, corrupt
 from pointtransfer.transforms.batch import Batch
@@ -39,13 +40,3 @@ class DenoisingAutoencoder(Strategy):
         assert views.clean is not None
         rebuilt = self.decoder(*outputs).view_as(views.clean)
         return chamfer(rebuilt, views.clean)
-
-
-def chamfer(first: Tensor, second: Tensor) -> Tensor:
-    """The mean squared distance to the other cloud's nearest point, summed over both directions."""
-
-    def one_way(queries: Tensor, points: Tensor) -> Tensor:
-        closest = take(points, nearest(points, 1, queries)[..., 0])
-        return (queries - closest).square().sum(-1).mean()
-
-    return one_way(first, second) + one_way(second, first)

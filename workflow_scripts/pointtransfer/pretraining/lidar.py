@@ -1,4 +1,4 @@
-"""The job that pre-trains an encoder on pairs of lidar sweeps."""
+"""The job that pre-trains an encoder on pairs of lidar scans."""
 
 from functools import partial
 
@@ -12,24 +12,24 @@ from pointtransfer.data.detection.drives import Sweeps
 from pointtransfer.models.lidar_voxels import Area
 from pointtransfer.pretraining.pretrain import fit
 from pointtransfer.pretraining.strategy import Source
-from pointtransfer.tasks.detection.batches import Scene, padded
 from pointtransfer.transforms import boxes, scene_poses
 from pointtransfer.transforms.batch import Batch
+from pointtransfer.transforms.scene_batch import Scene, padded
 from pointtransfer.transforms.strl_views import USUAL
 
 
 def run(cell: Encoder, resources: Resources) -> None:
     assert cell.pretraining
-    sweeps = Sweeps.open(cell.pretraining.source.prepared.folder)
+    scans = Sweeps.open(cell.pretraining.source.prepared.folder)
     least = cell.pretraining.schedule.points
-    fit(cell, resources, sweeps, Source(0, least, is_temporal=True), partial(load_views, least))
+    fit(cell, resources, scans, Source(0, least, is_temporal=True), partial(load_views, least))
 
 
-def load_views(least: int, sweeps: Sweeps, positions: Tensor, device: torch.device) -> Batch:
-    """A view of each sweep at `positions`, then one of a partner in that sweep's frame."""
+def load_views(least: int, scans: Sweeps, positions: Tensor, device: torch.device) -> Batch:
+    """A view of each scan at `positions`, then one of a partner in that scan's frame."""
     random, firsts = scene_poses.step_generator(), positions.tolist()
-    pairs = [(at, at) for at in firsts] + [(random.choice(sweeps.window(at)), at) for at in firsts]
-    views = [view(sweeps.points(int(at), frame_of=home), least, random) for at, home in pairs]
+    pairs = [(at, at) for at in firsts] + [(random.choice(scans.window(at)), at) for at in firsts]
+    views = [view(scans.points(int(at), frame_of=home), least, random) for at, home in pairs]
     points = padded(views, torch.nan).to(device, non_blocking=True)
     return Batch(points, torch.zeros(len(points), dtype=torch.int64, device=device))
 

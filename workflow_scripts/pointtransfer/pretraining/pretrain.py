@@ -7,7 +7,6 @@ import torch
 from torch import Tensor, nn
 
 from pointtransfer.cells.training import Encoder
-from pointtransfer.core.records import write_record
 from pointtransfer.core.resources import Resources
 from pointtransfer.data.batches import Loader
 from pointtransfer.data.preprocessing import preprocessing_of
@@ -21,9 +20,7 @@ from pointtransfer.pretraining.scratch import initial_encoder
 from pointtransfer.pretraining.strategy import Source, Strategy
 from pointtransfer.registry import components
 from pointtransfer.registry.plugins import PluginModel
-from pointtransfer.training.checkpoints import Checkpoint
-from pointtransfer.training.devices import claim_device
-from pointtransfer.training.loop import train
+from pointtransfer.training.job import TrainingJob
 from pointtransfer.transforms.batch import Batch
 
 
@@ -88,24 +85,17 @@ def fit(
     load: Loader | None = None,
     **noted: int,
 ) -> None:
-    checkpoint, device = Checkpoint(cell, resources), claim_device(resources)
-    plan, encoder = cell.pretraining, initial_encoder(cell, device)
+    """Pre-trains on any source. `load` makes batches in place of the strategy's own loader."""
+    job = TrainingJob(cell, resources)
+    plan, encoder = cell.pretraining, initial_encoder(cell, job.device)
     assert plan
     source = source._replace(magnitudes=plan.magnitudes)
     task = PretrainingTask(encoder, plan.objective, source, plan.regularised_layer, plan.own)
-    load = load or task.strategy.loader(examples, device)
+    load = load or task.strategy.loader(examples, job.device)
     if plan.own and len(examples) > 1:  # with fewer, the loop says what is wrong
         first = torch.arange(min(len(examples), plan.schedule.batch_size))
-        contract.check_strategy(plan.own.plugin, task, load(examples, first, device))
-    history = train(task, examples, plan.schedule, cell.seed, device, load, checkpoint)
+        contract.check_strategy(plan.own.plugin, task, load(examples, first, job.device))
+    job.fit(task, examples, load)
     decoder, notes = task.strategy.kept_decoder, preprocessing_of(plan.source, source.points)
     save_encoder(cell.weights, encoder, cell.backbone, cell.digest, decoder, cell.own, **notes)
-    write_record(
-        cell,
-        shapes=len(examples),
-        points=source.points,
-        device=device.type,
-        seconds=checkpoint.seconds,
-        history=history,
-        **noted,
-    )
+    job.record(shapes=len(examples), points=source.points, **noted)

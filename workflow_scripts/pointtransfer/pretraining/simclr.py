@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from pointtransfer.pretraining.shape_contrast import nt_xent
+from pointtransfer.pretraining.losses import nt_xent
 from pointtransfer.pretraining.strategy import Losses
 from pointtransfer.pretraining.strl_base import OnStrlViews, measures
 from pointtransfer.transforms.batch import Batch

@@ -60,13 +60,13 @@ class Strategy(nn.Module, ABC):
 
 
 def posed(batch: Batch, by: Magnitudes) -> Batch:
-    """Scaled, rotated and moved."""
+    """Augmented: each cloud is scaled, rotated and moved at random."""
     scaled = augment.scale(batch, 1 / by.scaling, by.scaling)
     return augment.translate(augment.rotate(scaled, by.rotation), by.shift)
 
 
 def two_views(batch: Batch, by: Magnitudes) -> Batch:
-    """Two independent cropped and posed views of each shape: all first views, then all second."""
+    """Two independent cropped and augmented views of each shape: all first, then all second."""
     return posed(augment.crop(doubled(batch), by.crop), by)
 
 

@@ -47,6 +47,9 @@ class Task:
     def protocol_names(self) -> list[str]:
         return [protocol.name for protocol in self.protocols]
 
+    def protocol(self, name: str) -> Protocol:
+        return self.protocols[self.protocol_names.index(name)]
+
 
 class Workload(NamedTuple):
     """What one example of a target takes in an epoch."""

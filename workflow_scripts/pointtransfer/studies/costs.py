@@ -6,8 +6,16 @@ from pkgutil import resolve_name
 from pointtransfer.cells.analysis import Drift, Embedding, GradientNorms, Operations
 from pointtransfer.cells.data import Download, Generate, Normals, Prepare
 from pointtransfer.cells.preflight import Preflight
-from pointtransfer.cells.training import Encoder, Extraction, InnerSvms, Svm, Thinned, Transfer
-from pointtransfer.config.schema import Config, Schedule
+from pointtransfer.cells.training import (
+    Encoder,
+    Extraction,
+    InnerSvms,
+    OnTarget,
+    Svm,
+    Thinned,
+    Transfer,
+)
+from pointtransfer.config.schema import Config
 from pointtransfer.core.cell import Cell
 from pointtransfer.core.resources import Cost
 from pointtransfer.registry.tasks import Workload
@@ -23,8 +31,8 @@ _GPU_PROCESS_MB = 6000
 def uses_gpu(cell: Cell) -> bool:
     if isinstance(cell, Encoder) and cell.own:
         return True  # even untrained it is tried, and may have no code for a CPU
-    encodes = Extraction | GradientNorms | Drift | InnerSvms | Thinned
-    return _trains(cell) or isinstance(cell, encodes | Preflight)
+    encodes = isinstance(cell, OnTarget | GradientNorms | Drift | Preflight)
+    return _trains(cell) or (encodes and not isinstance(cell, Svm))
 
 
 def processes_of(cell: Cell, config: Config) -> int:
@@ -106,12 +114,12 @@ def _of_encoder(cell: Encoder, base: Cost) -> Cost:
 
 def _of_transfer(cell: Transfer, base: Cost) -> Cost:
     schedule, share = cell.schedule, _FORWARD_SHARE if cell.protocol_spec.frozen else 1
-    assert isinstance(schedule, Schedule)
+    epochs, batch = getattr(schedule, "epochs", 1), getattr(schedule, "batch_size", 32)
     own = cell.task.workload
     each = resolve_name(own)(cell) if own else Workload(1, schedule.points)
     examples = examples_in(cell.fitted_on) * (max(cell.few_labels) if cell.few_labels else 1)
-    work = each._replace(clouds=each.clouds * examples * schedule.epochs)
-    return _of_passes(cell.encoder, work, share, base, schedule.batch_size)
+    work = each._replace(clouds=each.clouds * examples * epochs)
+    return _of_passes(cell.encoder, work, share, base, batch)
 
 
 def _of_passes(encoder: Encoder, work: Workload, share: float, base: Cost, batch: int = 32) -> Cost:

@@ -46,8 +46,9 @@ def specs_of(config: Config) -> Mapping[str, BackboneSpec | StrategySpec]:
 def looks_of(config: Config | None = None) -> tuple[Look, ...]:
     """Exhibits hold the built-in ones' too, so that any new label or colour redraws them."""
     backbones = (*components.BACKBONES.values(), *components.DETECTORS.values())
-    others = (components.IMAGE_NETWORK, components.NO_PRETRAINING, *components.STRATEGIES.values())
-    specs = (*backbones, *others, *(specs_of(config).values() if config else ()))
+    strategies = (components.NO_PRETRAINING, *components.STRATEGIES.values())
+    specs: list[BackboneSpec | StrategySpec] = [*backbones, components.IMAGE_NETWORK, *strategies]
+    specs += specs_of(config).values() if config else []
     protocols = dict.fromkeys(one for task in all_tasks() for one in task.protocols)
     looks = (look for spec in specs for look in _looks(spec))
     return *(Look(one.name, one.label, None, False) for one in protocols), *looks

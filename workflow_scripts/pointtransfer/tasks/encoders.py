@@ -11,9 +11,14 @@ from pointtransfer.training.seeds import seed_for
 from pointtransfer.training.statistics import calibrate
 
 
+def weights_of(cell: Encoder) -> Backbone:
+    """As it is stored: on the CPU, in evaluation mode."""
+    return load_encoder(cell.weights, plugin=cell.plugin)
+
+
 def open_encoder(cell: Encoder, training: Shapes, device: torch.device) -> Backbone:
     """In evaluation mode. An untrained one takes its batch statistics from `training`."""
-    encoder = load_encoder(cell.weights, plugin=cell.plugin).to(device)
+    encoder = weights_of(cell).to(device)
     if not cell.pretraining:
         seed_for(cell.seed, "calibration")
         calibrate(

@@ -11,9 +11,8 @@ import numpy as np
 from safetensors import safe_open
 from safetensors.numpy import save
 
-from pointtransfer.cells.training import Segmentation, Svm, Transfer
+from pointtransfer.cells.training import Svm, Transfer
 from pointtransfer.core.files import replacing
-from pointtransfer.data.preprocessing import preprocessing_of, preprocessing_of_scenes
 
 if TYPE_CHECKING:
     from torch import nn
@@ -23,16 +22,14 @@ AFTER_ENCODER = "decoder."
 _ENCODER = "encoder."
 
 
-def save_network(cell: Transfer, task: "nn.Module", classes: Sequence[str], points: int) -> None:
-    """`task` holds the network as `encoder`, beside the layers that follow it."""
+def save_network(
+    cell: Transfer, task: "nn.Module", classes: Sequence[str], notes: dict[str, str]
+) -> None:
+    """`task` holds the backbone as `encoder`. `notes` say how its input was prepared."""
     state = {
         key.removeprefix(_ENCODER) if key.startswith(_ENCODER) else AFTER_ENCODER + key: value
         for key, value in task.state_dict().items()
     }
-    if isinstance(cell, Segmentation):
-        notes = preprocessing_of_scenes(cell.fitted_on, points, cell.voxel)
-    else:
-        notes = preprocessing_of(cell.fitted_on, points)
     _save(cell, {key: value.cpu().numpy() for key, value in state.items()}, classes, notes)
 
 
@@ -62,6 +59,7 @@ def _save(
         about = encoder.metadata() | notes
     about |= {
         "model_format": str(MODEL_FORMAT),
+        "task": cell.task.name,
         "protocol": cell.protocol,
         "classes": json.dumps(list(classes)),
         "digest": cell.digest,

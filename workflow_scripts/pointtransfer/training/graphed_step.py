@@ -29,9 +29,10 @@ class _Recording(NamedTuple):
 
 
 class GraphedStep:
-    def __init__(self, task: nn.Module, device: torch.device) -> None:
+    def __init__(self, task: nn.Module, device: torch.device, replayable: bool) -> None:
+        """A replay runs no Python, so the specs must say that `task` decides nothing there."""
         self.task, self.parameters = task, list(task.parameters())
-        replays = device.type == "cuda" and is_replayable(task)
+        replays = replayable and device.type == "cuda" and not engines.alternative("neighbours")
         self.stream = torch.cuda.Stream() if replays else None
         self.recording: _Recording | None = None
         self.recent: list[object] = []
@@ -73,16 +74,6 @@ class GraphedStep:
         for parameter, gradient in zip(self.parameters, recording.gradients, strict=True):
             parameter.grad = gradient
         return recording.losses
-
-
-def is_replayable(task: nn.Module) -> bool:
-    """A replay runs no Python. So not a plugin's, another library's or DDP's code, which may
-    decide things there, nor a network on voxels, whose count depends on the data."""
-    return not engines.alternative("neighbours") and all(
-        type(module).__module__.startswith(("pointtransfer.", "torch.nn.modules."))
-        and getattr(module, "voxel", None) is None
-        for module in task.modules()
-    )
 
 
 def _has_room() -> bool:

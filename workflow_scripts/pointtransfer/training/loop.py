@@ -39,6 +39,7 @@ def train(
     device: torch.device,
     load: Loader = load_batch,
     checkpoint: Checkpoint | None = None,
+    replayable: bool = False,
 ) -> list[dict[str, float]]:
     """Minimise the sum of the named losses that `task` gives for each batch that `load` makes.
 
@@ -54,7 +55,7 @@ def train(
     if checkpoint and (stored := checkpoint.load()):
         state.restore(stored, device)
         log.info("Resuming after step %d", state.step)
-    passes = GraphedStep(_on_every_process(task), device)
+    run_step = GraphedStep(_on_every_process(task), device, replayable and sharing.processes() == 1)
     after_step = getattr(task, "after_step", lambda done: None)
     norm_momentum = getattr(task, "norm_momentum", lambda done: MOMENTUM)
 
@@ -74,7 +75,7 @@ def train(
             momentum = max(norm_momentum(state.step / steps), min(MOMENTUM, NORM_WINDOWS / steps))
             momentum = average_evenly(task, state.step, at_least=momentum)
             with precision.mixed(schedule.precision == "bfloat16"):
-                losses = passes(load(examples, batches[place], device), momentum)
+                losses = run_step(load(examples, batches[place], device), momentum)
             optimizer.step()
             after_step(state.step / steps)
             state.add(losses)

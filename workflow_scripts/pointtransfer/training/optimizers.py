@@ -1,4 +1,4 @@
-"""The optimisers, and their rate over a run."""
+"""The optimisers, and their learning rate over a run."""
 
 import math
 from typing import Any
@@ -10,19 +10,19 @@ from pointtransfer.config.schema import Schedule
 
 SGD_MOMENTUM = 0.9
 LARS_TRUST = 0.02
-STEP_NINTHS = (4, 6, 8)  # of a run, at which the rate falls tenfold: epochs 80, 120, 160 of 180
-CYCLE_TURN, CYCLE_START = 0.4, 0.1  # shares of the run, and of the peak rate
+STEP_NINTHS = (4, 6, 8)  # of a run, at which `lr` falls tenfold: epochs 80, 120, 160 of 180
+CYCLE_TURN, CYCLE_START = 0.4, 0.1  # shares of the run, and of the peak learning rate
 CYCLE_MOMENTA, CYCLE_BETA2 = (0.95, 0.85, 0.95), 0.99
 
 
 def build_optimizer(parameters: list[Tensor], schedule: Schedule) -> torch.optim.Optimizer:
-    rate, decay = schedule.lr, schedule.weight_decay
+    lr, decay = schedule.lr, schedule.weight_decay
     optimizer: torch.optim.Optimizer
     if schedule.optimizer == "sgd":
-        optimizer = torch.optim.SGD(parameters, rate, SGD_MOMENTUM, weight_decay=decay, fused=True)
+        optimizer = torch.optim.SGD(parameters, lr, SGD_MOMENTUM, weight_decay=decay, fused=True)
     else:
         kind = torch.optim.AdamW if schedule.optimizer == "adamw" else torch.optim.Adam
-        optimizer = kind(parameters, rate, weight_decay=decay, fused=True)
+        optimizer = kind(parameters, lr, weight_decay=decay, fused=True)
 
     def clip(*_: object) -> None:
         if schedule.clip_norm:
@@ -36,7 +36,7 @@ def build_optimizer(parameters: list[Tensor], schedule: Schedule) -> torch.optim
 
 def settings_at(schedule: Schedule, epoch: int, done: float) -> dict[str, Any]:
     """What changes in the optimiser's parameter group over a run."""
-    settings: dict[str, Any] = {"lr": rate_at(schedule, epoch, done)}
+    settings: dict[str, Any] = {"lr": learning_rate_at(schedule, epoch, done)}
     if schedule.lr_curve == "one_cycle":
         momentum = _cycle(done, *CYCLE_MOMENTA)
         is_sgd = schedule.optimizer == "sgd"
@@ -44,7 +44,7 @@ def settings_at(schedule: Schedule, epoch: int, done: float) -> dict[str, Any]:
     return settings
 
 
-def rate_at(schedule: Schedule, epoch: int, done: float) -> float:
+def learning_rate_at(schedule: Schedule, epoch: int, done: float) -> float:
     """A cosine moves by step, or by epoch under LARS, as in STRL."""
     last = schedule.last_lr_share
     if schedule.lr_curve == "steps":
@@ -66,10 +66,10 @@ def _cosine(done: float, first: float, last: float) -> float:
 
 
 @torch.no_grad()
-def clip_by_layer(parameters: list[Tensor], rate: float) -> None:
+def clip_by_layer(parameters: list[Tensor], lr: float) -> None:
     """LARS: shrink each gradient whose step would move its tensor by more than a set share."""
     grads = [parameter.grad for parameter in parameters if parameter.grad is not None]
     weights = [parameter for parameter in parameters if parameter.grad is not None]
     sizes, steps = (torch.stack(torch._foreach_norm(tensors)) for tensors in (weights, grads))
-    factors = (LARS_TRUST * sizes / (rate * (steps + 1e-8))).clamp(max=1)
+    factors = (LARS_TRUST * sizes / (lr * (steps + 1e-8))).clamp(max=1)
     torch._foreach_mul_(grads, factors.where(sizes > 0, 1).unbind())

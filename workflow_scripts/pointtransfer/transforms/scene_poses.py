@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from pointtransfer.tasks.detection.batches import Scene
+from pointtransfer.transforms.scene_batch import Scene
 
 
 class Poses(NamedTuple):

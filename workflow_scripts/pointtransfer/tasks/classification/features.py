@@ -8,11 +8,10 @@ from torch import Tensor
 
 from pointtransfer.cells.training import Extraction
 from pointtransfer.core.resources import Resources
-from pointtransfer.data.shapes import Shapes, open_shapes
-from pointtransfer.data.sources import refuse_overlap
+from pointtransfer.data.shapes import Shapes
 from pointtransfer.models.backbone import Backbone
 from pointtransfer.tasks.classification.feature_files import Part, save_features
-from pointtransfer.tasks.classification.outcomes import open_reserved
+from pointtransfer.tasks.classification.outcomes import open_target
 from pointtransfer.tasks.encoders import open_encoder
 from pointtransfer.tasks.inference import infer
 from pointtransfer.tasks.model_files import statistics_of
@@ -20,15 +19,9 @@ from pointtransfer.training.devices import claim_device
 
 
 def run(cell: Extraction, resources: Resources) -> None:
-    device = claim_device(resources)
-    training, scored = open_shapes(cell.fitted_on), open_shapes(cell.scored_on)
-    held_out = list(filter(None, (scored, open_reserved(cell.scored_on))))
-    if cell.encoder.pretraining:
-        for shapes in held_out:
-            refuse_overlap(cell.encoder.pretraining, shapes)
+    device, (training, scored, *reserved) = claim_device(resources), open_target(cell)
     encoder = open_encoder(cell.encoder, training, device)
-
-    parts = [extract(encoder, shapes, device) for shapes in (training, *held_out)]
+    parts = [extract(encoder, shapes, device) for shapes in (training, scored, *reserved)]
     save_features(cell, parts, scored.classes, scored.points_each, statistics_of(encoder))
 
 
@@ -38,6 +31,8 @@ def extract(
     device: torch.device,
     change: Callable[[Tensor], Tensor] = lambda points: points,
 ) -> Part:
+    """`change` is applied to each batch of (batch, points, 3) before it is encoded."""
+
     def both_layers(points: Tensor) -> Tensor:
         return torch.cat([*encoder.encode(change(points), [1, encoder.depth]).pooled.values()], 1)
 

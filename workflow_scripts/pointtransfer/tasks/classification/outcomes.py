@@ -1,28 +1,27 @@
 """What a cell records of the split that it is scored on: enough for intervals and for pictures."""
 
-from dataclasses import replace
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
-from pointtransfer.cells.data import Selection
+from pointtransfer.cells.training import OnTarget
 from pointtransfer.core.errors import UserError
 from pointtransfer.data.shapes import Shapes, open_shapes
+from pointtransfer.data.sources import refuse_overlap
 
 WORST_SHAPES = 12
 
 
-def reserved(scored_on: Selection) -> Selection | None:
-    """A cell on validation also predicts the test split, so that a winner needs no second run."""
-    return replace(scored_on, splits=("test",)) if scored_on.splits == ("validation",) else None
-
-
-def open_reserved(scored_on: Selection) -> Shapes | None:
-    selection = reserved(scored_on)
-    try:
-        return open_shapes(selection) if selection else None
-    except UserError:  # the chosen classes have no test shapes, which only the answer minds
-        return None
+def open_target(cell: OnTarget) -> list[Shapes]:
+    """The shapes to fit on, those to score, and perhaps the reserved ones. Refuses a leak."""
+    parts = [open_shapes(cell.fitted_on), open_shapes(cell.scored_on)]
+    with suppress(UserError):  # the chosen classes have no test shapes, which only the answer minds
+        parts += [open_shapes(cell.reserved)] if cell.reserved else []
+    if cell.encoder.pretraining:
+        for held_out in parts[1:]:
+            refuse_overlap(cell.encoder.pretraining, held_out)
+    return parts
 
 
 def of_shapes(
@@ -32,7 +31,7 @@ def of_shapes(
     predicted: np.ndarray,
     margins: np.ndarray,
 ) -> dict[str, Any]:
-    """`margins` says how far the predicted class is ahead of the true one."""
+    """Each is (shapes,). `margins` says how far the predicted class is ahead of the true one."""
     wrong = np.flatnonzero(predicted != labels)
     outcome = {
         "metrics": {"accuracy": 100 * float((predicted == labels).mean())},
@@ -48,6 +47,7 @@ def of_shapes(
 
 
 def of_logits(shapes: Shapes, logits: np.ndarray) -> dict[str, Any]:
+    """`logits` is (shapes, classes)."""
     margins = logits.max(1) - logits[np.arange(len(shapes)), shapes.labels]
     originals = shapes.dataset.originals[shapes.rows]
     return of_shapes(shapes.ids, originals, shapes.labels, logits.argmax(1), margins)

@@ -17,6 +17,7 @@ from pointtransfer.tasks.classification import outcomes
 from pointtransfer.tasks.classification.feature_files import Part, load_features
 from pointtransfer.tasks.classification.few_labels import subset
 from pointtransfer.tasks.model_files import save_svm
+from pointtransfer.training.finite import require_comparable
 
 log = logging.getLogger(__name__)
 
@@ -65,8 +66,7 @@ def fit_svm(features: np.ndarray, labels: np.ndarray) -> Predictor:
 
 
 def _checked(features: np.ndarray) -> np.ndarray:
-    if not np.isfinite(features).all():
-        raise UserError("an SVM needs finite features, but some are NaN or infinite.")
+    require_comparable(features)
     return np.asarray(features, np.float64)
 
 

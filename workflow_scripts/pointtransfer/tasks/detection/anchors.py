@@ -12,10 +12,10 @@ from pointtransfer.models.units import Linear
 from pointtransfer.ops.boxes import suppress
 from pointtransfer.ops.linear import mixed_linear
 from pointtransfer.tasks.detection import residuals
-from pointtransfer.tasks.detection.batches import Scenes
 from pointtransfer.tasks.detection.bev import VOXELS_A_CELL, map_shape
 from pointtransfer.tasks.detection.detector import Term
 from pointtransfer.training.finite import require_finite
+from pointtransfer.transforms.scene_batch import Scenes
 
 
 class Kind(NamedTuple):

@@ -10,8 +10,8 @@ from torch import Tensor, nn
 
 from pointtransfer.data.detection.prepared import Frames
 from pointtransfer.ops.sharing import shared
-from pointtransfer.tasks.detection.batches import Scene, Scenes
 from pointtransfer.tasks.detection.found import Found
+from pointtransfer.transforms.scene_batch import Scene, Scenes
 
 Augmentation = Callable[[Scene, int, np.random.Generator], Scene]  # of a scene and its position
 

@@ -7,9 +7,9 @@ from torch import Tensor
 from pointtransfer.core.progress import with_progress
 from pointtransfer.data.batches import Loader
 from pointtransfer.data.detection.prepared import Frames
-from pointtransfer.tasks.detection.batches import Scene, Scenes
 from pointtransfer.tasks.detection.detector import Detector
 from pointtransfer.tasks.detection.found import Found
+from pointtransfer.transforms.scene_batch import Scene, Scenes
 from pointtransfer.transforms.scene_poses import step_generator
 
 _NOTHING = Found(np.zeros((0, 7), np.float32), np.zeros(0, np.int64), np.zeros(0, np.float32))

@@ -15,10 +15,10 @@ from pointtransfer.models.units import Chain, Linear, Unit, units
 from pointtransfer.ops.boxes import inside
 from pointtransfer.ops.neighbours import take
 from pointtransfer.ops.sampling import farthest
-from pointtransfer.tasks.detection.batches import Scenes
 from pointtransfer.tasks.detection.bev import VOXELS_A_CELL
 from pointtransfer.tasks.detection.detector import Term
 from pointtransfer.tasks.detection.residuals import focal
+from pointtransfer.transforms.scene_batch import Scenes
 
 # For the raw points, then each level: two radii, their groups' sizes, and the width of each.
 SOURCES = (

@@ -1,11 +1,11 @@
-"""Pastes objects from other training sweeps into a sweep, where they were seen."""
+"""Pastes objects from other training scans into a scan, where they were seen."""
 
 from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from pointtransfer.ops.boxes import bev_iou, inside
-from pointtransfer.tasks.detection.batches import Scene
+from pointtransfer.transforms.scene_batch import Scene
 
 FEWEST_POINTS = 5
 

@@ -13,7 +13,6 @@ from pointtransfer.models.lidar_backbone import LidarBackbone
 from pointtransfer.models.lidar_voxels import Area
 from pointtransfer.ops.boxes import suppress
 from pointtransfer.tasks.detection.anchors import KINDS, AnchorHead, Guesses
-from pointtransfer.tasks.detection.batches import Scene, Scenes
 from pointtransfer.tasks.detection.bev import BirdEye, stack_slices
 from pointtransfer.tasks.detection.detector import Augmentation, Detector, Term
 from pointtransfer.tasks.detection.found import Found
@@ -28,6 +27,7 @@ from pointtransfer.tasks.detection.refinement import (
 )
 from pointtransfer.training.finite import require_finite
 from pointtransfer.transforms import scene_poses
+from pointtransfer.transforms.scene_batch import Scene, Scenes
 
 TRAINING_VOXELS, TESTING_VOXELS = 16_000, 40_000
 # Among how many anchors, the most that are kept, and the overlap that suppresses.

@@ -17,12 +17,12 @@ from pointtransfer.models.units import Chain, Linear, units
 from pointtransfer.ops.boxes import hulls, inside, suppress
 from pointtransfer.ops.neighbours import take
 from pointtransfer.ops.sampling import farthest
-from pointtransfer.tasks.detection.batches import NO_BOX, Scene, Scenes
 from pointtransfer.tasks.detection.detector import Augmentation, Detector, Term
 from pointtransfer.tasks.detection.found import Found
 from pointtransfer.tasks.detection.indoor_ap import indoor_ap
 from pointtransfer.training.finite import require_finite
 from pointtransfer.transforms import scene_poses
+from pointtransfer.transforms.scene_batch import NO_BOX, Scene, Scenes
 
 # Length, width and height in metres, for each of SUN RGB-D's classes.
 TEMPLATES = {

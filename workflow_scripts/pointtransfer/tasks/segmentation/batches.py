@@ -1,4 +1,4 @@
-"""Rooms as a network sees them: in blocks of points, or whole, as voxels."""
+"""Scenes as a network sees them: in blocks of points, or whole, as voxels."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -68,8 +68,9 @@ class Voxels:
     rooms: Rooms
     chosen: np.ndarray
     metres: float  # a voxel's side in the room
-    network_voxel: float  # and in the network's input
+    network_voxel: float | None  # and in the network's input, if it is another
     batch_size: int
+    with_colour: bool = True
 
     def examples(self) -> np.ndarray:
         return self.rooms.bounds[self.chosen]
@@ -88,7 +89,9 @@ class Voxels:
         # Repeated points fall into the same voxels, so they change nothing.
         size = max(map(len, clouds))
         labels = [np.pad(own, (0, size - len(own)), constant_values=IGNORED) for own in labels]
-        return _batch([np.resize(cloud, (size, 6)) for cloud in clouds], labels, device)
+        return _batch(
+            [np.resize(cloud, (size, cloud.shape[1])) for cloud in clouds], labels, device
+        )
 
     def _label_voxels(
         self, rows: np.ndarray, standing: np.ndarray, places: np.ndarray
@@ -110,9 +113,10 @@ class Voxels:
         cells = (self.rooms.points[rows] / self.metres).astype(np.int64)  # rooms start at zero
         keys = np.ravel_multi_index(tuple(cells.T), cells.max(0) + 1)
         _, first, places = np.unique(keys, return_index=True, return_inverse=True)
-        centres = (cells[first] + 0.5) * self.network_voxel
+        centres = (cells[first] + 0.5) * (self.network_voxel or self.metres)
         colours = self.rooms.colours[rows[first]] / 255 - 0.5
-        return np.hstack([centres, colours]).astype(np.float32), rows[first], places
+        cloud = np.hstack([centres, colours]) if self.with_colour else centres
+        return cloud.astype(np.float32), rows[first], places
 
 
 def _batch(clouds: list[np.ndarray], labels: list[np.ndarray], device: torch.device) -> Batch:

@@ -2,33 +2,42 @@
 
 import json
 import logging
-from collections.abc import Callable
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
 
-import numpy as np
 import torch
 from safetensors import safe_open
-from scipy.special import expit
-from torch import Tensor, nn
+from torch import nn
 
-from pointtransfer.core.errors import UserError
+from pointtransfer.core.errors import Diverged, UserError
 from pointtransfer.data.preprocessing import BLOCKS, UNIT_SPHERE
 from pointtransfer.models.backbone import Backbone
 from pointtransfer.models.weights import load_decoder, load_encoder
 from pointtransfer.registry.components import DETECTORS
-from pointtransfer.tasks.classification.network import Classification
-from pointtransfer.tasks.model_files import AFTER_ENCODER, MODEL_FORMAT
-from pointtransfer.tasks.segmentation.score import Segmenter
-from pointtransfer.training.finite import require_finite
+from pointtransfer.registry.plugins import Plugin
+from pointtransfer.registry.tasks import TASK_NAMES, Task, task_for, task_named
+from pointtransfer.tasks.model_files import MODEL_FORMAT
 
 log = logging.getLogger(__name__)
 
 USUAL_POINTS = 1024
 _NAMES = ("model.safetensors", "encoder.safetensors")
 
-# From features (n, channels) to each shape's label and confidence.
-Classifier = Callable[[Tensor], tuple[np.ndarray, np.ndarray]]
+Network = TypeVar("Network", bound=nn.Module)
+Columns = dict[str, Iterable[Any]]  # some rows of a prediction, by column
+
+
+class Inputs(NamedTuple):
+    """The files to apply a model to. `up` and `points` default to those of its training."""
+
+    files: list[Path]
+    up: str | None = None
+    points: int | None = None
+    device: torch.device = torch.device("cpu")
+    workers: int = 1
 
 
 @dataclass(frozen=True)
@@ -38,7 +47,7 @@ class Stored:
     about: dict[str, str]
 
     @classmethod
-    def open(cls, path: str | Path, plugin: str | Path | None = None) -> "Stored":
+    def open(cls, path: str | Path, plugin: str | Path | Plugin | None = None) -> "Stored":
         path = _file_at(Path(path).expanduser())
         encoder = load_encoder(path, plugin=plugin)
         with safe_open(path, "pt") as file:
@@ -46,13 +55,21 @@ class Stored:
         if about["backbone"] in DETECTORS:
             raise UserError(f"{path} belongs to a detector, and not to a network for shapes.")
         is_known = about.get("normalisation", UNIT_SPHERE) in (UNIT_SPHERE, BLOCKS)
+        is_known &= about.get("task") in (None, *TASK_NAMES)
         if not is_known or about.get("model_format") not in (None, str(MODEL_FORMAT)):
             raise UserError(f"cannot load {path}: a newer pointtransfer wrote it.")
         return cls(path, encoder, about)
 
     @property
-    def is_for_scenes(self) -> bool:
-        return self.about.get("normalisation") == BLOCKS
+    def task(self) -> Task:
+        """Up to version 0.2.0, a file did not name it."""
+        earlier = task_for("scenes" if self.about.get("normalisation") == BLOCKS else "shapes")
+        assert earlier
+        return task_named(self.about.get("task", earlier.name))
+
+    @property
+    def frozen(self) -> bool:
+        return self.task.protocol(self.about["protocol"]).frozen
 
     @property
     def classes(self) -> list[str]:
@@ -79,61 +96,28 @@ class Stored:
                 "control's features, give the <target>/svm/model.safetensors below it."
             )
 
-    def classifier(self, device: torch.device) -> Classifier:
-        classes = len(self.classes)
-        if self.about["protocol"] == "svm":
-            return self._svm()
-        task = Classification(self.encoder, classes, self.about["protocol"] == "probe", False)
-        self._fill(task).to(device)
-        return lambda features: _most_likely(task.head(features))
-
-    def segmenter(self) -> Segmenter:
-        task = Segmenter(self.encoder, len(self.classes), self.about["protocol"] == "probe")
-        self._fill(task)
-        return task
-
-    def _fill(self, task: nn.Module) -> nn.Module:
-        after = nn.ModuleDict({k: v for k, v in task.named_children() if k != "encoder"})
+    def filled(self, network: Network) -> Network:
+        """In evaluation mode, with the stored weights of all that follows its `encoder`."""
+        after = nn.ModuleDict({k: v for k, v in network.named_children() if k != "encoder"})
         try:
             if not load_decoder(self.path, after):
                 raise RuntimeError("it has no classifier.")
         except RuntimeError as error:
             raise UserError(f"cannot load {self.path}: {error}") from None
-        return task.eval()
-
-    def _svm(self) -> Classifier:
-        from pointtransfer.tasks.classification.svm import (
-            Predictor,  # scikit-learn takes a second to load
-        )
-
-        with safe_open(self.path, "numpy") as file:
-            names = Predictor.__dataclass_fields__
-            svm = Predictor(*(file.get_tensor(AFTER_ENCODER + name) for name in names))
-
-        def classify(features: Tensor) -> tuple[np.ndarray, np.ndarray]:
-            """The confidence is that of the winner's closest contest: 0.5 on a boundary."""
-            rows = features.cpu().numpy()
-            labels = svm(rows)
-            scores = rows @ svm.weights.T + svm.biases
-            first, second = svm.classes[svm.pairs].T[:, None] == labels[:, None]
-            margins = np.select([first, second], [-scores, scores], np.inf)
-            return labels, expit(margins.min(1))
-
-        return classify
-
-
-def _most_likely(logits: Tensor) -> tuple[np.ndarray, np.ndarray]:
-    require_finite(logits)
-    return logits.argmax(1).cpu().numpy(), logits.softmax(1).amax(1).cpu().numpy()
+        return network.eval()
 
 
 def _file_at(path: Path) -> Path:
+    record = path / "metrics.json" if path.is_dir() else path.with_name("metrics.json")
+    with suppress(OSError, ValueError):  # a model needs no record beside it
+        if not path.is_file() and (cause := json.loads(record.read_bytes()).get("cause")):
+            raise Diverged(f"{record.parent} has no model, since its training diverged: {cause}")
     if not path.is_dir():
         return path
     for name in _NAMES:
         if (path / name).exists():
             return path / name
-    if (path / "metrics.json").exists():
+    if record.exists():
         raise UserError(
             f"{path} has a score but no model. Version 0.1.0 stored none, so run again. "
             "An SVM on the first layer, on disturbed shapes or on pictures never has one."

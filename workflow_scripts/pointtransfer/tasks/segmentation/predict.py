@@ -1,45 +1,42 @@
 """A class for every point of scenes in files."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from itertools import repeat
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import torch
 
+from pointtransfer.core.errors import UserError
 from pointtransfer.core.progress import with_progress
 from pointtransfer.data import sampling
 from pointtransfer.data.rooms.prepared import Rooms
 from pointtransfer.data.rooms.tiles import Tile, tiles_of
 from pointtransfer.data.validation import refuse_damage
-from pointtransfer.inference.stored import Stored
 from pointtransfer.io import point_labels
 from pointtransfer.io.formats import read_shape
 from pointtransfer.io.geometry import Shape
+from pointtransfer.registry.components import NETWORKS
 from pointtransfer.tasks.segmentation.batches import Blocks, Voxels
-from pointtransfer.tasks.segmentation.score import Segmenter, label_room
+from pointtransfer.tasks.segmentation.network import Segmenter, label_scene
+from pointtransfer.tasks.stored import Columns, Inputs, Stored
 
 log = logging.getLogger(__name__)
 
 BLOCKS_A_BATCH = 8
 
 
-class Labelled(NamedTuple):
-    """A row for each finite point, in the file's order and coordinates."""
+def predict(stored: Stored, inputs: Inputs) -> Iterator[Columns]:
+    """A block for each file, with a row for each finite point, in its order and coordinates.
 
-    file: Path
-    xyz: np.ndarray
-    labels: np.ndarray  # indices into the model's classes
-    confidence: np.ndarray
-
-
-def label_points(
-    stored: Stored, files: Sequence[Path], up: str | None, device: torch.device
-) -> Iterator[Labelled]:
-    """After an unreadable file the rest are only read, so that one error lists them all."""
-    task, up = stored.segmenter().to(device), up or stored.about["up"]
-    damage = []
+    After an unreadable file the rest are only read, so that one error lists them all.
+    """
+    if inputs.points:
+        raise UserError("--points is for shapes. Every point of a scene gets a class.")
+    names, files, device = np.array(stored.classes, object), inputs.files, inputs.device
+    task = stored.filled(Segmenter(stored.encoder, len(names), stored.frozen)).to(device)
+    up, damage = inputs.up or stored.about["up"], []
     log.info("Reading %d scenes as %s up, in blocks of %s", len(files), up, stored.about["block"])
     for file in with_progress(files, len(files), "Labelling scenes"):
         try:
@@ -48,7 +45,9 @@ def label_points(
             damage.append(f"{file}: {error}")
         if not damage:
             labels, confidence = _label(task, stored.about, shape, colours, up, device)
-            yield Labelled(file, shape.vertices, labels, confidence)
+            xyz = dict(zip("xyz", shape.vertices.T.tolist(), strict=True))
+            found = {"class": names[labels], "confidence": confidence.tolist()}
+            yield {"file": repeat(file, len(labels)), **xyz, **found}
     refuse_damage("Some files are unreadable", damage)
 
 
@@ -79,9 +78,10 @@ def _label(
     for tile in tiles_of(shape.vertices, sampling.checksum(shape), up, float(about["block"])):
         room, only = _as_room(tile, colours), np.array([0])
         feed: Blocks | Voxels = Blocks(room, only, int(about["points"]), BLOCKS_A_BATCH)
-        if task.encoder.voxel and "scene_voxel" in about:
-            feed = Voxels(room, only, float(about["scene_voxel"]), task.encoder.voxel, 1)
-        labels[tile.rows], confidence[tile.rows] = label_room(task, feed, 0, device)
+        if "scene_voxel" in about:
+            voxel, colour = float(about["scene_voxel"]), NETWORKS[about["backbone"]].takes_colour
+            feed = Voxels(room, only, voxel, task.encoder.voxel, 1, colour)
+        labels[tile.rows], confidence[tile.rows] = label_scene(task, feed, 0, device)
     return labels, confidence
 
 

@@ -21,7 +21,7 @@ class Scene(NamedTuple):
 
 
 class Scenes(NamedTuple):
-    points: Tensor  # (batch, points, 3 or 4); rows of NaN fill up a shorter sweep
+    points: Tensor  # (batch, points, 3 or 4); rows of NaN fill up a shorter scan
     boxes: Tensor  # (batch, boxes, 7); at least one a scene, so that there is always a nearest
     labels: Tensor  # (batch, boxes); NO_BOX where the box only fills up
 

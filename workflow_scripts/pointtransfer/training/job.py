@@ -1,0 +1,39 @@
+"""What every job that trains does alike: pre-training, and each task's protocols."""
+
+from collections.abc import Sized
+from typing import Any
+
+from torch import nn
+
+from pointtransfer.cells.training import Encoder, Transfer
+from pointtransfer.config.schema import Schedule
+from pointtransfer.core.records import write_record
+from pointtransfer.core.resources import Resources
+from pointtransfer.data.batches import Loader, load_batch
+from pointtransfer.training.checkpoints import Checkpoint
+from pointtransfer.training.devices import claim_device
+from pointtransfer.training.loop import train
+
+
+class TrainingJob:
+    """Claims a device, trains from the cell's checkpoint if it has one, and writes its record."""
+
+    def __init__(self, cell: Encoder | Transfer, resources: Resources) -> None:
+        self._cell, self._checkpoint = cell, Checkpoint(cell, resources)
+        self.device = claim_device(resources)
+        encoder, plan = (
+            (cell, cell.pretraining) if isinstance(cell, Encoder) else (cell.encoder, None)
+        )
+        schedule = plan.schedule if plan else getattr(cell, "schedule", None)
+        assert isinstance(schedule, Schedule)
+        self.schedule, self.seed = schedule, encoder.seed
+        self._replayable = encoder.spec.replayable and (not plan or plan.spec.replayable)
+
+    def fit(self, network: nn.Module, examples: Sized, load: Loader = load_batch) -> None:
+        """`network` maps each batch that `load` makes to its named losses."""
+        settings = self.schedule, self.seed, self.device, load, self._checkpoint, self._replayable
+        self._history = train(network, examples, *settings)
+
+    def record(self, **measured: Any) -> None:
+        spent = {"device": self.device.type, "seconds": self._checkpoint.seconds}
+        write_record(self._cell, **spent, history=self._history, **measured)
