@@ -7,14 +7,12 @@ import torch
 from torch import nn
 
 import pointtransfer as pt
-from pointtransfer.core.resources import Resources
 from pointtransfer.pretraining.pretrain import PretrainingTask
 from pointtransfer.pretraining.strategy import Source
 from pointtransfer.registry.components import BACKBONES, STRATEGIES
 from pointtransfer.tasks.classification.network import Classification
 from pointtransfer.tasks.segmentation.network import Segmenter
 from pointtransfer.training.graphed_step import GraphedStep, _has_room
-from pointtransfer.training.job import TrainingJob
 from pointtransfer.training.statistics import average_evenly
 from pointtransfer.transforms.batch import Batch
 from pointtransfer.transforms.strl_views import neighbour_table
@@ -93,8 +91,7 @@ def test_voxels_and_foreign_code_are_never_replayed(backbone, strategy, expected
     plugins = {"theirs": {"backbone": file}, "masked": {"strategy": file}}
     grid = {"backbones": backbone, "strategies": strategy, "protocols": "finetune"}
     cell = smoke(plugins=plugins, grid=grid).report.metrics.shows[-1]
-    jobs = (TrainingJob(one, Resources(device="cpu")) for one in (cell.encoder, cell))
-    assert [job._replayable for job in jobs] == expected
+    assert [cell.encoder.replayable, cell.replayable] == expected
 
 
 @pytest.mark.parametrize(("free", "records"), [(37, True), (16, False)])

@@ -95,6 +95,10 @@ class Encoder(Result):
         return self.own.spec if self.own else components.NETWORKS[self.backbone]
 
     @property
+    def replayable(self) -> bool:
+        return self.spec.replayable and (not self.pretraining or self.pretraining.spec.replayable)
+
+    @property
     def family(self) -> str:
         """The backbone, as tables name it."""
         return self.spec.variant_of or self.backbone
@@ -241,6 +245,10 @@ class Transfer(OnTarget):
     @property
     def methods(self) -> frozenset[str]:
         return super().methods | {f"protocol:{self.protocol}"}
+
+    @property
+    def replayable(self) -> bool:
+        return self.encoder.spec.replayable
 
     @property
     def protocol_spec(self) -> Protocol:

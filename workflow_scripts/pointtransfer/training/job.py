@@ -21,18 +21,17 @@ class TrainingJob:
     def __init__(self, cell: Encoder | Transfer, resources: Resources) -> None:
         self._cell, self._checkpoint = cell, Checkpoint(cell, resources)
         self.device = claim_device(resources)
-        encoder, plan = (
-            (cell, cell.pretraining) if isinstance(cell, Encoder) else (cell.encoder, None)
+        plan = cell.pretraining if isinstance(cell, Encoder) else cell
+        assert plan and isinstance(plan.schedule, Schedule)
+        self.schedule, self.seed = (
+            plan.schedule,
+            (cell if isinstance(cell, Encoder) else cell.encoder).seed,
         )
-        schedule = plan.schedule if plan else getattr(cell, "schedule", None)
-        assert isinstance(schedule, Schedule)
-        self.schedule, self.seed = schedule, encoder.seed
-        self._replayable = encoder.spec.replayable and (not plan or plan.spec.replayable)
 
     def fit(self, network: nn.Module, examples: Sized, load: Loader = load_batch) -> None:
         """`network` maps each batch that `load` makes to its named losses."""
-        settings = self.schedule, self.seed, self.device, load, self._checkpoint, self._replayable
-        self._history = train(network, examples, *settings)
+        settings = self.schedule, self.seed, self.device, load, self._checkpoint
+        self._history = train(network, examples, *settings, self._cell.replayable)
 
     def record(self, **measured: Any) -> None:
         spent = {"device": self.device.type, "seconds": self._checkpoint.seconds}
