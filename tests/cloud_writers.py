@@ -77,6 +77,60 @@ def _npy(rows):
     return file.getvalue()
 
 
+def _npz(rows):
+    file = io.BytesIO()
+    np.savez_compressed(file, points=np.stack([rows.x, rows.y, rows.z], 1), label=rows.label)
+    return file.getvalue()
+
+
+def e57(scans, claimed=None):
+    """ASTM E2807. A scan is its fields, each written as doubles, and the XML of its pose."""
+    content, entries = bytes(48), ""
+    for fields, pose in scans:
+        streams = [np.asarray(values, "<f8").tobytes() for values in fields.values()]
+        packet = struct.pack(f"<{len(streams) + 1}H", len(streams), *map(len, streams))
+        packet += b"".join(streams)
+        packet += bytes(-len(packet) % 4)
+        packet = struct.pack("<BxH", 1, len(packet) + 3) + packet
+        prototype = "".join(f'<{name} type="Float"/>' for name in fields)
+        entries += (
+            f'<vectorChild type="Structure">{pose}<points type="CompressedVector" '
+            f'fileOffset="{_paged(len(content))}" recordCount="{claimed or len(streams[0]) // 8}">'
+            f'<prototype type="Structure">{prototype}</prototype>'
+            '<codecs type="Vector" allowHeterogeneousChildren="1"/></points></vectorChild>'
+        )
+        content += struct.pack("<B7x3Q", 1, 32 + len(packet), _paged(len(content) + 32), 0) + packet
+    xml = (
+        '<?xml version="1.0" encoding="UTF-8"?><e57Root type="Structure" '
+        'xmlns="http://www.astm.org/COMMIT/E57/2010-e57-v1.0">'
+        f'<data3D type="Vector" allowHeterogeneousChildren="1">{entries}</data3D></e57Root>'
+    ).encode()
+    starts = range(0, len(content) + len(xml), 1020)
+    about = (len(starts) * 1024, _paged(len(content)), len(xml), 1024)
+    content = struct.pack("<8s2I4Q", b"ASTM-E57", 1, 0, *about) + content[48:] + xml
+    pages = (content[start : start + 1020].ljust(1020, b"\0") for start in starts)
+    return b"".join(page + _crc32c(page) for page in pages)
+
+
+def _paged(offset):
+    """Each page of 1,024 bytes ends in a checksum."""
+    return offset + offset // 1020 * 4
+
+
+def _crc32c(page):
+    crc = 0xFFFFFFFF
+    for byte in page:
+        crc ^= byte
+        for _ in range(8):
+            crc = crc >> 1 ^ 0x82F63B78 * (crc & 1)
+    return struct.pack(">I", crc ^ 0xFFFFFFFF)
+
+
+def _e57(rows):
+    axes = {f"cartesian{axis.upper()}": rows[axis] for axis in "xyz"}
+    return e57([(axes | {"classification": rows.label}, "")])
+
+
 WRITERS = {
     "ascii.ply": lambda rows: _text(rows, _ply_header(rows, "ascii", "float")),
     "binary.ply": lambda rows: (
@@ -89,6 +143,8 @@ WRITERS = {
     "a.laz": _laz,
     "a.h5": _hdf5,
     "a.npy": _npy,
+    "a.npz": _npz,
+    "a.e57": _e57,
     "a.csv": lambda rows: _text(rows, "X;Y;Z;Label", ";"),
     "a.xyz": _text,
     "a.pts": lambda rows: _text(rows, str(len(rows))),

@@ -11,6 +11,7 @@ from hypothesis.extra.numpy import arrays
 from cloud_writers import WRITERS, write_cloud
 from pointtransfer.core.errors import UserError
 from pointtransfer.io.formats import read_points, read_shape
+from pointtransfer.io.polygons import triangulate
 from pointtransfer.io.text_clouds import parse_text_cloud
 
 SQUARE = "0 0 0\n1 0 0\n1 1 0\n0 1 0\n"
@@ -142,7 +143,7 @@ def test_text_loses_no_digit(xyz, delimiter):
         ("a.obj", f"{OBJ_SQUARE}f 1 2 3\0\0", "whole numbers"),
         ("a.obj", f"{OBJ_SQUARE}f 1 2 {2**64 + 3}", "out of range"),
         ("a.obj", f"{OBJ_SQUARE}f 1 2 -5", "out of range"),
-        ("a.obj", "<html>", "no finite points"),
+        ("a.obj", "<html>", "no points"),
         ("a.ply", f"{PLY_HEADER.format(1)}{SQUARE}3 0 1 9\n", "out of range"),
         ("a.ply", f"{PLY_HEADER.format(2)}{SQUARE}3 0 1 2\n3 0 2", "truncated"),
         ("a.ply", PLY_HEADER.format(0) + SQUARE[:-3], "a.ply"),
@@ -153,7 +154,12 @@ def test_text_loses_no_digit(xyz, delimiter):
         ("a.bin", "text", "truncated"),
         ("a.bin", np.linspace(-1, 1, 24, dtype="<f4").tobytes(), "negative reflectances"),
         ("a.xyz", "one 2 3\n4 5 6\n", "line 1"),
-        ("a.e57", "text", "extension"),
+        ("a.e57", "text", "not E57"),
+        ("a.ptx", "text", "not PTX"),
+        ("a.npz", "text", "not NPZ"),
+        ("a.asc", "ncols 3\nnrows 1\ncellsize 1\n1 2 3\n", "Esri grid"),
+        ("a.ply", PLY_HEADER.format(0).replace("float z", "real z") + SQUARE, "no type 'real'"),
+        ("a.glb", "text", "extension"),
     ],
 )
 def test_damage_is_named(tmp_path, name, text, cause):
@@ -164,20 +170,21 @@ def test_damage_is_named(tmp_path, name, text, cause):
 @pytest.mark.parametrize("seed", range(8))
 def test_an_obj_file_reads_the_same_however_it_is_spelt(tmp_path, seed):
     rng = np.random.default_rng(seed)
-    vertices, triangles, lines = [], [], []
+    vertices, faces, lines = [], [], []
     for _ in range(60):
         if len(vertices) < 3 or rng.random() < 0.5:
             vertices.append(rng.normal(size=3).tolist())
             words = ["v", *map(repr, vertices[-1])]
         else:
             face = rng.integers(len(vertices), size=rng.integers(3, 7)).tolist()
-            triangles += [[face[0], face[i - 1], face[i]] for i in range(2, len(face))]
+            faces.append(face)
             numbers = [rng.choice([i + 1, i - len(vertices)]) for i in face]
             words = ["f", *(f"{i}{rng.choice(['', '/7', '//-8', '/7/8'])}" for i in numbers)]
         blank = rng.choice([" ", "\t", "  ", " \\\n"])
         lines.append(rng.choice(["", " "]) + blank.join(words) + rng.choice(["", " ", " # f 1"]))
         lines.append(rng.choice(["", "vn 0 0 1", "vt 0 1", "g façade", "l 1 2", "f", "f "]))
     shape = read_shape(write(tmp_path / "a.obj", rng.choice(["\n", "\r\n", "\r"]).join(lines)))
+    triangles = triangulate(faces, np.array(vertices)).tolist()
     assert (shape.vertices.tolist(), shape.triangles.tolist()) == (vertices, triangles)
 
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from pointtransfer.core.errors import UserError
 from pointtransfer.core.installation import WORKFLOW
 from pointtransfer.data.layouts import Survey, list_dataset
+from pointtransfer.io.columns import Names
 
 _PROFILE = Path("profiles", "slurm", "config.yaml")
 _LABELLED, _SCENES = "labelled shapes", "scenes"
@@ -57,16 +58,23 @@ class _Dataset(NamedTuple):
 
 
 def init(
-    folder: Path, data: Path | None, up: str | None, source: Path | None, source_up: str | None
+    folder: Path,
+    data: Path | None,
+    up: str | None,
+    source: Path | None,
+    source_up: str | None,
+    columns: Names = None,
 ) -> None:
-    if (not data and (up or source)) or (source_up and not source):
-        raise UserError("--up and --source go with --data, and --source-up with --source.")
+    if (not data and (up or source or columns)) or (source_up and not source):
+        raise UserError(
+            "--columns, --up and --source go with --data, and --source-up with --source."
+        )
     folder = folder.expanduser()
     config = folder / "config.yaml"
     if config.exists():
         raise UserError(f"{config} is there already. Edit it, or choose another folder.")
     if data:
-        text = _comparison(folder, data, up, source, source_up)
+        text = _comparison(folder, data, up, source, source_up, columns)
     else:
         text = (WORKFLOW / "config.yaml").read_text("utf-8")
 
@@ -80,14 +88,20 @@ def init(
 
 
 def _comparison(
-    folder: Path, data: Path, up: str | None, source: Path | None, source_up: str | None
+    folder: Path,
+    data: Path,
+    up: str | None,
+    source: Path | None,
+    source_up: str | None,
+    columns: Names = None,
 ) -> str:
-    own = learnt_from = _dataset(folder, "own", data, up)
+    own = learnt_from = _dataset(folder, "own", data, up, columns=columns)
     holds, classes = own.found.holds, own.found.classes
     if holds not in (_LABELLED, _SCENES):
         raise UserError(
             f"{data} has no labels. Give --data a folder for each class, or a CSV of file and "
-            "label. Unlabelled shapes can be the --source."
+            "label. If each point has a label, say which field it is, as in --columns x,y,z,label. "
+            "Unlabelled shapes can be the --source."
         )
     if len(classes) == 1:
         raise UserError(f"{data} has the one class '{classes[0]}', and a classifier needs two.")
@@ -118,7 +132,12 @@ def _comparison(
 
 
 def _dataset(
-    folder: Path, name: str, path: Path, up: str | None, usual_up: str | None = None
+    folder: Path,
+    name: str,
+    path: Path,
+    up: str | None,
+    usual_up: str | None = None,
+    columns: Names = None,
 ) -> _Dataset:
     path = path.expanduser().resolve()
     if folder.resolve().is_relative_to(path):
@@ -126,14 +145,19 @@ def _dataset(
             f"{folder} lies in {path}, where its results would pass for data. "
             "Choose a folder outside it."
         )
-    found, listing = list_dataset(path, name)
+    found, listing = list_dataset(path, name, columns=columns)
+    for note in listing.notes:
+        print(f"{path}: {note}")
+    if unreadable := listing.sampled_damage():
+        raise UserError("\n  ".join([f"{path} has files that cannot be read:", *unreadable]))
     if not up:  # a public pack knows its axis, whereas z is only what other layouts assume
         up = usual_up if usual_up and found.up == "z" else found.up
     blocks, damage = listing.blocks()
     examples = sum(len(block.ids) for block in blocks) + len(damage)
     classes = f" in {len(found.classes)} classes" if found.classes else ""
     print(f"{path}: {examples:,} {found.holds}{classes}, read as {up} up.")
-    line = f"  {name}: {{path: {json.dumps(str(path), ensure_ascii=False)}, up: {up}}}"
+    fields = f", columns: {json.dumps(list(columns), ensure_ascii=False)}" if columns else ""
+    line = f"  {name}: {{path: {json.dumps(str(path), ensure_ascii=False)}, up: {up}{fields}}}"
     return _Dataset(found, examples, line)
 
 

@@ -49,7 +49,8 @@ def _locked(target: Path) -> Iterator[None]:
 
 def _download_from_any(archive: Archive, target: Path) -> None:
     failures = []
-    for mirror in archive.mirrors:
+    # Plain HTTP can be altered on the way, and many networks block it.
+    for mirror in sorted(archive.mirrors, key=lambda one: not one.url.startswith("https:")):
         partial = Partial(target, mirror)
         log.info("%s: downloading from %s", target.name, mirror.url)
         try:

@@ -1,9 +1,11 @@
 """What every reader of a mesh or point-cloud file returns."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 
 import numpy as np
+
+from pointtransfer.io.columns import Names, advice, field_names
 
 # Beyond this many columns, an array of three rows is taken to be transposed.
 MOST_COLUMNS = 16
@@ -26,13 +28,29 @@ class Shape:
             raise ValueError(f"a face index is out of range for its {count} vertices")
         return self
 
+    def marking_missed_returns(self) -> "Shape":
+        """Puts NaN for the rows of zeros that a scanner writes where no pulse came back.
+
+        The origin is a real point in a mesh, and in a cloud that repeats others about as often.
+        """
+        if len(self.triangles) or np.count_nonzero(self.vertices[:, 0] == 0) < 2:
+            return self
+        is_zero = ~self.vertices.any(axis=1)
+        if not 1 < is_zero.sum() < len(is_zero):
+            return self
+        others = self.vertices[~is_zero & np.isfinite(self.vertices).all(axis=1)]
+        _, repeats = np.unique(np.ascontiguousarray(others).view("V24"), return_counts=True)
+        if is_zero.sum() < 2 * repeats.max(initial=0):
+            return self
+        return replace(self, vertices=np.where(is_zero[:, None], np.nan, self.vertices))
+
     def without_non_finite(self) -> "Shape":
         """Drops the rows that hold NaN or infinity, and the triangles that touch them."""
         if len(self.vertices) and np.isfinite(self.vertices).all():
             return self
         finite = np.isfinite(self.vertices).all(axis=1)
         if not finite.any():
-            raise ValueError("it holds no finite points")
+            raise ValueError("it holds no finite points" if len(finite) else "it holds no points")
         triangles = self.triangles[finite[self.triangles].all(axis=1)]
         if len(self.triangles) and not len(triangles):
             raise ValueError("every face has a vertex that is not finite")
@@ -43,16 +61,25 @@ class Shape:
         )
 
 
-def cloud_from_array(array: np.ndarray) -> Shape:
-    """A cloud from the first three columns, or from the fields x, y and z."""
-    if array.dtype.names:
-        return cloud_from_columns({name: array[name] for name in array.dtype.names})
+def cloud_from_array(array: np.ndarray, columns: Names = None) -> Shape:
+    """A cloud from the fields that `columns` or the array calls x, y and z, or the first three."""
+    if own := array.dtype.names:
+        names = field_names(columns, len(own)) if columns else own
+        try:
+            return cloud_from_columns(
+                {new: array[old] for new, old in zip(names, own, strict=True)}
+            )
+        except ValueError as error:
+            raise ValueError(f"{error}. {advice('time, x, y, z')}") from None
     if array.dtype.kind not in "fiu":
         raise ValueError(f"it holds {array.dtype}, not plain numbers")
     if array.ndim != 2 or array.shape[1] < 3:
         raise ValueError(f"its shape is {array.shape}, not (points, 3 or more columns)")
     if len(array) == 3 and array.shape[1] > MOST_COLUMNS:
         raise ValueError(f"its shape is {array.shape}; transpose it so that a row is a point")
+    if columns:
+        names = field_names(columns, array.shape[1])
+        return cloud_from_columns(dict(zip(names, array.T, strict=True)))
     return Shape(
         np.array(array[:, :3], dtype=np.float64),
         columns=lambda: {str(i + 1): array[:, i] for i in range(3, array.shape[1])},
@@ -62,15 +89,6 @@ def cloud_from_array(array: np.ndarray) -> Shape:
 def cloud_from_columns(named: Mapping[str, np.ndarray]) -> Shape:
     columns = {name.lower(): np.ravel(values) for name, values in named.items()}
     if not {"x", "y", "z"} <= columns.keys():
-        raise ValueError(f"it has no x, y and z, only: {', '.join(named)}")
+        raise ValueError(f"it has no x, y and z, only: {', '.join(list(named)[:10])}")
     xyz = np.stack([columns.pop(axis) for axis in "xyz"], axis=1, dtype=np.float64)
     return Shape(xyz, columns=lambda: columns)
-
-
-def triangulate(polygons: Sequence[Sequence[int]] | np.ndarray) -> np.ndarray:
-    """Cuts each polygon into a fan."""
-    if isinstance(polygons, np.ndarray) and polygons.shape[1:] == (3,):
-        return polygons.astype(np.int64)
-    fans = [(p[0], p[i], p[i + 1]) for p in polygons for i in range(1, len(p) - 1)]
-    # An index too large for int64 is out of range all the same.
-    return np.array(fans, dtype=np.float64).clip(-1, 2**62).astype(np.int64).reshape(-1, 3)

@@ -9,15 +9,21 @@ from pathlib import Path
 
 import numpy as np
 
-from pointtransfer.io.geometry import Shape, cloud_from_columns, triangulate
-from pointtransfer.io.text_clouds import read_text
+from pointtransfer.io.geometry import Shape, cloud_from_columns
+from pointtransfer.io.limits import require_complete
+from pointtransfer.io.polygons import fans, mend_fans, triangulate
+from pointtransfer.io.text import read_text
 
 # PLY's two names for each type, with struct's letter for it.
 _PLY_TYPES = {
     **{b"char": "b", b"uchar": "B", b"short": "h", b"ushort": "H", b"int": "i", b"uint": "I"},
     **{b"int8": "b", b"uint8": "B", b"int16": "h", b"uint16": "H", b"int32": "i", b"uint32": "I"},
     **{b"float": "f", b"double": "d", b"float32": "f", b"float64": "d"},
+    **{b"int64": "q", b"uint64": "Q", b"float16": "e"},
 }
+_PLY_ELEMENT = re.compile(rb"element\s+(\S+)\s+(\d+)\n((?:property.*\n)*)")
+_PLY_TYPE = re.compile(rb"(?m)^property\s+(?:list\s+)?(\S+)")  # of a list, its length's
+_STL_HEADER_BYTES, _STL_TRIANGLE_BYTES = 84, 50
 
 
 def read_off(path: Path) -> Shape:
@@ -28,9 +34,9 @@ def read_off(path: Path) -> Shape:
         raise ValueError("it does not begin with OFF and the counts of vertices and faces")
     vertex_count, face_count = map(int, header.groups())
     rows = list(filter(str.strip, text[header.end() :].splitlines()))
-    if len(rows) < vertex_count + face_count:
-        raise ValueError(f"it is truncated: {len(rows)} of {vertex_count + face_count} rows")
-    return Shape(_coordinates(rows[:vertex_count]), _faces(rows[vertex_count:][:face_count]))
+    require_complete(len(rows), vertex_count + face_count, "rows")
+    vertices = _coordinates(rows[:vertex_count])
+    return Shape(vertices, _faces(rows[vertex_count:][:face_count], vertices))
 
 
 def read_obj(path: Path) -> Shape:
@@ -38,22 +44,40 @@ def read_obj(path: Path) -> Shape:
     from pointtransfer.io.obj_scanner import scan_obj
 
     # trimesh repeats vertices for each material and normal, and misreads relative indices.
-    rows, triangles = scan_obj(re.sub(r"#.*", "", read_text(path)).replace("\\\n", " "))
-    return Shape(_coordinates(rows), triangles)
+    rows, triangles, sizes = scan_obj(re.sub(r"#.*", "", read_text(path)).replace("\\\n", " "))
+    vertices = _coordinates(rows)
+    return Shape(vertices, mend_fans(triangles, sizes, vertices))
 
 
 def read_stl(path: Path) -> Shape:
     content = path.read_bytes()
     if b"\0" not in content:  # text, in which trimesh knows no line end but LF
         content = content.replace(b"\r", b"\n")
+    elif not re.match(rb"(?is)\s*solid.{0,999}?facet\s+normal", content):
+        content = _binary_stl(content)
     loaded = _load_with_trimesh(content, "stl")
     solids = loaded.get("geometry", {"only": loaded}).values()
     if not solids:
-        raise ValueError("it is truncated, or holds no triangles")
+        is_whole = b"endsolid" in content.lower()
+        raise ValueError("it holds no triangles" if is_whole else "it is truncated, or is not STL")
     corners = np.concatenate([solid["vertices"] for solid in solids], dtype=np.float64)
     # STL writes a vertex once for each triangle that meets there.
     vertices, index = np.unique(corners, axis=0, return_inverse=True)
     return Shape(vertices, index.reshape(-1, 3))
+
+
+def _binary_stl(content: bytes) -> bytes:
+    """Without the few bytes of padding that some writers add, and trimesh refuses."""
+    require_complete(len(content), _STL_HEADER_BYTES, "bytes of its header")
+    promised = int.from_bytes(content[_STL_HEADER_BYTES - 4 : _STL_HEADER_BYTES], "little")
+    end = _STL_HEADER_BYTES + promised * _STL_TRIANGLE_BYTES
+    found = (len(content) - _STL_HEADER_BYTES) // _STL_TRIANGLE_BYTES
+    require_complete(found, promised, "triangles")
+    if found > promised and any(content[end:]):
+        raise ValueError(f"its header counts {promised} triangles, but it has room for {found}")
+    if not promised:
+        raise ValueError("it holds no triangles")
+    return content[:end]
 
 
 def read_ply(path: Path) -> Shape:
@@ -64,17 +88,20 @@ def read_ply(path: Path) -> Shape:
     # trimesh stumbles on blank lines, and on comments that come early or are not UTF-8.
     lines = filter(None, map(bytes.strip, content[: end.end()].splitlines()))
     header = b"".join(x + b"\n" for x in lines if not x.startswith((b"comment", b"obj_info")))
+    header = re.sub(rb"property\s+bool\s", b"property uchar ", header)
+    for kind in _PLY_TYPE.findall(header):
+        if kind not in _PLY_TYPES:
+            raise ValueError(f"PLY has no type '{kind.decode(errors='replace')}'")
     read = _ascii_ply if b"format ascii" in header else _binary_ply
     return read(header, content[end.end() :])
 
 
 def _ascii_ply(header: bytes, body: bytes) -> Shape:
-    elements = re.findall(rb"element\s+(\S+)\s+([1-9]\d*)\n((?:property.*\n)*)", header)
+    elements = [element for element in _PLY_ELEMENT.findall(header) if int(element[1])]
     promised = sum(int(count) for _, count, _ in elements)
     rows = list(filter(bytes.strip, body.splitlines()))
     # trimesh checks the length of binary files only.
-    if len(rows) < promised:
-        raise ValueError(f"it is truncated: {len(rows)} of {promised} rows")
+    require_complete(len(rows), promised, "rows")
     if elements and elements[-1][0] == b"face":
         _counted_polygon(rows[promised - 1].decode())
     if [name for name, _, _ in elements] == [b"vertex"] and b"property list" not in elements[0][2]:
@@ -88,6 +115,13 @@ def _ascii_ply(header: bytes, body: bytes) -> Shape:
 
 
 def _binary_ply(header: bytes, body: bytes) -> Shape:
+    least = 0
+    for _, count, properties in _PLY_ELEMENT.findall(header):
+        # A list takes at least the bytes of its length.
+        types = _PLY_TYPE.findall(properties)
+        least += int(count) * max(1, struct.calcsize("<" + "".join(_PLY_TYPES[t] for t in types)))
+    if len(body) < least:
+        raise ValueError(f"it is truncated: {len(body)} of at least {least} bytes")
     try:
         return _ply(header + body)
     except ValueError:
@@ -101,7 +135,7 @@ def _binary_ply(header: bytes, body: bytes) -> Shape:
 
 def _ply_face_by_face(header: bytes, body: bytes) -> Shape:
     order = ">" if b"big_endian" in header else "<"
-    vertices, *others = re.finditer(rb"element\s+(\S+)\s+(\d+)\n((?:property.*\n)*)", header)
+    vertices, *others = _PLY_ELEMENT.finditer(header)
     row = order + "".join(_PLY_TYPES[line.split()[1]] for line in vertices[3].splitlines())
     at = struct.calcsize(row) * int(vertices[2])
     cloud = _ply(header[: vertices.end()] + b"end_header\n" + body[:at])
@@ -120,7 +154,7 @@ def _ply_face_by_face(header: bytes, body: bytes) -> Shape:
                 polygons.append(values)
     if body[at:].strip():
         raise ValueError("it is longer than its header says")
-    return replace(cloud, triangles=triangulate(polygons))
+    return replace(cloud, triangles=triangulate(polygons, cloud.vertices))
 
 
 def _ply(content: bytes) -> Shape:
@@ -131,7 +165,21 @@ def _ply(content: bytes) -> Shape:
     if isinstance(vertex["data"], dict) and len(vertex["data"]) < len(vertex["properties"]):
         raise ValueError("its rows hold fewer values than its header names")
     cloud = cloud_from_columns({name: vertex["data"][name] for name in vertex["properties"]})
-    return replace(cloud, triangles=triangulate(np.asarray(loaded.get("faces", []))))
+    triangles = fans(np.asarray(loaded.get("faces", [])))
+    if len(triangles) and len(polygons := _ply_polygons(loaded)) != len(triangles):
+        mended = triangulate(polygons, cloud.vertices)
+        # trimesh has an order of its own, on which the samples of convex faces depend.
+        triangles = triangles if np.array_equal(mended, fans(polygons)) else mended
+    return replace(cloud, triangles=triangles)
+
+
+def _ply_polygons(loaded: dict) -> np.ndarray:
+    face = loaded["metadata"]["_ply_raw"]["face"]
+    lists = [name for name, kind in face["properties"].items() if "," in kind or "$" in kind]
+    corners = face["data"][min(lists, key=lambda name: not name.startswith("vertex_ind"))]
+    if corners.dtype.names:  # a binary file's, each with its length
+        return corners["f1"]
+    return corners if corners.dtype == object else np.atleast_2d(corners)
 
 
 def _load_with_trimesh(content: bytes, kind: str) -> dict:
@@ -148,10 +196,10 @@ def _coordinates(rows: Sequence[str]) -> np.ndarray:
     return np.loadtxt(rows, usecols=(0, 1, 2), ndmin=2) if rows else np.empty((0, 3))
 
 
-def _faces(rows: Sequence[str]) -> np.ndarray:
+def _faces(rows: Sequence[str], vertices: np.ndarray) -> np.ndarray:
     if rows and all(row.startswith("3 ") for row in rows):
         return np.loadtxt(rows, np.int64, usecols=(1, 2, 3), ndmin=2)
-    return triangulate([_counted_polygon(row) for row in rows])
+    return triangulate([_counted_polygon(row) for row in rows], vertices)
 
 
 def _counted_polygon(row: str) -> list[int]:

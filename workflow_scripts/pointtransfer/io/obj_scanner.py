@@ -9,20 +9,25 @@ NEWLINE, TAB, SPACE, SLASH, PLUS, MINUS, ZERO, NINE, VERTEX, FACE = b"\n\t /+-09
 HUGE_INDEX = 2**58
 
 
-def scan_obj(text: str) -> tuple[list[str], np.ndarray]:
-    """The vertices' rows, and the faces as fans of triangles (m, 3). `text` has no comments."""
+def scan_obj(text: str) -> tuple[list[str], np.ndarray, np.ndarray]:
+    """The vertices' rows, the faces as fans of triangles (m, 3), and each fan's size.
+
+    `text` has no comments.
+    """
     content = f"{text}\n".encode()
-    rows, corners, bad = _scan(np.frombuffer(content, np.uint8))
+    rows, corners, sizes, bad = _scan(np.frombuffer(content, np.uint8))
     if bad >= 0:
         face = content[bad : content.index(b"\n", bad)].decode()
-        raise ValueError(f"the face '{face[:80]}' is truncated, or is not whole numbers")
-    return rows.tobytes().decode().splitlines(), corners.reshape(-1, 3)
+        raise ValueError(
+            f"the face '{face[:80]}' is truncated: it needs three or more whole numbers"
+        )
+    return rows.tobytes().decode().splitlines(), corners.reshape(-1, 3), sizes
 
 
 @compiled
-def _scan(text: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:
+def _scan(text: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, int]:
     """Also says where the first bad face starts, or -1. A final newline stops every loop."""
-    rows, corners = np.empty_like(text), [0][:0]  # an empty list that numba can type
+    rows, corners, sizes = np.empty_like(text), [0][:0], [0][:0]  # empty lists that numba can type
     at = written = vertices = 0
     while at < len(text):
         line = _skip_blanks(text, at)
@@ -45,7 +50,7 @@ def _scan(text: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:
             while text[at] != NEWLINE:
                 number, at = _corner(text, at)
                 if at < 0:
-                    return rows[:0], np.array(corners), line
+                    return rows[:0], np.array(corners), np.array(sizes), line
                 # A negative index counts back from the latest vertex.
                 corner = number + vertices if number < 0 else number - 1
                 if count == 0:
@@ -54,9 +59,11 @@ def _scan(text: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:
                     corners.extend((first, previous, corner))
                 count, previous = count + 1, corner
             if 0 < count < 3:
-                return rows[:0], np.array(corners), line
+                return rows[:0], np.array(corners), np.array(sizes), line
+            if count:
+                sizes.append(count - 2)
         at += 1
-    return rows[:written], np.array(corners), -1
+    return rows[:written], np.array(corners), np.array(sizes), -1
 
 
 @compiled

@@ -2,14 +2,16 @@
 
 import re
 import warnings
+from collections import defaultdict
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 
 from pointtransfer.core.errors import UserError, unknown
-from pointtransfer.data.layouts._folder import composed
-from pointtransfer.data.layouts._listing import read_lines
+from pointtransfer.io.columns import advice
 from pointtransfer.io.geometry import Columns
+from pointtransfer.io.text import composed, read_lines
 
 # In order of preference. CloudCompare puts "scalar_" before a name.
 LABEL_COLUMNS = (
@@ -18,7 +20,12 @@ LABEL_COLUMNS = (
 )
 # Semantic3D's has a label a line. SemanticKITTI's has a uint32 a point, its low half the class.
 LABEL_FILES = (".labels", ".label")
-COLOUR_COLUMNS = (("red", "green", "blue"), ("r", "g", "b"))
+# CloudCompare calls floats Rf, Gf and Bf, and some PLY writers have diffuse_red.
+COLOUR_COLUMNS = tuple(
+    tuple(form.format(channel) for channel in channels)
+    for form in ("{}", "{}f", "diffuse_{}", "scalar_{}", "color_{}", "colour_{}", "color{}")
+    for channels in (("red", "green", "blue"), "rgb")
+)
 MOST_CLASSES = 255
 
 
@@ -55,8 +62,34 @@ def label_column(columns: Columns, setting: str | None) -> str:
     if usual := [bare[name] for name in LABEL_COLUMNS if name in bare]:
         return usual[0]
     if all(map(str.isdecimal, columns)):
+        if _ends_in_colour(columns):
+            raise ValueError(
+                "its last three columns look like a colour, not a label. "
+                + advice("x, y, z, red, green, blue, label")
+            )
         return list(columns)[-1]
     raise ValueError(f"no column is called 'label'; set 'labels' to one of: {', '.join(columns)}")
+
+
+def _ends_in_colour(columns: Columns) -> bool:
+    """Blue is spread like red and green, whereas labels are few and small beside them."""
+    last = list(columns.values())[-3:]
+    if len(last) < 3 or any(values.dtype.kind not in "fiu" for values in last):
+        return False
+    red, green, blue = (np.unique(values[np.isfinite(values)]) for values in last)
+    if not all(len(c) > 1 and np.isin(c, range(256)).all() for c in (red, green, blue)):
+        return False
+    brightest, shades = min(red[-1], green[-1]), min(len(red), len(green))
+    return bool(brightest > 15 and 2 * blue[-1] > brightest and 2 * len(blue) > shades)
+
+
+def refuse_two_spellings(where: object, labels: Iterable[str]) -> None:
+    """Refuses labels that differ only in case. 'a' and 'A' may well be two classes, though."""
+    spellings = defaultdict(list)
+    for label in sorted(set(labels)):
+        spellings[label.casefold()].append(label)
+    if twice := [" and ".join(v) for key, v in spellings.items() if len(v) > 1 and len(key) > 1]:
+        raise UserError(f"{where} spells a label in two ways: {', '.join(twice[:10])}. Choose one.")
 
 
 def name_labels(values: np.ndarray) -> tuple[list[str], np.ndarray]:
@@ -84,7 +117,8 @@ def colours_in(columns: Columns) -> np.ndarray | None:
         if len(names) == 3 and all(n in columns and columns[n].dtype.kind in "fiu" for n in names):
             colours = np.nan_to_num(np.stack([columns[n] for n in names], 1, dtype=np.float32))
             if colours.min() >= 0 and (most := colours.max()):  # LAS has zeros for no colour
-                scale = 255 if most <= 1 else 1 if most <= 255 else 1 / 257
+                # Rounding may take a float a little past 1.
+                scale = 255 if most < 1.01 else 1 if most <= 255 else 1 / 257
                 return (colours * scale).round().clip(0, 255).astype(np.uint8)
     return None
 

@@ -8,7 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
+from pointtransfer.io.columns import Names, advice, field_names
 from pointtransfer.io.geometry import Columns, Shape
+from pointtransfer.io.limits import require_complete
+from pointtransfer.io.text import read_text
 
 ADVICE = "Rows need x, y and z, with '.' as the decimal mark and no thousands separator"
 # Fewer rows than this could count upwards by chance.
@@ -19,21 +22,29 @@ COMMENT = re.compile(r"\s*(//|%|#(?!N/A|[A-Z/0]+[!?]))")
 MISSING = re.compile(r"|#?n/?a|<na>|null|none|-?nan\(\w+\)|-?1\.#[a-z]+0*|#[a-z/0]+[!?]", re.I)
 WITH_DECIMAL_COMMA = re.compile(r"[-+]?\d+(,\d+)?(e[-+]?\d+)?", re.I)
 PADDING = ' \t,;|"\x1a'
+PTS_FIELDS = ("x", "y", "z", "intensity", "red", "green", "blue")
+# What surveyors and ParaView call the axes.
+AXIS_NAMES = {
+    **dict.fromkeys(("easting", "east", "e", "px", "posx", "points:0", "points_0"), "x"),
+    **dict.fromkeys(("northing", "north", "n", "py", "posy", "points:1", "points_1"), "y"),
+    **dict.fromkeys(("elevation", "elev", "height", "h", "altitude", "alt"), "z"),
+    **dict.fromkeys(("pz", "posz", "points:2", "points_2"), "z"),
+}
+NO_AXIS = re.compile(r"|t|time.*|id|index|intensity|label|class|range|azimuth|r|g|b|red|green|blue")
+DEGREES = re.compile(r"lat(itude)?|lon(g|gitude)?|lng")
+NUMBERED = re.compile(r"(v|x|var|col|column|field)?[_ ]?\d+")
+PROSE = re.compile(r"\b(of|the|by|from|with|for|in|on|at|and)\b|[:=] |[.:!]$")
 
 
-def read_text(path: Path) -> str:
-    text = path.read_text("utf-8-sig", errors="replace")
-    if text[:100].count("\0") > 2:
-        raise ValueError("it is not UTF-8 text; if it is UTF-16, save it as UTF-8")
-    return text
+def read_text_cloud(path: Path, columns: Names = None) -> Shape:
+    text = read_text(path)
+    if re.match(r"(?i)\s*ncols\s+\d+\s+nrows\s", text):
+        raise ValueError("it is an Esri grid of heights, not rows of points; export it as XYZ")
+    return parse_text_cloud(text, columns, is_pts=path.suffix.lower() == ".pts")
 
 
-def read_text_cloud(path: Path) -> Shape:
-    return parse_text_cloud(read_text(path))
-
-
-def parse_text_cloud(text: str) -> Shape:
-    """The points are the columns that a header calls x, y and z, or else the first three."""
+def parse_text_cloud(text: str, columns: Names = None, is_pts: bool = False) -> Shape:
+    """The points are the fields that `columns` or a header calls x, y and z, or the first three."""
     lines = text.splitlines()
     start = _first_row(lines)
     # The first row may have an empty cell, which only its like can tell from alignment.
@@ -41,12 +52,19 @@ def parse_text_cloud(text: str) -> Shape:
     delimiter = "\t" if "\t" in map(_delimiter, alike) else _delimiter(lines[start])
     width = len(_fields(lines[start], delimiter))
     preamble = [line.strip() for line in lines[:start] if line.strip(PADDING)]
-    names, after_header = _header(lines[:start], delimiter, width)
+    promised = int(preamble[-1]) if preamble and preamble[-1].isdecimal() else 0
+    if columns:
+        names, after_header = field_names(columns, width), 0
+    else:
+        names, after_header = _header(lines[:start], delimiter, width)
+    if not names and is_pts and promised and width == len(PTS_FIELDS):
+        names, after_header = list(PTS_FIELDS), start
+    if not names and (titles := [line for line in preamble if not line.isdecimal()]):
+        _refuse_other_header(titles[-1], delimiter, width)
     axes = [names.index(axis) for axis in "xyz"] if names else [0, 1, 2]
     # Rows with no coordinates may come before the first that has them.
     while names and start > after_header and _is_blank_point(lines[start - 1], delimiter, axes):
         start -= 1
-    promised = int(preamble[-1]) if preamble and preamble[-1].isdecimal() else 0
     load = partial(np.loadtxt, comments=None, delimiter=delimiter, ndmin=2, quotechar='"')
     # Sifting takes as long as parsing. A line that is no row fails if its first value is read.
     rows = lines[start:] if 0 in axes else _rows(lines[start:], delimiter)
@@ -62,16 +80,15 @@ def parse_text_cloud(text: str) -> Shape:
         except ValueError:
             xyz = _value_by_value(rows, lines, delimiter, axes)
 
-    if promised > len(xyz):
-        raise ValueError(f"it is truncated: {len(xyz)} of {promised} rows")
+    require_complete(len(xyz), promised, "rows")
     last = next(filter(_is_row, reversed(rows)))
     if not text.endswith("\n") and len(_fields(last, delimiter)) < width:
         raise ValueError("it is truncated: the last row stops short")
     counts_rows = len(xyz) >= ROWS_TO_SPOT_AN_INDEX and (np.diff(xyz[:, 0]) == 1).all()
     if width > 3 and counts_rows and not names:
-        raise ValueError("the first column may be a row number; add a header that names x, y and z")
+        raise ValueError(f"the first column may be a row number. {advice('id, x, y, z')}")
 
-    def columns() -> Columns:
+    def other_columns() -> Columns:
         others = [i for i in range(width) if i not in axes]
         try:
             table = list(load(rows, usecols=others).T)
@@ -80,7 +97,7 @@ def parse_text_cloud(text: str) -> Shape:
         keys = [(names[i] if names else "") or str(i + 1) for i in others]
         return dict(zip(keys, table, strict=True))
 
-    return Shape(xyz, columns=columns if width > 3 else dict)
+    return Shape(xyz, columns=other_columns if width > 3 else dict)
 
 
 def _is_row(line: str) -> bool:
@@ -151,15 +168,7 @@ def _first_row(lines: Sequence[str]) -> int:
 def _header(preamble: Sequence[str], delimiter: str | None, width: int) -> tuple[list[str], int]:
     """The names in the last line that has x, y and z among them, and the next line's index."""
     for index, line in reversed(list(enumerate(preamble))):
-        # Units such as "x (m)" and comment marks such as "//X" are no part of a name.
-        bare = re.sub(r"^[#/% ]+| ?[(\[].*?[)\]]", "", line.lower())
-        names = [name.strip(' \t"') for name in _fields(bare, delimiter)]
-        if delimiter == "\t" and len(names) == 1:
-            names = bare.split()
-        # "pos_x" and "x_m" stand for x, where nothing else does.
-        axes = [re.sub(r".+[_. :]([xyz])$|^([xyz])[_ ].+", r"\1\2", name) for name in names]
-        if not {"x", "y", "z"} <= set(names) and all(axes.count(axis) == 1 for axis in "xyz"):
-            names = axes
+        names = _with_axes(_names(line, delimiter))
         if {"x", "y", "z"} <= set(names):
             if names[width:] and not any(names[width:]):
                 names = names[:width]
@@ -170,6 +179,41 @@ def _header(preamble: Sequence[str], delimiter: str | None, width: int) -> tuple
                     f"the header has {len(names)} columns but the rows have {width}. {ADVICE}"
                 )
     return [], 0
+
+
+def _names(line: str, delimiter: str | None) -> list[str]:
+    # Units such as "x (m)" and comment marks such as "//X" are no part of a name.
+    bare = re.sub(r"^[#/% ]+| ?[(\[].*?[)\]]", "", line.lower())
+    names = [name.strip().strip('"').strip() for name in _fields(bare, delimiter)]
+    return bare.split() if delimiter == "\t" and len(names) == 1 else names
+
+
+def _with_axes(names: list[str]) -> list[str]:
+    """Names such as "pos_x", "x_m" and "easting" stand for x, where nothing else does."""
+    if {"x", "y", "z"} <= set(names):
+        return names
+    affixed = [re.sub(r".+[_. :]([xyz])$|^([xyz])[_ ].+", r"\1\2", name) for name in names]
+    spelt = [
+        name if AXIS_NAMES.get(name) in affixed else AXIS_NAMES.get(name, name) for name in affixed
+    ]
+    return next((n for n in (affixed, spelt) if all(n.count(axis) == 1 for axis in "xyz")), names)
+
+
+def _refuse_other_header(line: str, delimiter: str | None, width: int) -> None:
+    """Under names that are not x, y and z, the first three columns could be anything."""
+    names = _names(line, delimiter)
+    if len(names) != width or (not delimiter and PROSE.search(line.lower())):
+        return
+    if sum(bool(DEGREES.fullmatch(name)) for name in names) == 2:
+        raise ValueError("it has latitudes and longitudes; project them to the unit of its heights")
+    if all(map(NUMBERED.fullmatch, names)) or any(map(_is_number, names)):
+        return
+    misplaced = (n in "xyz" and n != axis for n, axis in zip(names, "xyz", strict=False))
+    if width > 3 or any(misplaced) or any(map(NO_AXIS.fullmatch, names)):
+        raise ValueError(
+            f"its header '{line[:80]}' does not say which columns are x, y and z. "
+            f"{advice('time, x, y, z')}"
+        )
 
 
 def _value_by_value(

@@ -3,18 +3,22 @@
 Each of LAYOUTS is the module of that name in this package. It has `UP`, its native up axis;
 `fits(folder)`, a quick and lenient test; and `list_shapes(folder, prefer)`, which is strict.
 What fits none of them is a user's own: a table of labels, loose files or scenes.
+
+Layouts are imported by name, so that a result depends on the code of its own layout alone.
 """
 
 import importlib
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Literal
 
 from pointtransfer.core.errors import UserError
-from pointtransfer.data.layouts import hdf5_folder, label_table, loose_files, scenes
 from pointtransfer.data.layouts._folder import Folder
 from pointtransfer.data.layouts._listing import NOTES, SHAPE_FILE, Listing
+from pointtransfer.data.layouts.left_out import notes_on
+from pointtransfer.io.columns import Names, row_type
 
 if TYPE_CHECKING:
     from pointtransfer.registry.plugins import Plugin
@@ -44,7 +48,7 @@ MOST_TOP_FOLDERS = 3
 
 @dataclass(frozen=True)
 class Survey:
-    """What a folder holds, as far as is known from names and at most a glance at one file."""
+    """What a folder holds, as far as is known from names and at most a glance at a few files."""
 
     layout: str
     classes: tuple[str, ...]  # none for unlabelled shapes, nor for a user's scenes
@@ -59,36 +63,62 @@ class Survey:
 
 
 def survey(
-    root: Path, prefer: str | None = None, labels: str | None = None, reader: "Plugin | None" = None
+    root: Path,
+    prefer: str | None = None,
+    labels: str | None = None,
+    reader: "Plugin | None" = None,
+    columns: Names = None,
 ) -> Survey:
     """Finds the one dataset at `root`. `prefer` chooses where one pack holds two.
 
-    `labels` and `reader` are the dataset's settings of those names.
+    `labels`, `reader` and `columns` are the dataset's settings of those names.
     """
-    return list_dataset(root, prefer, labels, reader)[0]
+    return list_dataset(root, prefer, labels, reader, columns)[0]
 
 
 def list_dataset(
-    root: Path, prefer: str | None = None, labels: str | None = None, reader: "Plugin | None" = None
+    root: Path,
+    prefer: str | None = None,
+    labels: str | None = None,
+    reader: "Plugin | None" = None,
+    columns: Names = None,
 ) -> tuple[Survey, Listing]:
     """The survey, and where each of the shapes is."""
     if not root.exists():
         raise _no_dataset(root, "does not exist")
     try:
+        if columns:
+            row_type(columns)
+    except ValueError as error:
+        raise UserError(f"{error}.") from None
+    top = Folder(root)
+    try:
         if reader:
             name, listing = "reader", _layout("reader").list_with(reader, root)
         elif root.is_dir():
-            name, listing = _list_folder(Folder(root), prefer, labels)
+            name, listing = _list_folder(top, prefer, labels, columns)
         else:
             name, listing = _list_file(root, labels)
+        listing = _with_notes(listing.with_columns(columns), name, top)
     except OSError as error:
         raise UserError(f"cannot read the dataset in {root}: {error}") from error
     if not listing.sources:
-        raise UserError(f"{root} is laid out as {name}, but holds no shapes.")
+        problem = f"{root} is laid out as {name}, but holds no shapes."
+        raise UserError("\n".join([problem, *listing.notes]))
     files = {*listing.lists, *(source.path for source in listing.sources)}
     files -= {root} if root.is_dir() else set()
     up = _layout(name).UP if name in LAYOUTS else "z"
     return Survey(name, listing.classes, up, tuple(sorted(files))), listing  # type: ignore[arg-type]
+
+
+def _with_notes(listing: Listing, layout: str, top: Folder) -> Listing:
+    """A published pack is spared, since its other files are known not to be wanted."""
+    if layout not in (GENERIC, "hdf5_folder", *OWN_LAYOUTS) or not top.path.is_dir():
+        return listing
+    listed = {*listing.lists, *(source.path for source in listing.sources)}
+    # The user's other layouts say themselves which files of a known format they pass over.
+    notes = notes_on(top, None if layout in OWN_LAYOUTS else listed)
+    return replace(listing, notes=[*listing.notes, *notes])
 
 
 def _layout(name: str) -> ModuleType:
@@ -96,6 +126,7 @@ def _layout(name: str) -> ModuleType:
 
 
 def _list_file(path: Path, labels: str | None) -> tuple[str, Listing]:
+    hdf5_folder, label_table = map(_layout, ("hdf5_folder", "label_table"))
     if path.suffix.lower() in (".h5", ".hdf5"):
         return "hdf5_folder", hdf5_folder.list_file(path, labelled=labels != NO_LABELS)
     if path.suffix.lower() in label_table.EXTENSIONS:
@@ -103,7 +134,10 @@ def _list_file(path: Path, labels: str | None) -> tuple[str, Listing]:
     raise _no_dataset(path, "is a file, but neither a CSV of labels nor HDF5")
 
 
-def _list_folder(top: Folder, prefer: str | None, labels: str | None) -> tuple[str, Listing]:
+def _list_folder(
+    top: Folder, prefer: str | None, labels: str | None, columns: Names
+) -> tuple[str, Listing]:
+    label_table, loose_files, scenes = map(_layout, ("label_table", "loose_files", "scenes"))
     if labels == NO_LABELS:
         return "loose_files", loose_files.list_files(top)
     for table in (top.path / name for name in top.matching(label_table.USUAL_NAME)):
@@ -126,13 +160,13 @@ def _list_folder(top: Folder, prefer: str | None, labels: str | None) -> tuple[s
             return name, listing
     listing = listing or loose_files.list_files(top)
     paths = [source.path for source in listing.sources]
-    if scenes.are_scenes(paths):
+    if scenes.are_scenes(top.path, paths, columns):
         return "scenes", scenes.list_scenes(top, None)
     may_be_notes = not found and all(path.suffix.lower() in NOTES for path in paths)
-    if may_be_notes and not any(scenes.readable(paths)):
-        raise _no_dataset(
-            top.path, "fits no known layout" if top.files or top.folders else "is empty"
-        )
+    if may_be_notes and not any(scenes.readable(paths, columns)):
+        problem = "fits no known layout" if top.files or top.folders else "is empty"
+        details = [*listing.with_columns(columns).sampled_damage(), *notes_on(top)]
+        raise _no_dataset(top.path, problem, details)
     return name, listing
 
 
@@ -157,6 +191,7 @@ def _search(folder: Folder, depth: int) -> list[tuple[str, Folder]]:
     return inner
 
 
-def _no_dataset(root: Path, problem: str) -> UserError:
+def _no_dataset(root: Path, problem: str, details: Sequence[str] = ()) -> UserError:
     listed = "".join(f"\n  {name}: {files}" for name, files in (LAYOUTS | OWN_LAYOUTS).items())
-    return UserError(f"{root} {problem}. These layouts are understood, unpacked:{listed}")
+    about = "".join(f"\n  {line}" for line in details) + "\n" if details else " "
+    return UserError(f"{root} {problem}.{about}These layouts are understood, unpacked:{listed}")

@@ -2,7 +2,6 @@
 
 import os
 import re
-import unicodedata
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
@@ -13,11 +12,6 @@ CLUTTER = re.compile(
     re.DOTALL,
 )
 DEEPEST_WALK = 8
-
-
-def composed(name: str) -> str:
-    """macOS may store an accent apart from its letter, which a keyboard does not."""
-    return unicodedata.normalize("NFC", name)
 
 
 class Folder:

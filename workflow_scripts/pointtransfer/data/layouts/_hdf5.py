@@ -11,7 +11,8 @@ import numpy as np
 
 from pointtransfer.data.layouts._folder import Folder
 from pointtransfer.data.layouts._listing import SPLIT_NAMES, Block, some
-from pointtransfer.io.cloud_files import open_hdf5
+from pointtransfer.io.array_files import open_hdf5, stored
+from pointtransfer.io.columns import Names
 from pointtransfer.io.geometry import Shape, cloud_from_array
 
 ROWS_AT_ONCE = 128
@@ -31,6 +32,7 @@ class LabelledFile:
     path: Path
     split: str
     class_of_label: Mapping[int, str]
+    columns: Names = None
 
     def blocks(self) -> list[Block]:
         labels = read_labels(self.path)
@@ -39,21 +41,24 @@ class LabelledFile:
             raise ValueError(f"labels out of range for {count} classes: {some(stray)}")
         names = [self.class_of_label[label] for label in labels]
         ids = _read_ids(self.path) or [f"{self.path.name}:{row}" for row in range(len(labels))]
-        return row_blocks(self.path, self.split, ids, names)
+        return row_blocks(self.path, self.split, ids, names, self.columns)
 
 
 @dataclass(frozen=True)
 class UnlabelledFile:
     path: Path
+    columns: Names = None
 
     def blocks(self) -> list[Block]:
         with open_hdf5(self.path) as file:
             rows = range(len(_dataset(file, "data")))
         ids = _read_ids(self.path) or [f"{self.path.name}:{row}" for row in rows]
-        return row_blocks(self.path, "train", ids, [""] * len(rows))
+        return row_blocks(self.path, "train", ids, [""] * len(rows), self.columns)
 
 
-def row_blocks(path: Path, split: str, ids: Sequence[str], names: Sequence[str]) -> list[Block]:
+def row_blocks(
+    path: Path, split: str, ids: Sequence[str], names: Sequence[str], columns: Names = None
+) -> list[Block]:
     with open_hdf5(path) as file:
         shape = _dataset(file, "data").shape
     if len(shape) != 3 or not shape[0]:
@@ -61,7 +66,9 @@ def row_blocks(path: Path, split: str, ids: Sequence[str], names: Sequence[str])
     if not shape[0] == len(names) == len(ids):
         raise ValueError(f"it has {shape[0]} shapes, {len(names)} labels and {len(ids)} ids")
     spans = [slice(start, start + ROWS_AT_ONCE) for start in range(0, shape[0], ROWS_AT_ONCE)]
-    return [Block(path, split, ids[s], names[s], partial(_read_rows, path, s)) for s in spans]
+    return [
+        Block(path, split, ids[s], names[s], partial(_read_rows, path, s, columns)) for s in spans
+    ]
 
 
 def read_labels(path: Path) -> list[int]:
@@ -74,16 +81,17 @@ def read_labels(path: Path) -> list[int]:
 
 def _read_ids(path: Path) -> list[str]:
     with open_hdf5(path) as file:
-        ids = np.ravel(file.get("id", [])).tolist()
+        ids = np.ravel(_dataset(file, "id") if "id" in file else []).tolist()
     return [i.decode(errors="replace") if isinstance(i, bytes) else str(i) for i in ids]
 
 
-def _read_rows(path: Path, rows: slice) -> list[Shape]:
+def _read_rows(path: Path, rows: slice, columns: Names) -> list[Shape]:
     with open_hdf5(path) as file:
-        return [cloud_from_array(cloud) for cloud in file["data"][rows]]
+        clouds = file["data"][rows]
+    return [cloud_from_array(cloud, columns).marking_missed_returns() for cloud in clouds]
 
 
 def _dataset(file: Any, key: str) -> Any:
     if not hasattr(file.get(key), "shape"):
         raise ValueError(f"it has no array '{key}', only: {some(file)}")
-    return file[key]
+    return stored(file[key])

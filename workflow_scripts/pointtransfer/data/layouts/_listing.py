@@ -1,19 +1,25 @@
 """What a layout reports: where each shape is, with its class and split."""
 
+import math
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import accumulate
 from pathlib import Path
 from typing import Protocol
 
 from pointtransfer.core.errors import UserError
+from pointtransfer.io.columns import Names
 from pointtransfer.io.formats import READERS, read_shape
 from pointtransfer.io.geometry import Shape
+from pointtransfer.io.text import read_lines
 
 SHAPE_FILE = f"(?is).*({'|'.join(map(re.escape, READERS))})"
 # Beside folders of shapes, these are more likely notes, tables or weights than shapes.
-NOTES = (".txt", ".csv", ".bin", ".h5", ".hdf5")
+NOTES = (".txt", ".csv", ".bin", ".h5", ".hdf5", ".npz", ".asc")
+# A glance at a dataset reads this many files, or fewer once it has read so many bytes.
+FEWEST_SAMPLED, MOST_SAMPLED, SAMPLED_BYTES = 3, 10, 30e6
 # The ways in which datasets spell each split.
 SPLIT_NAMES = {
     "train": "train",
@@ -53,14 +59,15 @@ class ShapeFile:
     id: str
     class_name: str  # "" for none
     split: str = "train"
+    columns: Names = None
 
     def blocks(self) -> list[Block]:
-        read = partial(_read_alone, self.path)
+        read = partial(_read_alone, self.path, self.columns)
         return [Block(self.path, self.split, [self.id], [self.class_name], read)]
 
 
-def _read_alone(path: Path) -> list[Shape]:
-    return [read_shape(path)]
+def _read_alone(path: Path, columns: Names) -> list[Shape]:
+    return [read_shape(path, columns)]
 
 
 @dataclass(frozen=True)
@@ -69,6 +76,15 @@ class Listing:
     sources: Sequence[Source]
     lists: Sequence[Path] = ()  # files that name classes, shapes or splits
     notes: Sequence[str] = ()  # what was passed over, for the log
+
+    def with_columns(self, columns: Names) -> "Listing":
+        """The same files, whose rows are read as the fields that `columns` names."""
+        if not columns:
+            return self
+        if not all(hasattr(source, "columns") for source in self.sources):
+            raise UserError("this dataset's reader knows its rows, so 'columns' cannot be set.")
+        sources = [replace(source, columns=tuple(columns)) for source in self.sources]  # type: ignore[type-var]
+        return replace(self, sources=sources)
 
     def blocks(self) -> tuple[list[Block], list[str]]:
         """Those of the files that can be listed, and what is wrong with each of the others."""
@@ -79,6 +95,17 @@ class Listing:
             except (OSError, ValueError) as error:
                 damage.append(f"{source.path}: {error}")
         return blocks, damage
+
+    def sampled_damage(self) -> list[str]:
+        """What is wrong with each of a sample of the files that hold one shape."""
+        files = {source.path: source for source in self.sources if isinstance(source, ShapeFile)}
+        damage = []
+        for path in sample_of(files):
+            try:
+                read_shape(path, files[path].columns).without_non_finite()
+            except (OSError, ValueError) as error:
+                damage.append(f"{path}: {error}")
+        return damage
 
 
 def listing_of(
@@ -101,6 +128,16 @@ def follow_split_lists(
     return listing_of(listed, lists, passed_over("shapes that no split list names", unlisted))
 
 
+def sample_of(paths: Iterable[Path]) -> list[Path]:
+    """A few of the files: the smallest, then others spread over the sizes."""
+    sizes = {path: path.stat().st_size for path in paths if path.is_file()}
+    ordered = sorted(sizes, key=sizes.__getitem__)
+    smallest, rest = ordered[:FEWEST_SAMPLED], ordered[FEWEST_SAMPLED:]
+    spread = rest[:: math.ceil(len(rest) / (MOST_SAMPLED - FEWEST_SAMPLED)) or 1]
+    totals = accumulate(map(sizes.__getitem__, spread))
+    return smallest + [p for p, total in zip(spread, totals, strict=True) if total < SAMPLED_BYTES]
+
+
 def passed_over(what: str, names: Sequence[str]) -> list[str]:
     return [f"Passed over {what}: {some(names)}"] if names else []
 
@@ -110,12 +147,6 @@ def some(names: Iterable[object], most: int = 10) -> str:
     ordered = sorted(map(str, names))
     rest = f" and {len(ordered) - most} more" if len(ordered) > most else ""
     return ", ".join(ordered[:most]) + rest
-
-
-def read_lines(path: Path) -> list[str]:
-    """The lines that are not blank, stripped."""
-    lines = path.read_text("utf-8-sig", errors="replace").splitlines()
-    return [line.strip() for line in lines if line.strip()]
 
 
 def read_class_names(path: Path) -> tuple[str, ...]:

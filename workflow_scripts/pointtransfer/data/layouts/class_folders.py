@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from pointtransfer.core.errors import UserError
-from pointtransfer.data.layouts._folder import Folder, composed
+from pointtransfer.data.layouts._folder import Folder
 from pointtransfer.data.layouts._listing import (
     NOTES,
     SHAPE_FILE,
@@ -15,6 +15,8 @@ from pointtransfer.data.layouts._listing import (
     passed_over,
     some,
 )
+from pointtransfer.io.point_labels import refuse_two_spellings
+from pointtransfer.io.text import composed
 
 UP = "z"
 DEEPEST = 4
@@ -56,6 +58,7 @@ def list_shapes(folder: Folder, prefer: str | None) -> Listing:
             f"{folder.path} mixes classes with train and test folders ({some(split)}) and shapes "
             f"outside them (in {some(unsplit)}). Split every class, or none."
         )
+    refuse_two_spellings(folder.path, split | unsplit)
     unused = [name for name in folder.folders if name not in used]
     return listing_of(shapes, notes=passed_over("folders with no shape in a known format", unused))
 

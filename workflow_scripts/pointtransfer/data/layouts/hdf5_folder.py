@@ -7,7 +7,7 @@ from pointtransfer.core.errors import UserError
 from pointtransfer.data.layouts._folder import Folder
 from pointtransfer.data.layouts._hdf5 import LabelledFile, UnlabelledFile, read_labels, split_files
 from pointtransfer.data.layouts._listing import Listing, read_class_names
-from pointtransfer.io.cloud_files import open_hdf5, read_hdf5
+from pointtransfer.io.array_files import open_hdf5, read_hdf5
 
 UP = "z"
 # ShapeNet's and ScanObjectNN's files begin alike, but are y up.

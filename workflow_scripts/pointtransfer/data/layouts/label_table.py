@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 from pointtransfer.core.errors import UserError, unknown
-from pointtransfer.data.layouts._folder import Folder, composed
+from pointtransfer.data.layouts._folder import Folder
 from pointtransfer.data.layouts._listing import (
     SHAPE_FILE,
     SPLIT_NAMES,
@@ -19,6 +19,8 @@ from pointtransfer.data.layouts._listing import (
     passed_over,
     some,
 )
+from pointtransfer.io.point_labels import refuse_two_spellings
+from pointtransfer.io.text import composed
 
 EXTENSIONS = (".csv", ".tsv", ".txt")
 USUAL_NAME = r"(?i)labels\.[ct]sv"
@@ -90,7 +92,7 @@ def list_table(table: Path, label_column: str | None) -> Listing:
             faults.append(f"line {number}: {error}")
     if faults:
         raise UserError("\n  ".join([f"{table} has rows that cannot be used:", *faults]))
-    _refuse_two_spellings(table, {shape.class_name for shape in shapes.values()})
+    refuse_two_spellings(table, {shape.class_name for shape in shapes.values()})
 
     folders = {path.parent for path in shapes}
     beside = (p / name for p in folders for name in Folder(p).matching(SHAPE_FILE))
@@ -199,12 +201,3 @@ def _shape(
     label = re.sub(r"^(-?\d+)\.0+$", r"\1", label)  # pandas turns 3 into 3.0
     name = os.path.relpath(found[0], files.table.parent)
     return ShapeFile(found[0], name, label, SPLIT_NAMES[split.lower()])
-
-
-def _refuse_two_spellings(table: Path, labels: set[str]) -> None:
-    """Single letters are spared, since 'a' and 'A' may well be two classes."""
-    spellings = defaultdict(list)
-    for label in sorted(labels):
-        spellings[label.lower()].append(label)
-    if twice := [" and ".join(v) for key, v in spellings.items() if len(v) > 1 and len(key) > 1]:
-        raise UserError(f"{table} spells a label in two ways: {some(twice)}. Choose one.")

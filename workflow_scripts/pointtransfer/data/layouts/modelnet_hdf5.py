@@ -5,7 +5,8 @@ from pathlib import PurePosixPath
 from pointtransfer.core.errors import UserError
 from pointtransfer.data.layouts._folder import Folder
 from pointtransfer.data.layouts._hdf5 import LabelledFile, split_files
-from pointtransfer.data.layouts._listing import Listing, read_class_names, read_lines, some
+from pointtransfer.data.layouts._listing import Listing, read_class_names, some
+from pointtransfer.io.text import read_lines
 
 UP = "y"
 PREFIX = "ply_data_"

@@ -6,9 +6,9 @@ from pointtransfer.data.layouts._listing import (
     Listing,
     ShapeFile,
     read_class_names,
-    read_lines,
     some,
 )
+from pointtransfer.io.text import read_lines
 
 UP = "y"
 DATASETS = ("modelnet40", "modelnet10")

@@ -10,9 +10,12 @@ from typing import Any
 import numpy as np
 
 from pointtransfer.core.errors import UserError
-from pointtransfer.data.layouts._folder import Folder, composed
+from pointtransfer.data.layouts._folder import Folder
 from pointtransfer.data.layouts._listing import SPLIT_NAMES, Block, Listing, ShapeFile, some
-from pointtransfer.io.geometry import Shape, cloud_from_array, triangulate
+from pointtransfer.io.geometry import Shape, cloud_from_array
+from pointtransfer.io.point_labels import refuse_two_spellings
+from pointtransfer.io.polygons import triangulate
+from pointtransfer.io.text import composed
 from pointtransfer.registry.plugins import Plugin
 
 _load = functools.cache(Plugin.load)  # which would check the file again for every shape
@@ -37,7 +40,8 @@ class OwnShape:
                 result = _load(self.reader).read_shape(self.path, self.name)
                 vertices, faces = result if isinstance(result, tuple) else (result, [])
                 cloud = cloud_from_array(np.asarray(vertices))
-                return [Shape(cloud.vertices, triangulate(faces)).checked()]
+                shape = Shape(cloud.vertices, triangulate(faces, cloud.vertices))
+                return [shape.checked().marking_missed_returns()]
         except UserError as error:
             raise ValueError(error) from error  # to be listed with the other damaged shapes
 
@@ -52,6 +56,7 @@ def list_with(reader: Plugin, root: Path) -> Listing:
     if twice := [name for name, count in Counter(s.id for s in shapes).items() if count > 1]:
         raise UserError(f"{reader.path} lists shapes more than once: {some(twice)}.")
     classes = sorted({shape.class_name for shape in shapes} - {""})
+    refuse_two_spellings(reader.path, classes)
     if classes and (bare := [shape.id for shape in shapes if not shape.class_name]):
         raise UserError(f"{reader.path} labels some shapes, but not: {some(bare)}.")
 

@@ -5,9 +5,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from pointtransfer.data.layouts._folder import Folder
-from pointtransfer.data.layouts._listing import Listing
+from pointtransfer.data.layouts._listing import Listing, sample_of
 from pointtransfer.data.layouts.loose_files import CLASS_NAMES_FILE, list_files
 from pointtransfer.io import point_labels
+from pointtransfer.io.columns import Names
 from pointtransfer.io.formats import read_shape
 from pointtransfer.io.geometry import Shape
 
@@ -17,9 +18,9 @@ FILES_TO_TRY = 10
 MOST_UNNAMED_CLASSES = 64
 
 
-def list_scenes(folder: Folder, labels: str | None) -> Listing:
+def list_scenes(folder: Folder, labels: str | None, columns: Names = None) -> Listing:
     """Its classes are known only once every file is read."""
-    listing = list_files(folder)
+    listing = list_files(folder).with_columns(columns)
     beside = (point_labels.label_file(source.path, labels) for source in listing.sources)
     return replace(listing, lists=[*class_lists(folder), *filter(None, beside)])
 
@@ -28,29 +29,42 @@ def class_lists(folder: Folder) -> list[Path]:
     return [folder.path / name for name in folder.matching(CLASS_NAMES_FILE)]
 
 
-def are_scenes(paths: Sequence[Path]) -> bool:
-    """Judges by the smallest file that can be read."""
+def are_scenes(root: Path, paths: Sequence[Path], columns: Names = None) -> bool:
+    """Whether half or more of a sample of the files have a label for each point."""
     if any(point_labels.label_file(path, None) for path in paths[:FILES_TO_TRY]):
         return True
     candidates = [path for path in paths if path.suffix.lower() not in NEVER_LABELLED]
-    for shape in readable(candidates):
-        try:
-            columns = shape.columns()
-            name = point_labels.label_column(columns, None)
-            labels, _ = point_labels.name_labels(columns[name])
-        except ValueError:
-            return False
-        if name.isdecimal():
-            # Without a header, 4 columns may end in an intensity, and 6 in a colour.
-            return len(columns) != 3 and 1 < len(labels) <= MOST_UNNAMED_CLASSES
-        return name != "classification" or len(labels) > 1  # every LAS file has that column
-    return False
+    verdicts = [_labels_in(shape) for shape in readable(candidates, columns)]
+    found = [verdict for verdict in verdicts if verdict]
+    # Every LAS file has a classification, and a constant with no name could be anything.
+    telling = (
+        len(labels) > 1 or not (name == "classification" or name.isdecimal())
+        for name, labels in found
+    )
+    if 2 * len(found) < len(verdicts) or not any(telling):
+        return False
+    point_labels.refuse_two_spellings(root, (label for _, labels in found for label in labels))
+    return True
 
 
-def readable(paths: Sequence[Path]) -> Iterator[Shape]:
-    present = [path for path in paths if path.is_file()]
-    for path in sorted(present, key=lambda path: path.stat().st_size)[:FILES_TO_TRY]:
+def _labels_in(shape: Shape) -> tuple[str, list[str]] | None:
+    """The name of the column that seems to hold labels, and the labels."""
+    try:
+        columns = shape.columns()
+        name = point_labels.label_column(columns, None)
+        labels, _ = point_labels.name_labels(columns[name])
+    except ValueError:
+        return None
+    # Without a header, 4 columns may end in an intensity, and 6 in a colour.
+    if name.isdecimal() and (len(columns) == 3 or len(labels) > MOST_UNNAMED_CLASSES):
+        return None
+    return name, labels
+
+
+def readable(paths: Sequence[Path], columns: Names = None) -> Iterator[Shape]:
+    """Those of a sample of the files that can be read."""
+    for path in sample_of(paths):
         try:
-            yield read_shape(path)
+            yield read_shape(path, columns)
         except (OSError, ValueError):
             continue

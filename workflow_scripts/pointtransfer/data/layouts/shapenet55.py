@@ -1,8 +1,9 @@
 """ShapeNet55: shapenet_pc/<synset>-<model>.npy, perhaps with train.txt and test.txt."""
 
 from pointtransfer.data.layouts._folder import Folder
-from pointtransfer.data.layouts._listing import Listing, ShapeFile, follow_split_lists, read_lines
+from pointtransfer.data.layouts._listing import Listing, ShapeFile, follow_split_lists
 from pointtransfer.data.layouts._shapenet import SYNSETS, class_name
+from pointtransfer.io.text import read_lines
 
 UP = "y"
 

@@ -12,9 +12,9 @@ from pointtransfer.data.layouts._listing import (
     ShapeFile,
     follow_split_lists,
     passed_over,
-    read_lines,
 )
 from pointtransfer.data.layouts._shapenet import class_name, synset_folders
+from pointtransfer.io.text import read_lines
 
 UP = "y"
 MESH = "models/model_normalized.obj"
