@@ -113,3 +113,10 @@ def test_blocks_carry_the_columns(tmp_path):
 def test_init_writes_the_columns_into_the_config(tmp_path):
     put(tmp_path / "data", ["bolt/a.xyz", "nut/a.xyz"])
     assert start(tmp_path, columns=[*"xyz_"])["datasets"]["own"]["columns"] == [*"xyz_"]
+
+
+def test_an_open_quotation_mark_hides_no_row_of_a_table(tmp_path):
+    put(tmp_path, ["1a.xyz", "2a.xyz", "3a.xyz"])
+    (tmp_path / "labels.csv").write_text('1a.xyz,nut\n2a.xyz,"bolt\n3a.xyz,nut\n')
+    with pytest.raises(UserError, match="line 3: a quotation mark"):
+        survey(tmp_path)

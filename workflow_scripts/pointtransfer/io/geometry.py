@@ -35,7 +35,7 @@ class Shape:
         """
         if len(self.triangles) or np.count_nonzero(self.vertices[:, 0] == 0) < 2:
             return self
-        is_zero = ~self.vertices.any(axis=1)
+        is_zero = np.count_nonzero(self.vertices, axis=1) == 0
         if not 1 < is_zero.sum() < len(is_zero):
             return self
         others = self.vertices[~is_zero & np.isfinite(self.vertices).all(axis=1)]

@@ -17,7 +17,7 @@ _POINTWISE, _VARIABLE_CHUNKS = 1, (0, 2**32 - 1)
 
 def read_las(path: Path) -> Shape:
     import laspy
-    import lazrs
+    import lazrs  # type: ignore[import-untyped]
 
     size = path.stat().st_size
     with path.open("rb") as file:

@@ -1,14 +1,12 @@
 """Finds the label, and the colour, of each point in a scene's file."""
 
-import re
 import warnings
-from collections import defaultdict
-from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 
-from pointtransfer.core.errors import UserError, unknown
+from pointtransfer.core.errors import unknown
+from pointtransfer.io.class_lists import read_class_numbers as read_class_numbers
 from pointtransfer.io.columns import advice
 from pointtransfer.io.geometry import Columns
 from pointtransfer.io.text import composed, read_lines
@@ -83,15 +81,6 @@ def _ends_in_colour(columns: Columns) -> bool:
     return bool(brightest > 15 and 2 * blue[-1] > brightest and 2 * len(blue) > shades)
 
 
-def refuse_two_spellings(where: object, labels: Iterable[str]) -> None:
-    """Refuses labels that differ only in case. 'a' and 'A' may well be two classes, though."""
-    spellings = defaultdict(list)
-    for label in sorted(set(labels)):
-        spellings[label.casefold()].append(label)
-    if twice := [" and ".join(v) for key, v in spellings.items() if len(v) > 1 and len(key) > 1]:
-        raise UserError(f"{where} spells a label in two ways: {', '.join(twice[:10])}. Choose one.")
-
-
 def name_labels(values: np.ndarray) -> tuple[list[str], np.ndarray]:
     """The distinct labels as text, and each point's among them. "" stands for no label."""
     distinct, places = np.unique(values, return_inverse=True)
@@ -126,15 +115,3 @@ def colours_in(columns: Columns) -> np.ndarray | None:
 def white(count: int) -> np.ndarray:
     """For points with no colour. Mid-grey would give a network on voxels an input of zeros."""
     return np.full((count, 3), 255, np.uint8)
-
-
-def read_class_numbers(path: Path) -> dict[str, str]:
-    """Each number's name, from lines of "<number> <name>", or of names that count from 0."""
-    lines = list(map(composed, read_lines(path)))
-    numbered = [re.fullmatch(r"(\d+)[\s,;:=]+(.+)", line) for line in lines]
-    if not all(numbered):
-        return {str(number): name for number, name in enumerate(lines)}
-    names = {str(int(match[1])): match[2] for match in numbered if match}
-    if len(names) < len(lines):
-        raise UserError(f"{path} gives a number more than once.")
-    return names

@@ -23,7 +23,8 @@ _E57_COLUMNS = {
 
 def read_ptx(path: Path) -> Shape:
     lines = list(filter(str.strip, read_text(path).replace("\x1a", "").splitlines()))
-    scans, at = [], 0
+    scans: list[Shape] = []
+    at = 0
     while at < len(lines):
         header, at = lines[at : at + _PTX_HEADER_LINES], at + _PTX_HEADER_LINES
         try:

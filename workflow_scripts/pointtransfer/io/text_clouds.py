@@ -2,6 +2,7 @@
 
 import csv
 import re
+import unicodedata
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -62,8 +63,8 @@ def parse_text_cloud(text: str, columns: Names = None, is_pts: bool = False) -> 
     if not names and (titles := [line for line in preamble if not line.isdecimal()]):
         _refuse_other_header(titles[-1], delimiter, width)
     axes = [names.index(axis) for axis in "xyz"] if names else [0, 1, 2]
-    # Rows with no coordinates may come before the first that has them.
-    while names and start > after_header and _is_blank_point(lines[start - 1], delimiter, axes):
+    # Rows with missing or damaged coordinates may come before the first sound one.
+    while names and start > after_header and _is_odd_point(lines[start - 1], delimiter, axes):
         start -= 1
     load = partial(np.loadtxt, comments=None, delimiter=delimiter, ndmin=2, quotechar='"')
     # Sifting takes as long as parsing. A line that is no row fails if its first value is read.
@@ -80,6 +81,8 @@ def parse_text_cloud(text: str, columns: Names = None, is_pts: bool = False) -> 
         except ValueError:
             xyz = _value_by_value(rows, lines, delimiter, axes)
 
+    if '"' in text and len(xyz) < sum(map(_is_row, rows)):
+        raise ValueError("a quotation mark is not closed on its line, and hides the rows after it")
     require_complete(len(xyz), promised, "rows")
     last = next(filter(_is_row, reversed(rows)))
     if not text.endswith("\n") and len(_fields(last, delimiter)) < width:
@@ -121,15 +124,22 @@ def _is_number(field: str) -> bool:
     return True
 
 
-def _is_blank_point(line: str, delimiter: str | None, axes: Sequence[int]) -> bool:
+def _is_odd_point(line: str, delimiter: str | None, axes: Sequence[int]) -> bool:
     fields = _fields(line, delimiter)
-    return len(fields) > max(axes) and any(MISSING.fullmatch(fields[i].strip()) for i in axes)
+    if len(fields) <= max(axes):
+        return False
+    values = [fields[i].strip() for i in axes]
+    return any(map(MISSING.fullmatch, values)) or (
+        _is_row(line) and all(re.search(r"\d", value) for value in values)
+    )
 
 
 def _delimiter(line: str) -> str | None:
     """None stands for any run of white space."""
     line = re.split(r"\s#", line)[0]
-    if mark := next((mark for mark in ";|" if mark in line), None):
+    if mark := next(
+        (m for m in ";|" if line.count(m) > 1 and re.search(rf"[{m}].*\d", line)), None
+    ):
         return mark
     cells = line.split("\t")
     # Only where each tab ends one value, as in a spreadsheet, may a cell be empty or hold a space.
@@ -221,7 +231,9 @@ def _value_by_value(
 ) -> np.ndarray:
     """Slow, so only for files with missing values, decimal commas or damage."""
     cells = [[*map(str.strip, _fields(row, delimiter)), *["?"] * max(axes)] for row in rows]
-    words = [row[axis] for row in cells for axis in axes]
+    # Word processors and East Asian keyboards have signs and digits of their own.
+    typed = (unicodedata.normalize("NFKC", row[axis]) for row in cells for axis in axes)
+    words = [word.replace("\N{MINUS SIGN}", "-") for word in typed]
     mark = "," if _has_decimal_commas(words) else "."
     values = []
     for place, word in enumerate(words):

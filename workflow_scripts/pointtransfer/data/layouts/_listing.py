@@ -13,7 +13,6 @@ from pointtransfer.core.errors import UserError
 from pointtransfer.io.columns import Names
 from pointtransfer.io.formats import READERS, read_shape
 from pointtransfer.io.geometry import Shape
-from pointtransfer.io.text import read_lines
 
 SHAPE_FILE = f"(?is).*({'|'.join(map(re.escape, READERS))})"
 # Beside folders of shapes, these are more likely notes, tables or weights than shapes.
@@ -147,10 +146,3 @@ def some(names: Iterable[object], most: int = 10) -> str:
     ordered = sorted(map(str, names))
     rest = f" and {len(ordered) - most} more" if len(ordered) > most else ""
     return ", ".join(ordered[:most]) + rest
-
-
-def read_class_names(path: Path) -> tuple[str, ...]:
-    names = read_lines(path)
-    if repeated := {name for name in names if names.count(name) > 1}:
-        raise UserError(f"{path} names a class more than once: {some(repeated)}.")
-    return tuple(names)

@@ -15,7 +15,7 @@ from pointtransfer.data.layouts._listing import (
     passed_over,
     some,
 )
-from pointtransfer.io.point_labels import refuse_two_spellings
+from pointtransfer.io.class_lists import refuse_two_spellings
 from pointtransfer.io.text import composed
 
 UP = "z"

@@ -6,8 +6,9 @@ from pathlib import Path
 from pointtransfer.core.errors import UserError
 from pointtransfer.data.layouts._folder import Folder
 from pointtransfer.data.layouts._hdf5 import LabelledFile, UnlabelledFile, read_labels, split_files
-from pointtransfer.data.layouts._listing import Listing, read_class_names
+from pointtransfer.data.layouts._listing import Listing
 from pointtransfer.io.array_files import open_hdf5, read_hdf5
+from pointtransfer.io.class_lists import read_class_names
 
 UP = "z"
 # ShapeNet's and ScanObjectNN's files begin alike, but are y up.

@@ -19,7 +19,7 @@ from pointtransfer.data.layouts._listing import (
     passed_over,
     some,
 )
-from pointtransfer.io.point_labels import refuse_two_spellings
+from pointtransfer.io.class_lists import refuse_two_spellings
 from pointtransfer.io.text import composed
 
 EXTENSIONS = (".csv", ".tsv", ".txt")
@@ -105,7 +105,7 @@ def _rows(table: Path, errors: str = "strict") -> list[Row]:
     """Those that are not blank, stripped, and all of one width."""
     try:
         with table.open(encoding="utf-8-sig", errors=errors, newline="") as file:
-            lines = [line.replace("\x1a", "") for line in file]
+            lines = [re.sub("[\0\x1a]", "", line) for line in file]
         sample = lines[:LINES_TO_JUDGE_BY]
         # Of marks that are on as many lines, a comma is the likeliest to be part of a name.
         mark = max("\t;|,", key=lambda mark: sum(mark in line for line in sample))
@@ -188,6 +188,9 @@ def _shape(
     row: Sequence[str], file_at: int, label_at: int, split_at: int | None, files: _Files
 ) -> ShapeFile:
     cell, found = row[file_at], files.named(row[file_at])
+    swallowed = (word for text in row for word in re.split(r"[\s,;|]", text.partition("\n")[2]))
+    if any(re.fullmatch(SHAPE_FILE, word) and files.named(word) for word in swallowed):
+        raise ValueError("a quotation mark above is not closed, and hides the rows up to here")
     if not found:
         raise ValueError(f"there is no point or mesh file '{cell}'")
     if len(found) > 1:

@@ -5,7 +5,8 @@ from pathlib import PurePosixPath
 from pointtransfer.core.errors import UserError
 from pointtransfer.data.layouts._folder import Folder
 from pointtransfer.data.layouts._hdf5 import LabelledFile, split_files
-from pointtransfer.data.layouts._listing import Listing, read_class_names, some
+from pointtransfer.data.layouts._listing import Listing, some
+from pointtransfer.io.class_lists import read_class_names
 from pointtransfer.io.text import read_lines
 
 UP = "y"

@@ -5,9 +5,9 @@ from pointtransfer.data.layouts._folder import Folder
 from pointtransfer.data.layouts._listing import (
     Listing,
     ShapeFile,
-    read_class_names,
     some,
 )
+from pointtransfer.io.class_lists import read_class_names
 from pointtransfer.io.text import read_lines
 
 UP = "y"

@@ -12,8 +12,8 @@ import numpy as np
 from pointtransfer.core.errors import UserError
 from pointtransfer.data.layouts._folder import Folder
 from pointtransfer.data.layouts._listing import SPLIT_NAMES, Block, Listing, ShapeFile, some
+from pointtransfer.io.class_lists import refuse_two_spellings
 from pointtransfer.io.geometry import Shape, cloud_from_array
-from pointtransfer.io.point_labels import refuse_two_spellings
 from pointtransfer.io.polygons import triangulate
 from pointtransfer.io.text import composed
 from pointtransfer.registry.plugins import Plugin

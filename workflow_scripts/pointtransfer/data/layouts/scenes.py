@@ -8,6 +8,7 @@ from pointtransfer.data.layouts._folder import Folder
 from pointtransfer.data.layouts._listing import Listing, sample_of
 from pointtransfer.data.layouts.loose_files import CLASS_NAMES_FILE, list_files
 from pointtransfer.io import point_labels
+from pointtransfer.io.class_lists import refuse_two_spellings
 from pointtransfer.io.columns import Names
 from pointtransfer.io.formats import read_shape
 from pointtransfer.io.geometry import Shape
@@ -43,7 +44,7 @@ def are_scenes(root: Path, paths: Sequence[Path], columns: Names = None) -> bool
     )
     if 2 * len(found) < len(verdicts) or not any(telling):
         return False
-    point_labels.refuse_two_spellings(root, (label for _, labels in found for label in labels))
+    refuse_two_spellings(root, (label for _, labels in found for label in labels))
     return True
 
 
