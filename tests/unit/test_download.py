@@ -306,3 +306,16 @@ def test_two_fetches_at_once_download_once(server, tmp_path, caplog):
         server.release.set()
     assert [job.result().read_bytes() for job in jobs] == [BODY, BODY]
     assert len(server.requests) == 1
+
+
+def test_https_is_tried_before_http(monkeypatch, tmp_path):
+    tried = []
+
+    def refuse(mirror, partial):
+        tried.append(mirror.url)
+        raise resuming.MirrorError("refused")
+
+    monkeypatch.setattr(download, "receive", refuse)
+    urls = ["http://127.0.0.1/a", "https://127.0.0.1/c", "https://127.0.0.1/b"]
+    failure(archive_at(*urls), tmp_path)
+    assert tried == [*urls[1:], urls[0]]
