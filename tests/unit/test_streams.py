@@ -97,9 +97,9 @@ def test_pictures_on_a_full_disk_name_the_folder(tmp_path):
 
 @pytest.mark.parametrize(("rows", "stays"), [(1, True), (2, False)])
 def test_only_an_equal_manifest_stays_while_the_arrays_move(tmp_path, monkeypatch, rows, stays):
-    with Draft(tmp_path) as draft:
+    with Draft(tmp_path, None, []) as draft:
         draft.finish(1, {"splits": ["train"]})
-    with pytest.raises(SystemExit), Draft(tmp_path) as draft:
+    with pytest.raises(SystemExit), Draft(tmp_path, None, []) as draft:
         draft.append(points=np.zeros(rows))
         monkeypatch.setattr(Path, "replace", lambda *_: sys.exit())
         draft.finish(1, {"splits": ["train"] * rows})

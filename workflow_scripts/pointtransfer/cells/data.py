@@ -33,7 +33,7 @@ class Local:
     """A folder of the user's, or the file that lists or holds the shapes."""
 
     folder: Path = field(metadata=INCIDENTAL)
-    checksum: str
+    checksum: str  # of its files and their names, when it was first seen
     layout: str
     generated: bool
     labels: str | None = None
@@ -41,6 +41,9 @@ class Local:
     scenes: SceneSettings | None = None
     splits: SplitRecord | None = None
     files: int = field(default=0, metadata=INCIDENTAL)  # that hold one example each, for `plan`
+    renamed: str | None = field(default=None, metadata=UNKEYED)  # the checksum now, if it differs
+    identity: Path | None = field(default=None, metadata=INCIDENTAL)  # see data/identity.py
+    listed: str | None = None  # a digest of what the reader lists, which no checksum covers
 
 
 @dataclass(frozen=True)
@@ -157,7 +160,9 @@ class Prepare(Cell):
         origin = self.origin
         if isinstance(origin, Download) and origin.receipt.exists():
             return ((origin.layout, origin.receipt.read_text()),)
-        return ((origin.layout, origin.checksum if isinstance(origin, Local) else origin.digest),)
+        if isinstance(origin, Local):
+            return ((origin.layout, origin.renamed or origin.checksum),)
+        return ((origin.layout, origin.digest),)
 
     @property
     def methods(self) -> frozenset[str]:

@@ -3,7 +3,7 @@
 import csv
 import io
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import takewhile
 from pathlib import Path
@@ -49,22 +49,57 @@ class SplitRecord:
     def adopt(self, manifest: Path) -> None:
         """Records the split of data that is prepared already, perhaps by another study."""
         try:
-            rows = json.loads(manifest.read_bytes())["split_rows"]
+            prepared = json.loads(manifest.read_bytes())
+            rows = prepared["split_rows"]
         except (OSError, ValueError, KeyError):
             return  # whatever reads the data says what is wrong with it
         if rows:
             self.add(rows)
+        if "labels" in prepared:  # a scene has no class of its own
+            self.add_classes(prepared["classes"])
 
     def add(self, rows: Sequence[Sequence[str]]) -> None:
-        self.path.parent.mkdir(parents=True, exist_ok=True)
-        # Each count of points has a job of its own, and all arrive at the same rows.
-        with FileLock(self.path.with_name(f".{self.path.stem}-lock")):
+        """Each count of points has a job of its own, and all arrive at the same rows."""
+        with self._locked():
             stored = _read(self.path)
-            if stored == _before(stored, self.version):
+            known = set(map(tuple, stored))
+            whole = ((*row, self.version, FORMAT) for row in rows)
+            if added := [row for row in whole if row not in known]:
                 text = io.StringIO()
-                added = [[*row, self.version, FORMAT] for row in rows]
                 csv.writer(text, lineterminator="\n").writerows([HEADER, *stored, *added])
                 write_text(self.path, text.getvalue())
+
+    @property
+    def classes_path(self) -> Path:
+        return self.path.with_suffix(".classes.json")
+
+    def classes(self) -> set[str] | None:
+        """All that the dataset has had. None if that was never recorded."""
+        if not self.classes_path.exists():
+            return None
+        try:
+            stored = json.loads(self.classes_path.read_bytes())
+            if stored["format"] != int(FORMAT):
+                raise ValueError(f"its format is not {FORMAT}")
+            return set(stored["classes"])
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise UserError(f"{self.classes_path} is damaged ({error}). Delete it.") from error
+
+    def add_classes(self, classes: Iterable[str]) -> None:
+        with self._locked():
+            known, now = self.classes() or set(), set(classes)
+            if not now <= known:
+                # With none in common, it is another dataset under the same name.
+                names = sorted(now | known if now & known else now)
+                write_text(self.classes_path, json.dumps({"format": int(FORMAT), "classes": names}))
+
+    def files(self) -> set[str]:
+        """The name of every example that was ever recorded."""
+        return {row[0] for row in _read(self.path)}
+
+    def _locked(self) -> FileLock:
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        return FileLock(self.path.with_name(f".{self.path.stem}-lock"))
 
 
 def _before(rows: list[Row], version: str) -> list[Row]:

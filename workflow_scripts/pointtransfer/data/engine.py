@@ -7,7 +7,7 @@ appends what comes back to a `Draft`, and ends with the draft's `finish`.
 import json
 import logging
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import partial
@@ -21,6 +21,7 @@ import numpy as np
 from pointtransfer.core.errors import UserError
 from pointtransfer.core.files import naming
 from pointtransfer.core.progress import with_progress
+from pointtransfer.data.checksums import Planned
 from pointtransfer.data.layouts._folder import Folder
 from pointtransfer.data.manifests import MANIFEST_FILE, write_header
 from pointtransfer.data.parallel import map_in_order
@@ -114,10 +115,16 @@ def _attempt(read: Callable[[Item], Result], items: Sequence[Item]) -> list[Resu
 
 
 class Draft(ExitStack):
-    """A scratch folder, whose arrays and manifest `finish` moves into `out`."""
+    """A scratch folder, whose arrays and manifest `finish` moves into `out`.
 
-    def __init__(self, out: Path) -> None:
+    `files` are those that were listed. Nothing is stored unless they are the `planned` ones.
+    """
+
+    def __init__(self, out: Path, planned: Planned | None, files: Iterable[Path]) -> None:
         super().__init__()
+        if planned:
+            planned.require_listed(files)
+        self._unconfirmed = planned
         out.parent.mkdir(parents=True, exist_ok=True)
         self.enter_context(naming(out))
         scratch = TemporaryDirectory(prefix=f".{out.name}.", dir=out.parent)
@@ -135,8 +142,15 @@ class Draft(ExitStack):
             self._files[name][0].write(rows.tobytes())
             self.shapes[name] = (self.shapes[name][0] + len(rows), *rows.shape[1:])
 
+    def confirm(self) -> None:
+        """Refuses files that changed while they were read. It comes before anything is recorded."""
+        if self._unconfirmed:
+            self._unconfirmed.require_unchanged()
+        self._unconfirmed = None
+
     def finish(self, version: int, manifest: Mapping[str, Any]) -> None:
         """`manifest` has at least `splits`, with an entry for each example."""
+        self.confirm()
         for name, (file, dtype) in self._files.items():
             file.seek(0)  # NumPy leaves room in a header for the first axis to grow
             write_header(file, dtype, self.shapes[name])

@@ -1,7 +1,11 @@
 """The job that prepares any dataset. It imports no reader, so that each has its own fingerprint."""
 
+from functools import partial
+from pathlib import Path
+
 from pointtransfer.cells.data import Local, Prepare
 from pointtransfer.core.resources import Resources
+from pointtransfer.data.checksums import Planned
 from pointtransfer.registry.catalogue import call
 
 
@@ -12,4 +16,10 @@ def run(cell: Prepare, resources: Resources) -> None:
     if isinstance(origin, Local):
         offered |= {"labels": origin.labels, "reader": origin.reader}
         offered |= {"settings": origin.scenes, "record": origin.splits}
+        survey = partial(_survey, cell.spec.survey, origin, offered)
+        offered |= {"planned": Planned(origin, cell.data_dir, survey)}
     call(cell.spec.prepare, origin.folder, cell.folder, workers=resources.threads, **offered)
+
+
+def _survey(own: str | None, origin: Local, offered: dict[str, object]) -> tuple[Path, ...]:
+    return call(own or "pointtransfer.data.layouts:survey", origin.folder, **offered).files

@@ -11,6 +11,7 @@ import numpy as np
 from PIL import Image
 
 from pointtransfer.core.errors import UserError
+from pointtransfer.data.checksums import Planned
 from pointtransfer.data.engine import Draft, Inventory, blaming, find_folder, read_all
 from pointtransfer.data.manifests import map_array, read_columns, reading_manifest
 from pointtransfer.data.splits import assign_splits
@@ -51,13 +52,15 @@ def survey(root: Path) -> Inventory:
     return _list_pictures(root)[0]
 
 
-def prepare_images(root: Path, out: Path, *, size: int, workers: int = 1) -> None:
+def prepare_images(
+    root: Path, out: Path, *, size: int, workers: int = 1, planned: Planned | None = None
+) -> None:
     """Decodes, resizes, crops and splits every listed picture under `root`, into `out`."""
     if size < 1:
         raise UserError(f"size is {size}, but a picture needs at least one pixel.")
     found, entries = _list_pictures(root)
     paths, labels, given = zip(*entries, strict=True)
-    with Draft(out) as draft:
+    with Draft(out, planned, found.files) as draft:
         checksums = []
         for pixels, checksum in read_all(partial(_read, size=size), paths, workers):
             draft.append(images=pixels[None])

@@ -14,7 +14,9 @@ from pointtransfer.core.errors import UserError, unknown
 from pointtransfer.core.files import naming
 from pointtransfer.core.progress import with_progress
 from pointtransfer.data import copies, sampling
+from pointtransfer.data.checksums import Planned
 from pointtransfer.data.engine import Draft, blaming, read_all
+from pointtransfer.data.identity import in_first_order
 from pointtransfer.data.layouts import list_dataset
 from pointtransfer.data.layouts._listing import Block, ShapeFile
 from pointtransfer.data.prepared import FORMAT, POINTS_FILE
@@ -48,6 +50,7 @@ def prepare(
     reader: Plugin | None = None,
     record: SplitRecord | None = None,
     workers: int = 1,
+    planned: Planned | None = None,
 ) -> None:
     """Samples, turns upright, normalises and splits every shape under `root`, into `out`."""
     _check_settings(points, up or "z")
@@ -57,11 +60,17 @@ def prepare(
     for note in listing.notes:
         logger.warning(note)
     blocks, damage = listing.blocks()
+    blocks, first_ids = in_first_order(planned, listing, blocks)
 
     # The stored width is known only once every shape is read, so the clouds wait in a spool.
-    with Draft(out) as draft, naming(out / POINTS_FILE), TemporaryFile(dir=draft.folder) as spool:
+    with (
+        Draft(out, planned, found.files) as draft,
+        naming(out / POINTS_FILE),
+        TemporaryFile(dir=draft.folder) as spool,
+    ):
         shapes, dropped = _spool(blocks, points, up, workers, spool, damage)
-        columns = _describe(root, listing.classes, blocks, shapes, record)
+        draft.confirm()
+        columns = _describe(root, listing.classes, blocks, first_ids, shapes, record)
         clouds = _filled(spool, shapes, max(shape.size for shape in shapes))
         for cloud in with_progress(clouds, len(shapes), "Writing shapes"):
             draft.append(points=cloud[None].astype(np.float32))
@@ -138,6 +147,7 @@ def _describe(
     root: Path,
     classes: Sequence[str],
     blocks: Sequence[Block],
+    first_ids: list[str],
     shapes: Sequence[Sampled],
     record: SplitRecord | None,
 ) -> dict[str, Sequence]:
@@ -150,7 +160,7 @@ def _describe(
     checksums = [shape.checksum for shape in shapes]
     originals = copies.originals(np.array(checksums), np.array([s.fingerprint for s in shapes]))
     if classes:
-        splits = recorded_splits(record, labels, ids, checksums, originals.tolist(), given)
+        splits = recorded_splits(record, labels, ids, first_ids, checksums, originals, given)
     else:
         splits = np.array(given)  # nothing is scored on them, so nothing need be held out
     is_trained_on = (splits == "train") & ~leave_out_copies(ids, originals, splits)
@@ -160,7 +170,10 @@ def _describe(
             "Copies of held-out shapes do not count."
         )
     columns = {"labels": labels, "ids": ids, "checksums": checksums, "splits": splits.tolist()}
-    return {"classes": list(label_of), **columns}
+    if record:
+        record.add_classes(classes)
+    renamed = {"first_ids": first_ids} if first_ids != ids else {}
+    return {"classes": list(label_of), **columns, **renamed}
 
 
 def _filled(spool: IO[bytes], shapes: Sequence[Sampled], width: int) -> Iterator[np.ndarray]:

@@ -12,6 +12,7 @@ from pointtransfer.data.manifests import map_array, read_columns, reading_manife
 FORMAT = 1
 POINTS_FILE = "points.npy"
 FINGERPRINTS_FILE = "fingerprints.npy"
+_TEXT_COLUMNS = ("ids", "first_ids", "checksums")
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +23,7 @@ class Prepared:
     labels: np.ndarray  # int64, indices into `classes`
     classes: tuple[str, ...]
     ids: np.ndarray
+    first_ids: np.ndarray  # before any file was renamed. Results may depend on these alone.
     checksums: np.ndarray  # of the coordinates as read, so equal across datasets
     splits: np.ndarray  # "train", "validation" or "test"
     fingerprints: np.ndarray  # (N, copies.WIDTH), near for copies; NaN if an older version made it
@@ -30,7 +32,7 @@ class Prepared:
     def open(cls, folder: str | Path) -> "Prepared":
         folder = Path(folder)
         with reading_manifest(folder, FORMAT) as manifest:
-            columns = read_columns(manifest, "ids", "checksums")
+            columns = read_columns({"first_ids": manifest["ids"]} | manifest, *_TEXT_COLUMNS)
         count = len(columns["labels"])
         points = map_array(folder / POINTS_FILE, np.float32, (count, -1, 3))
         fingerprints = np.full((count, copies.WIDTH), np.nan)

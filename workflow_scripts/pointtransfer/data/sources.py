@@ -58,5 +58,5 @@ def refuse_overlap(plan: Pretraining, scored: Shapes) -> None:
 
 
 def _public_names(shapes: Shapes) -> list[str]:
-    matches = map(_PUBLIC_NAME.search, np.char.lower(shapes.ids))
+    matches = map(_PUBLIC_NAME.search, np.char.lower(shapes.dataset.first_ids[shapes.rows]))
     return [match[1] if match else "" for match in matches]

@@ -52,29 +52,39 @@ def recorded_splits(
     record: SplitRecord | None,
     labels: Sequence[int],
     ids: Sequence[str],
+    first_ids: Sequence[str],
     checksums: Sequence[str],
-    originals: Sequence[str],
+    originals: np.ndarray,
     given: Sequence[str],
 ) -> np.ndarray:
-    """As `assign_splits`. A shape is known again by its checksum or, once edited, by its name."""
+    """As `assign_splits`. A shape is known again by its checksum or, once edited, by its name.
+
+    It is looked up under the name that it first had in this version, so renaming moves nothing.
+    """
+    groups = originals.tolist()
     if record is None or set(HELD_OUT_SHARES) <= set(given):
-        return assign_splits(labels, originals, given)
+        return assign_splits(labels, groups, given)
     rows = record.earlier_rows()
     by_name = {name: split for name, split, *_ in rows}
     by_checksum = {checksum: split for _, split, checksum, *_ in rows}
-    names = [as_text(name.encode(errors="replace").decode()) for name in ids]
+    # An edited reader may give other coordinates within one version.
+    decided = {name: split for name, split, _ in record.own_rows()[::-1]}
+    first_names = list(map(_as_recorded, first_ids))
     side: dict[str, str] = {}
-    for known, keys in ((by_name, names), (by_checksum, checksums)):
-        side |= {one: known[key] for one, key in zip(originals, keys, strict=True) if key in known}
-    splits = assign_splits(labels, originals, given, [side.get(one, "") for one in originals])
-    record.add(
-        [
-            (name, split, checksum)
-            for name, split, checksum, own in zip(names, splits, checksums, given, strict=True)
-            if own == "train" and not by_name.get(name) == by_checksum.get(checksum) == split
-        ]
-    )
+    for known, keys in ((by_name | decided, first_names), (by_checksum, checksums)):
+        side |= {one: known[key] for one, key in zip(groups, keys, strict=True) if key in known}
+    splits = assign_splits(labels, groups, given, [side.get(one, "") for one in groups])
+    for names in (first_names, list(map(_as_recorded, ids))):
+        entries = zip(names, splits.tolist(), checksums, strict=True)
+        made = [row for row, own in zip(entries, given, strict=True) if own == "train"]
+        new = [row for row in made if not by_name.get(row[0]) == by_checksum.get(row[2]) == row[1]]
+        # A version with nothing new repeats a row, or later versions' rows would count as earlier.
+        record.add(new or made[:1])
     return splits
+
+
+def _as_recorded(name: str) -> str:
+    return as_text(name.encode(errors="replace").decode())
 
 
 def is_copy_of_held_out(originals: np.ndarray, splits: np.ndarray) -> np.ndarray:

@@ -1,6 +1,8 @@
 """Resolves a dataset's name to where its shapes come from and which classes are kept."""
 
 import difflib
+import json
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -20,8 +22,12 @@ from pointtransfer.config.loading import bad_setting
 from pointtransfer.config.schema import Config, Dataset
 from pointtransfer.core.digests import digest_of
 from pointtransfer.core.errors import UserError, unknown
-from pointtransfer.data.checksums import archive_checksum, local_checksum
-from pointtransfer.data.layouts import GENERIC, OWN_LAYOUTS, Survey, survey
+from pointtransfer.data.checksums import Snapshot, archive_checksum
+from pointtransfer.data.identity import identify
+from pointtransfer.data.layouts import GENERIC, OWN_LAYOUTS, Survey, list_dataset
+from pointtransfer.data.layouts._folder import composed
+from pointtransfer.data.layouts._listing import SPLIT_NAMES, some
+from pointtransfer.data.links import refuse_dangling_links
 from pointtransfer.registry.catalogue import (
     CATALOGUE,
     NOTICE_FILE,
@@ -45,6 +51,8 @@ class Resolved:
     up: str | None
     classes: tuple[str, ...]
     excluded: tuple[str, ...] = ()
+    version: str = ""  # of a user's shapes or scenes, for the split record
+    vanished: frozenset[str] = frozenset()  # classes that it once had
 
     @property
     def spec(self) -> DatasetSpec:
@@ -67,12 +75,13 @@ def resolve_datasets(config: Config) -> dict[str, Resolved]:
     if "none" in written:
         raise bad_setting("datasets.none", "that is the source of scratch cells; use another name.")
     _refuse_misspelt(config)
-    resolved = {
-        name: _keep_classes(name, dataset, _whole(name, dataset, config))
+    whole = {
+        name: _whole(name, dataset, config)
         for name, dataset in written.items()
         if not dataset.subset_of
     }
-    resolved |= _with_split_records(resolved)
+    whole |= _with_split_records(whole)
+    resolved = {name: _keep_classes(name, written[name], whole[name]) for name in whole}
     for name, dataset in written.items():
         if parent := dataset.subset_of:
             if parent not in resolved:
@@ -95,8 +104,9 @@ def _refuse_misspelt(config: Config) -> None:
 def _whole(name: str, dataset: Dataset, config: Config) -> Resolved:
     key = f"datasets.{name}"
     origin: Origin
+    version = ""
     if dataset.path:
-        origin, classes = _local(name, dataset, config)
+        origin, classes, version = _local(name, dataset, config)
     elif name not in CATALOGUE:
         raise bad_setting(key, f"{unknown('dataset', name, CATALOGUE)} Your own needs a 'path'.")
     else:
@@ -109,10 +119,11 @@ def _whole(name: str, dataset: Dataset, config: Config) -> Resolved:
             origin = Generate(config.data_dir, name, classes, size.train, size.test)
     packs = spec_of(origin.layout).packs.values()
     prefer = name if any(p.holds_several for p in packs if p.layout == origin.layout) else None
-    return Resolved(name, config.data_dir, origin, prefer, dataset.up, classes)
+    return Resolved(name, config.data_dir, origin, prefer, dataset.up, classes, version=version)
 
 
-def _local(name: str, dataset: Dataset, config: Config) -> tuple[Local, tuple[str, ...]]:
+def _local(name: str, dataset: Dataset, config: Config) -> tuple[Local, tuple[str, ...], str]:
+    """With its classes and its version."""
     assert dataset.path
     key = f"datasets.{name}"
     try:
@@ -122,28 +133,50 @@ def _local(name: str, dataset: Dataset, config: Config) -> tuple[Local, tuple[st
     own_survey = CATALOGUE.get(name, OWN_SHAPES).survey
     if own_survey and (reader or dataset.labels):
         raise bad_setting(key, "'reader' and 'labels' are for your own data; use another name.")
+    listing = None
     try:
         if own_survey:
             classes, files = resolve_name(own_survey)(dataset.path)
             found = Survey(next(iter(CATALOGUE[name].packs.values())).layout, classes, "z", files)
         else:
-            found = survey(dataset.path, name, dataset.labels, reader)
+            found, listing = list_dataset(dataset.path, name, dataset.labels, reader)
     except UserError as error:
+        _refuse_dangling(key, dataset.path, (), everywhere=False)  # the likelier cause
         hint = "" if own_survey else _other_name(dataset.path)
         raise bad_setting(f"{key}.path", f"{error}{hint}") from None
+    _refuse_dangling(key, dataset.path, found.files, everywhere=not own_survey)
     scenes = None
     if spec_of(found.layout) is OWN_SCENES:
         chosen = (tuple(sorted(names)) for names in (dataset.classes or (), dataset.exclude))
         scenes = SceneSettings(dataset.block or 1.0, *chosen)
     elif dataset.block:
         raise bad_setting(f"{key}.block", f"it is for your own scenes, and this is {found.layout}.")
-    checksum = local_checksum(dataset.path, found.files, config.data_dir)
+    snapshot = Snapshot(dataset.path, found.files, config.data_dir)
+    checksum = snapshot.checksum
     above = (*found.files, dataset.path)[0].absolute().parents
     generated = any((folder / NOTICE_FILE).exists() for folder in above)
     local = Local(dataset.path, checksum, found.layout, generated, dataset.labels, reader, scenes)
     single = [file for file in found.files if file.suffix.lower() not in (".h5", ".hdf5")]
     is_own = found.layout in (GENERIC, *OWN_LAYOUTS)
-    return replace(local, files=len(single) * is_own), found.classes
+    if not listing:
+        return local, found.classes, ""
+    path, first = identify(local, listing, snapshot)
+    local = replace(
+        local,
+        checksum=first.checksum,
+        renamed=None if checksum == first.checksum else checksum,
+        identity=path,
+        listed=digest_of(first.blocks) if reader else None,
+        files=len(single) * is_own,
+    )
+    return local, found.classes, first.version
+
+
+def _refuse_dangling(key: str, root: Path, files: Sequence[Path], everywhere: bool) -> None:
+    try:
+        refuse_dangling_links(root, files, everywhere=everywhere)
+    except UserError as error:
+        raise bad_setting(f"{key}.path", str(error)) from None
 
 
 def _other_name(path: Path) -> str:
@@ -162,15 +195,33 @@ def _with_split_records(datasets: dict[str, Resolved]) -> dict[str, Resolved]:
         own = dataset.origin
         is_split = dataset.spec is OWN_SCENES or (dataset.classes and dataset.holds == "shapes")
         if isinstance(own, Local) and is_split:
-            version = digest_of([own.checksum, own.labels, own.reader and own.reader.digest])
-            by_version.setdefault(version, {})[name] = own
+            by_version.setdefault(dataset.version, {})[name] = own
     recorded = {}
     for version, origins in by_version.items():
         paths = [SPLIT_RECORDS / f"{name}.csv" for name in sorted(origins)]
         record = SplitRecord.at(next(filter(Path.exists, paths), paths[0]), version)
         for name, origin in origins.items():
-            recorded[name] = replace(datasets[name], origin=replace(origin, splits=record))
+            whole, origin = datasets[name], replace(origin, splits=record)
+            recorded[name] = replace(whole, origin=origin, vanished=_vanished(whole, record))
     return recorded
+
+
+def _vanished(dataset: Resolved, record: SplitRecord) -> frozenset[str]:
+    """With no class in common, the record is of another dataset that had the same name."""
+    known = record.classes()
+    if known is None:  # in a record of release 0.2.0, only the folders' names tell
+        is_by_folder = dataset.origin.layout == GENERIC
+        known = {_class_folder(file) for file in record.files() if is_by_folder} - {""}
+    return frozenset(known - {*dataset.classes} if known & {*dataset.classes} else ())
+
+
+def _class_folder(file: str) -> str:
+    match composed(file.removeprefix("'")).split("/"):  # the quote guards against spreadsheets
+        case [name, _]:
+            return name
+        case [first, second, _]:
+            return first if second.lower() in SPLIT_NAMES else second
+    return ""
 
 
 def _download(name: str, dataset: Dataset, config: Config) -> Download:
@@ -210,9 +261,16 @@ def _keep_classes(name: str, dataset: Dataset, whole: Resolved) -> Resolved:
         return whole
     for key, named in (("classes", dataset.classes or ()), ("exclude", dataset.exclude)):
         for one in named:
-            if one not in whole.classes:
+            if one not in whole.classes and one not in whole.vanished:
                 raise bad_setting(f"datasets.{name}.{key}", unknown("class", one, whole.classes))
-    kept = set(dataset.classes or whole.classes) - set(dataset.exclude)
+    expected = {*whole.classes, *(() if dataset.subset_of else whole.vanished)}
+    kept = set(dataset.classes or expected) - set(dataset.exclude)
+    if gone := sorted(kept & whole.vanished):
+        raise bad_setting(
+            f"datasets.{name}",
+            f"it no longer has these classes: {some(gone)}. Put their files back, or drop them on "
+            f"purpose with 'exclude: {json.dumps(gone, ensure_ascii=False)}'.",
+        )
     if not kept:
         raise bad_setting(f"datasets.{name}.exclude", "it leaves no class.")
     excluded = {*whole.classes, *whole.excluded} - kept

@@ -8,6 +8,7 @@ import numpy as np
 from PIL import Image
 
 from pointtransfer.core.errors import UserError, unknown
+from pointtransfer.data.checksums import Planned
 from pointtransfer.data.detection.camera import Camera
 from pointtransfer.data.detection.held_out import is_usual
 from pointtransfer.data.detection.lists import (
@@ -47,12 +48,14 @@ def survey(root: Path) -> Inventory:
     return _inventory(*_list_frames(root))
 
 
-def prepare_kitti(root: Path, out: Path, *, workers: int = 1) -> None:
+def prepare_kitti(
+    root: Path, out: Path, *, workers: int = 1, planned: Planned | None = None
+) -> None:
     training, lists, splits = _list_frames(root)
     if not is_usual(read_ids(lists[1])) and not (training.parent / NOTICE_FILE).exists():
         logger.warning("%s is not the usual list, so scores differ from published ones.", lists[1])
     read = partial(read_frame, training)
-    with Draft(out) as draft:
+    with Draft(out, planned, _inventory(training, lists, splits).files) as draft:
         write_frames(draft, read, splits, workers, layout=LAYOUT, classes=CLASSES)
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from pointtransfer.core.errors import UserError
+from pointtransfer.data.checksums import Planned
 from pointtransfer.data.detection.drives import FORMAT
 from pointtransfer.data.detection.held_out import OWN_LIST, held_out_drives
 from pointtransfer.data.detection.lists import (
@@ -53,14 +54,16 @@ def survey(root: Path) -> Inventory:
     return Inventory((), tuple(sorted(files, key=str)))
 
 
-def prepare_kitti_raw(root: Path, out: Path, *, workers: int = 1) -> None:
+def prepare_kitti_raw(
+    root: Path, out: Path, *, workers: int = 1, planned: Planned | None = None
+) -> None:
     drives, held_out, read = _list_drives(root)
     own_lists = sorted(file for file in read if file.match(OWN_LIST))
     logger.info("Reading %d drives; %d more hold held-out frames", len(drives), len(held_out))
     poses = np.concatenate(list(read_all(_read_poses, drives, workers)))
     files = [drive.files(number)[0] for drive in drives for number in drive.key_frames]
     counts = []
-    with Draft(out) as draft:
+    with Draft(out, planned, read) as draft:
         for points in read_all(read_sweep, files, workers, most_named=MOST_NAMED):
             draft.append(points=points)
             counts.append(len(points))

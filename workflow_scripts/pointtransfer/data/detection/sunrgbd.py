@@ -13,6 +13,7 @@ import numpy as np
 from scipy.io import loadmat
 from scipy.io.matlab import MatReadError
 
+from pointtransfer.data.checksums import Planned
 from pointtransfer.data.depth_images import read_depth_image
 from pointtransfer.data.detection.lists import (
     join_splits,
@@ -43,15 +44,17 @@ def survey(root: Path) -> Inventory:
     return Inventory(CLASSES, tuple(sorted(_find(root).files(), key=str)))
 
 
-def prepare_sunrgbd(root: Path, out: Path, *, points: int = 0, workers: int = 1) -> None:
+def prepare_sunrgbd(
+    root: Path, out: Path, *, points: int = 0, workers: int = 1, planned: Planned | None = None
+) -> None:
     """Keeps at most `points` of each frame, or 50,000 if that is 0."""
     dataset = _find(root)
-    dataset.files()  # a missing one is refused before any is read
+    files = dataset.files()  # a missing one is refused before any is read
     if dataset.boxes_version != 1:
         logger.warning("%s has no label_v1, so its boxes are taken to be version 2", dataset.folder)
     read = partial(dataset.frame, most=points or MOST_POINTS)
     about = {"layout": LAYOUT, "classes": CLASSES, "boxes_version": dataset.boxes_version}
-    with Draft(out) as draft:
+    with Draft(out, planned, files) as draft:
         write_frames(draft, read, dataset.splits(), workers, **about)
 
 

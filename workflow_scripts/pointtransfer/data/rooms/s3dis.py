@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from pointtransfer.core.errors import UserError, unknown
+from pointtransfer.data.checksums import Planned
 from pointtransfer.data.engine import Draft, Inventory, blaming, find_folder, read_all
 from pointtransfer.data.layouts._folder import Folder
 from pointtransfer.data.rooms.annotations import read_annotation
@@ -53,7 +54,9 @@ def survey(root: Path) -> Inventory:
     return _inventory(_list_rooms(root)[1])
 
 
-def prepare_s3dis(root: Path, out: Path, *, up: str = "z", workers: int = 1) -> None:
+def prepare_s3dis(
+    root: Path, out: Path, *, up: str = "z", workers: int = 1, planned: Planned | None = None
+) -> None:
     """Reads, shifts, cuts into columns and splits every room under `root`, into `out`."""
     top, rooms = _list_rooms(root)
     names = [room.name for room in rooms]
@@ -61,7 +64,7 @@ def prepare_s3dis(root: Path, out: Path, *, up: str = "z", workers: int = 1) -> 
     _refuse_empty_splits(top, splits)
     _tell_of_oddities(top, rooms)
     block_sizes, dropped = [], {}
-    with Draft(out) as draft:
+    with Draft(out, planned, _inventory(rooms).files) as draft:
         read = read_all(partial(_read_room, up=up), rooms, workers, processes=True, large=True)
         for arrays, sizes, counts in read:
             draft.append(**arrays)

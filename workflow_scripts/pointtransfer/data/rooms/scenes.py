@@ -13,7 +13,9 @@ from pointtransfer.cells.data import SceneSettings
 from pointtransfer.cells.split_record import SplitRecord
 from pointtransfer.core.errors import UserError, unknown
 from pointtransfer.data import copies, sampling
+from pointtransfer.data.checksums import Planned
 from pointtransfer.data.engine import Draft, blaming, read_all
+from pointtransfer.data.identity import in_first_order
 from pointtransfer.data.layouts._folder import Folder
 from pointtransfer.data.layouts._listing import Block, some
 from pointtransfer.data.layouts.scenes import class_lists, list_scenes
@@ -48,22 +50,25 @@ def prepare_scenes(
     up: str = "z",
     record: SplitRecord | None = None,
     workers: int = 1,
+    planned: Planned | None = None,
 ) -> None:
     """Tiles and splits every scene under `root`. `labels` is a column, or a file's extension."""
     folder = Folder(root)
     listing = list_scenes(folder, labels)
-    blocks, _ = listing.blocks()
+    blocks, first_ids = in_first_order(planned, listing, listing.blocks()[0])
+    files = [*listing.lists, *(block.path for block in blocks)]
     for note in listing.notes:
         logger.warning(note)
     named = next(map(point_labels.read_class_numbers, class_lists(folder)), {})
     logger.info("Reading %d scenes in %s, %s up", len(blocks), root, up)
 
-    with Draft(out) as draft:
+    with Draft(out, planned, files) as draft:
         read = partial(_read_scene, draft.folder, settings, labels, up, named)
         scenes = list(read_all(read, list(enumerate(blocks)), workers, processes=True, large=True))
+        draft.confirm()
         classes = _classes(root, scenes, settings, named)
         _refuse_sparse(root, scenes, settings.block)
-        used = _split(root, scenes, record)
+        used = _split(root, scenes, first_ids, record)
         _tell_of_gaps(scenes, used, classes)
         for scene, _ in used:
             table = [classes.index(name) if name in classes else UNLABELLED for name in scene.names]
@@ -177,14 +182,15 @@ def _refuse_sparse(root: Path, scenes: Sequence[Scene], block: float) -> None:
 
 
 def _split(
-    root: Path, scenes: Sequence[Scene], record: SplitRecord | None
+    root: Path, scenes: Sequence[Scene], first_ids: Sequence[str], record: SplitRecord | None
 ) -> list[tuple[Scene, str]]:
     """The scenes that are used, each with its split."""
     used = [scene for scene in scenes if scene.tiles]
     ids, given = [scene.id for scene in used], [scene.given_split for scene in used]
     checksums = [scene.checksum for scene in used]
     originals = copies.originals(np.array(checksums), np.array([s.fingerprint for s in used]))
-    splits = recorded_splits(record, [0] * len(used), ids, checksums, originals.tolist(), given)
+    first_ids = list(compress(first_ids, (scene.tiles for scene in scenes)))
+    splits = recorded_splits(record, [0] * len(used), ids, first_ids, checksums, originals, given)
     is_kept = ~leave_out_copies(ids, originals, splits)
     for split in ("train", "test"):
         if split not in splits[is_kept]:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from pointtransfer.core.errors import UserError
+from pointtransfer.data.checksums import Planned
 from pointtransfer.data.engine import Draft, read_all
 from pointtransfer.data.scans.frames import MILLIMETRES, Frame
 from pointtransfer.data.scans.prepared import FORMAT
@@ -21,14 +22,16 @@ POOL_SAMPLES, LARGEST_POOL = 4, 16_384
 logger = logging.getLogger(__name__)
 
 
-def prepare_scans(root: Path, out: Path, *, points: int, workers: int = 1) -> None:
+def prepare_scans(
+    root: Path, out: Path, *, points: int, workers: int = 1, planned: Planned | None = None
+) -> None:
     """Back-projects the key frames of every scan under `root`, for samples of `points`."""
     scans = list_scans(root)
     pool = max(points, min(POOL_SAMPLES * points, LARGEST_POOL))
-    for scan in scans.values():
-        scan.files()  # an unfinished export is refused now, not hours from now
+    # An unfinished export is refused now, not hours from now.
+    files = [file for scan in scans.values() for file in scan.files()]
     listed: list[dict[str, Any]] = []
-    with Draft(out) as draft:
+    with Draft(out, planned, files) as draft:
         work = partial(_read_scan, scratch=draft.folder, pool=pool)
         read = read_all(work, list(enumerate(scans.values())), workers, large=True)
         total = 0
