@@ -25,9 +25,9 @@ from pointtransfer.core.errors import UserError, unknown
 from pointtransfer.data.checksums import Snapshot, archive_checksum
 from pointtransfer.data.identity import identify
 from pointtransfer.data.layouts import GENERIC, OWN_LAYOUTS, Survey, list_dataset
-from pointtransfer.data.layouts._folder import composed
 from pointtransfer.data.layouts._listing import SPLIT_NAMES, some
 from pointtransfer.data.links import refuse_dangling_links
+from pointtransfer.io.text import composed
 from pointtransfer.registry.catalogue import (
     CATALOGUE,
     NOTICE_FILE,
