@@ -19,7 +19,7 @@ from pointtransfer.core.errors import UserError
 from pointtransfer.core.resources import Resources
 from pointtransfer.data import download
 from pointtransfer.data.detection import held_out, kitti, kitti_raw, sunrgbd
-from pointtransfer.data.detection.drives import Sweeps
+from pointtransfer.data.detection.drives import Drives
 from pointtransfer.data.detection.held_out import require_held_out
 from pointtransfer.registry.catalogue import CATALOGUE, Archive, Mirror
 from pointtransfer.synthetic.kitti_raw import KEY_FRAMES, generate_kitti_raw
@@ -66,7 +66,7 @@ def drives_read(root):
 
 def test_landmarks_coincide_and_windows_keep_time_across_missing_sweeps(tmp_path):
     root = write_drive(tmp_path / "raw", FIRST, range(0, 65, 5), lacking=(15, 30))
-    sweeps = Sweeps.open(prepared(write_drive(root, SECOND)))
+    sweeps = Drives.open(prepared(write_drive(root, SECOND)))
     numbers = [0, 10, 20, 40, 50, 60, 0, 10]
     windows = [(0, 3), (0, 3), (0, 4), (2, 6), (3, 6), (3, 6), (6, 8), (6, 8)]
     assert [sweeps.window(i) for i in range(len(sweeps))] == [range(*ends) for ends in windows]
@@ -86,7 +86,7 @@ def test_the_usual_held_out_drives_stay_out_with_no_mapping(tmp_path):
     shutil.copytree(root / DAY / HELD_OUT, root / DAY / "renamed")
     write_drive(root, FIRST)
     assert drives_read(root) == drives_read(root / DAY / FIRST) == {FIRST}
-    assert len(Sweeps.open(prepared(root))) == 2
+    assert len(Drives.open(prepared(root))) == 2
 
 
 def test_a_list_of_ones_own_holds_out_more_drives(tmp_path):
@@ -151,7 +151,7 @@ def test_a_folder_without_key_frames_is_named(tmp_path):
 
 
 def test_format_1_sweeps_open():
-    sweeps = Sweeps.open(Path(__file__).parents[1] / "stored/format1/sweeps")
+    sweeps = Drives.open(Path(__file__).parents[1] / "stored/format1/sweeps")
     assert (len(sweeps), sweeps.window(1)) == (2, range(2))
     np.testing.assert_allclose(sweeps.points(1, 0)[:, :3], sweeps.points(0, 0)[:, :3], atol=1e-3)
 
@@ -159,7 +159,7 @@ def test_format_1_sweeps_open():
 def test_generated_sweeps_line_up_and_test_drives_are_held_out(tmp_path):
     generate_kitti_raw(tmp_path / "raw", train=1, test=1)
     assert len(list(tmp_path.glob("raw/*/*_sync"))) == 2
-    sweeps = Sweeps.open(prepared(tmp_path / "raw"))
+    sweeps = Drives.open(prepared(tmp_path / "raw"))
     assert len(sweeps) == KEY_FRAMES
     own, moved, unmoved = (sweeps.points(*pair)[:, :3] for pair in ((2, 2), (3, 2), (3, 3)))
     tree = KDTree(own[own[:, 2] > -1])

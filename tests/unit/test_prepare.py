@@ -105,6 +105,18 @@ def test_hdf5_damage_is_named_at_once(tmp_path):
     assert [message for message in contents if message not in str(raised.value)] == []
 
 
+def test_columns_name_the_fields_of_a_dataset_and_of_loose_files(tmp_path):
+    xyz = np.random.default_rng(0).random((30, 3))
+    for name, rows in (("plain", xyz), ("timed", np.c_[xyz[:, 0] + 50, xyz])):
+        (tmp_path / name).mkdir()
+        np.save(tmp_path / name / "a.npy", rows)
+    columns, expected = ["time", "x", "y", "z"], prepare_files([tmp_path / "plain/a.npy"], 30)
+    prepare(tmp_path / "timed", tmp_path / "out", points=30, columns=columns)
+    np.testing.assert_array_equal(Prepared.open(tmp_path / "out").points, expected)
+    loose = prepare_files([tmp_path / "timed/a.npy"], 30, columns=columns)
+    np.testing.assert_array_equal(loose, expected)
+
+
 def test_what_is_dropped_is_logged(raw, tmp_path, caplog):
     (raw / "a/holes.xyz").write_text("0 0 0\nnan 0 0\n1 1 1\n0 inf 0\n")
     (raw / "scans").mkdir()

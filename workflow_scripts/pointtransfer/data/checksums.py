@@ -6,6 +6,7 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
+from os.path import relpath
 from pathlib import Path
 
 from pointtransfer.cells.data import Download, Local
@@ -31,7 +32,7 @@ class Snapshot:
         # A file that cannot be opened is left for preparation to list, with the damaged ones.
         self._open = [file for file in files if self.states[file]]
         self._closed = sorted(str(file) for file, state in self.states.items() if not state)
-        self._names = [os.path.relpath(file, root) for file in self._open]
+        self._names = _names_below(root, self._open)
         known_by = [str(root.resolve()), self._names, [self.states[file] for file in self._open]]
         self._memo = data_dir / "checksums" / digest_of(known_by)
 
@@ -81,6 +82,15 @@ class Planned:
             f"{self.origin.folder} changed after the run began: {how}. Nothing was stored. "
             "Run again once its files are at rest."
         )
+
+
+def _names_below(root: Path, files: Sequence[Path]) -> list[str]:
+    """As `relpath`, which would take a third of the time that planning does."""
+    top = f"{root}/"
+    return [
+        name[len(top) :] if name.startswith(top) and ".." not in name else relpath(name, root)
+        for name in map(str, files)
+    ]
 
 
 def _state(file: Path) -> tuple[int, ...]:

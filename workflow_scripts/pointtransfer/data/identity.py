@@ -40,7 +40,8 @@ def identify(origin: Local, listing: Listing, snapshot: Snapshot) -> tuple[Path,
     path = RECORDS / f"{description}.json"
     if path.exists():
         return path, _read(path)
-    version = digest_of([origin.checksum, origin.labels, origin.reader and origin.reader.digest])
+    reader = origin.reader and origin.reader.digest
+    version = digest_of([origin.checksum, origin.labels, reader, *(origin.columns or ())])
     named = [(held, list(block.ids)) for held, block in zip(holds, blocks, strict=True)]
     identity = Identity(origin.checksum, version, named)
     write_text(path, json.dumps({"format": FORMAT, **identity._asdict()}))
@@ -90,7 +91,8 @@ def _describe(
         others = [snapshot.checksum]
     elif origin.reader or origin.layout == "label_table":
         others = []  # they only list examples, and change with the names
-    return digest_of([origin.layout, origin.labels, listing.classes, sorted(holds), others]), holds
+    settings = [origin.layout, origin.labels, origin.columns]
+    return digest_of([settings, listing.classes, sorted(holds), others]), holds
 
 
 def _extension(file: Path) -> str:

@@ -14,7 +14,7 @@ def run(cell: Prepare, resources: Resources) -> None:
     offered: dict[str, object] = {"up": cell.up, "prefer": cell.prefer}
     offered |= {"points": cell.points, "size": cell.points}
     if isinstance(origin, Local):
-        offered |= {"labels": origin.labels, "reader": origin.reader}
+        offered |= {"labels": origin.labels, "reader": origin.reader, "columns": origin.columns}
         offered |= {"settings": origin.scenes, "record": origin.splits}
         survey = partial(_survey, cell.spec.survey, origin, offered)
         offered |= {"planned": Planned(origin, cell.data_dir, survey)}

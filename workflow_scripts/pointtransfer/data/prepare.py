@@ -22,6 +22,7 @@ from pointtransfer.data.layouts._listing import Block, ShapeFile
 from pointtransfer.data.prepared import FORMAT, POINTS_FILE
 from pointtransfer.data.splits import recorded_splits
 from pointtransfer.data.validation import leave_out_copies, tell_of_dropped_rows
+from pointtransfer.io.columns import Names
 from pointtransfer.io.geometry import Shape
 from pointtransfer.registry.plugins import Plugin
 
@@ -48,13 +49,14 @@ def prepare(
     prefer: str | None = None,
     labels: str | None = None,
     reader: Plugin | None = None,
+    columns: Names = None,
     record: SplitRecord | None = None,
     workers: int = 1,
     planned: Planned | None = None,
 ) -> None:
     """Samples, turns upright, normalises and splits every shape under `root`, into `out`."""
     _check_settings(points, up or "z")
-    found, listing = list_dataset(root, prefer, labels, reader)
+    found, listing = list_dataset(root, prefer, labels, reader, columns)
     up = up or found.up
     logger.info("Reading %s as %s, %s up", root, found.layout, up)
     for note in listing.notes:
@@ -70,25 +72,26 @@ def prepare(
     ):
         shapes, dropped = _spool(blocks, points, up, workers, spool, damage)
         draft.confirm()
-        columns = _describe(root, listing.classes, blocks, first_ids, shapes, record)
+        rows = _describe(root, listing.classes, blocks, first_ids, shapes, record)
         clouds = _filled(spool, shapes, max(shape.size for shape in shapes))
         for cloud in with_progress(clouds, len(shapes), "Writing shapes"):
             draft.append(points=cloud[None].astype(np.float32))
         draft.append(fingerprints=np.array([shape.fingerprint for shape in shapes]))
         about = {"layout": found.layout, "source_up": up, "dropped_rows": dropped}
-        rows = record.own_rows() if record else []
-        draft.finish(FORMAT, {**about, **columns, "split_rows": rows})
+        added = record.own_rows() if record else []
+        draft.finish(FORMAT, {**about, **rows, "split_rows": added})
 
 
 def prepare_files(
-    paths: Sequence[Path], points: int, up: str = "z", workers: int = 1
+    paths: Sequence[Path], points: int, up: str = "z", workers: int = 1, columns: Names = None
 ) -> np.ndarray:
     """(files, points, 3) float32: each file as a dataset of `points` points a shape holds it.
 
     A UserError lists every file that cannot be read.
     """
     _check_settings(points, up)
-    blocks = [block for path in paths for block in ShapeFile(path, str(path), "").blocks()]
+    files = (ShapeFile(path, str(path), "", columns=columns) for path in paths)
+    blocks = [block for file in files for block in file.blocks()]
     with TemporaryFile() as spool:
         shapes, _ = _spool(blocks, points, up, workers, spool)
         return np.fromiter(_filled(spool, shapes, points), (np.float32, (points, 3)), len(shapes))

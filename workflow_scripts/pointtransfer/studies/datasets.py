@@ -2,11 +2,8 @@
 
 import difflib
 import json
-from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from pkgutil import resolve_name
 
 from pointtransfer.cells.data import (
     Download,
@@ -14,30 +11,24 @@ from pointtransfer.cells.data import (
     Local,
     Origin,
     Prepare,
-    SceneSettings,
     Selection,
 )
 from pointtransfer.cells.split_record import SplitRecord
 from pointtransfer.config.loading import bad_setting
 from pointtransfer.config.schema import Config, Dataset
-from pointtransfer.core.digests import digest_of
-from pointtransfer.core.errors import UserError, unknown
-from pointtransfer.data.checksums import Snapshot, archive_checksum
-from pointtransfer.data.identity import identify
-from pointtransfer.data.layouts import GENERIC, OWN_LAYOUTS, Survey, list_dataset
+from pointtransfer.core.errors import unknown
+from pointtransfer.data.checksums import archive_checksum
+from pointtransfer.data.layouts import GENERIC
 from pointtransfer.data.layouts._listing import SPLIT_NAMES, some
-from pointtransfer.data.links import refuse_dangling_links
 from pointtransfer.io.text import composed
 from pointtransfer.registry.catalogue import (
     CATALOGUE,
-    NOTICE_FILE,
     OWN_SCENES,
-    OWN_SHAPES,
     DatasetSpec,
     Holds,
     spec_of,
 )
-from pointtransfer.registry.plugins import Plugin
+from pointtransfer.studies.local_datasets import resolve_local
 
 SPLIT_RECORDS = Path("splits")  # beside results/, since data_dir may be deleted at any time
 
@@ -106,7 +97,7 @@ def _whole(name: str, dataset: Dataset, config: Config) -> Resolved:
     origin: Origin
     version = ""
     if dataset.path:
-        origin, classes, version = _local(name, dataset, config)
+        origin, classes, version = resolve_local(name, dataset, config)
     elif name not in CATALOGUE:
         raise bad_setting(key, f"{unknown('dataset', name, CATALOGUE)} Your own needs a 'path'.")
     else:
@@ -120,72 +111,6 @@ def _whole(name: str, dataset: Dataset, config: Config) -> Resolved:
     packs = spec_of(origin.layout).packs.values()
     prefer = name if any(p.holds_several for p in packs if p.layout == origin.layout) else None
     return Resolved(name, config.data_dir, origin, prefer, dataset.up, classes, version=version)
-
-
-def _local(name: str, dataset: Dataset, config: Config) -> tuple[Local, tuple[str, ...], str]:
-    """With its classes and its version."""
-    assert dataset.path
-    key = f"datasets.{name}"
-    try:
-        reader = Plugin.at(dataset.reader) if dataset.reader else None
-    except UserError as error:
-        raise bad_setting(f"{key}.reader", str(error)) from None
-    own_survey = CATALOGUE.get(name, OWN_SHAPES).survey
-    if own_survey and (reader or dataset.labels):
-        raise bad_setting(key, "'reader' and 'labels' are for your own data; use another name.")
-    listing = None
-    try:
-        if own_survey:
-            classes, files = resolve_name(own_survey)(dataset.path)
-            found = Survey(next(iter(CATALOGUE[name].packs.values())).layout, classes, "z", files)
-        else:
-            found, listing = list_dataset(dataset.path, name, dataset.labels, reader)
-    except UserError as error:
-        _refuse_dangling(key, dataset.path, (), everywhere=False)  # the likelier cause
-        hint = "" if own_survey else _other_name(dataset.path)
-        raise bad_setting(f"{key}.path", f"{error}{hint}") from None
-    _refuse_dangling(key, dataset.path, found.files, everywhere=not own_survey)
-    scenes = None
-    if spec_of(found.layout) is OWN_SCENES:
-        chosen = (tuple(sorted(names)) for names in (dataset.classes or (), dataset.exclude))
-        scenes = SceneSettings(dataset.block or 1.0, *chosen)
-    elif dataset.block:
-        raise bad_setting(f"{key}.block", f"it is for your own scenes, and this is {found.layout}.")
-    snapshot = Snapshot(dataset.path, found.files, config.data_dir)
-    checksum = snapshot.checksum
-    above = (*found.files, dataset.path)[0].absolute().parents
-    generated = any((folder / NOTICE_FILE).exists() for folder in above)
-    local = Local(dataset.path, checksum, found.layout, generated, dataset.labels, reader, scenes)
-    single = [file for file in found.files if file.suffix.lower() not in (".h5", ".hdf5")]
-    is_own = found.layout in (GENERIC, *OWN_LAYOUTS)
-    if not listing:
-        return local, found.classes, ""
-    path, first = identify(local, listing, snapshot)
-    local = replace(
-        local,
-        checksum=first.checksum,
-        renamed=None if checksum == first.checksum else checksum,
-        identity=path,
-        listed=digest_of(first.blocks) if reader else None,
-        files=len(single) * is_own,
-    )
-    return local, found.classes, first.version
-
-
-def _refuse_dangling(key: str, root: Path, files: Sequence[Path], everywhere: bool) -> None:
-    try:
-        refuse_dangling_links(root, files, everywhere=everywhere)
-    except UserError as error:
-        raise bad_setting(f"{key}.path", str(error)) from None
-
-
-def _other_name(path: Path) -> str:
-    """Some datasets are read only under their own names."""
-    for name, spec in CATALOGUE.items():
-        with suppress(UserError):
-            if spec.survey and resolve_name(spec.survey)(path):
-                return f"\nIt holds {spec.title}, so name it '{name}'."
-    return ""
 
 
 def _with_split_records(datasets: dict[str, Resolved]) -> dict[str, Resolved]:

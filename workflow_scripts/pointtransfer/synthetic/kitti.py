@@ -52,11 +52,11 @@ def generate_kitti(folder: Path, *, train: int, test: int) -> None:
             names = [f"{number:06}" for number in numbers]
             (draft / kitti.LISTS_FOLDER / listing).write_text("\n".join(names))
             for index, name in enumerate(names):
-                sweep, labels = _scene(rays, np.random.default_rng([*listing.encode(), index]))
-                sweep_file, calibration_file, label_file = kitti.frame_files(
+                points, labels = _scene(rays, np.random.default_rng([*listing.encode(), index]))
+                lidar_file, calibration_file, label_file = kitti.frame_files(
                     draft / "training", name
                 )
-                sweep_file.write_bytes(sweep.tobytes())
+                lidar_file.write_bytes(points.tobytes())
                 calibration_file.write_text(calibration)
                 label_file.write_text(labels)
 
@@ -70,9 +70,9 @@ def matrix_lines(**matrices: np.ndarray) -> str:
 
 def _scene(rays: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, str]:
     things = streets.street(rng, AHEAD, int(rng.integers(FEWEST, MOST + 1)), _in_view)
-    sweep, hits = streets.scan(things, streets.shade(things, rng), np.eye(4), rays, rng)
+    points, hits = streets.scan(things, streets.shade(things, rng), np.eye(4), rays, rng)
     counts = zip(things, hits.seen, hits.aimed, strict=True)
-    return sweep, "".join(
+    return points, "".join(
         _label(thing, 1 - seen / aimed)
         for thing, seen, aimed in counts
         if thing.name and seen >= FEWEST_POINTS

@@ -45,10 +45,10 @@ def _write_drive(drive: kitti_raw.Drive) -> None:
     shades, rays = streets.shade(things, rng), streets.beams(360)
     compass = np.eye(4)  # the street may run in any direction
     compass[:3, :3] = Rotation.from_euler("z", rng.uniform(-np.pi, np.pi)).as_matrix()
-    (drive.path / kitti_raw.SWEEPS).mkdir(parents=True)
+    (drive.path / kitti_raw.LIDAR).mkdir(parents=True)
     for number, pose in zip(drive.key_frames, poses, strict=True):
-        sweep_file, oxts_file = drive.files(number)
-        sweep_file.write_bytes(streets.scan(things, shades, pose, rays, rng)[0].tobytes())
+        lidar_file, oxts_file = drive.files(number)
+        lidar_file.write_bytes(streets.scan(things, shades, pose, rays, rng)[0].tobytes())
         _write(oxts_file, _oxts(compass @ pose @ IMU_TO_LIDAR))
 
 

@@ -1,4 +1,4 @@
-"""Prepared drives on disk: each key frame's whole sweep and its pose, and manifest.json."""
+"""Prepared drives on disk: each key frame's points and its pose, and manifest.json."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,13 +11,13 @@ FORMAT = 1
 
 
 @dataclass(frozen=True, eq=False)
-class Sweeps:
+class Drives:
     """The key frames of every drive, in order: one example each. The arrays are read-only maps."""
 
-    _points: np.ndarray  # (total, 4) float32, each sweep in its own frame
-    _edges: np.ndarray  # (sweeps + 1,), where each one's points start
-    _poses: np.ndarray  # (sweeps, 4, 4) float64, from the lidar to its drive's world
-    _windows: np.ndarray  # (sweeps, 2) int64, the first possible partner and the one after the last
+    _points: np.ndarray  # (total, 4) float32, each in its own lidar's axes
+    _edges: np.ndarray  # (frames + 1,), where each one's points start
+    _poses: np.ndarray  # (frames, 4, 4) float64, from the lidar to its drive's world
+    _windows: np.ndarray  # (frames, 2) int64, the first possible partner and the one after the last
 
     def __len__(self) -> int:
         return len(self._poses)
@@ -27,7 +27,7 @@ class Sweeps:
         return range(*self._windows[index])
 
     def points(self, index: int, frame_of: int) -> np.ndarray:
-        """(n, 4) float32: a sweep, moved into the lidar frame of another of the same drive."""
+        """(n, 4) float32: a frame's points, moved into the axes of another of the same drive."""
         points = self._points[self._edges[index] : self._edges[index + 1]]
         if index == frame_of:
             return np.array(points)
@@ -40,7 +40,7 @@ class Sweeps:
         return moved
 
     @classmethod
-    def open(cls, folder: str | Path) -> "Sweeps":
+    def open(cls, folder: str | Path) -> "Drives":
         folder = Path(folder)
         with reading_manifest(folder, FORMAT) as manifest:
             edges = np.cumsum([0, *manifest["counts"]], dtype=np.int64)
@@ -50,3 +50,6 @@ class Sweeps:
             map_array(folder / "poses.npy", np.float64, (len(edges) - 1, 4, 4)),
             map_array(folder / "windows.npy", np.int64, (len(edges) - 1, 2)),
         )
+
+
+Sweeps = Drives  # as pretraining/lidar.py calls it

@@ -21,14 +21,14 @@ from pointtransfer.data.detection.lists import (
 )
 from pointtransfer.data.detection.prepare import write_frames
 from pointtransfer.data.detection.prepared import Frame
-from pointtransfer.data.detection.velodyne import read_matrices, read_sweep
+from pointtransfer.data.detection.velodyne import read_lidar, read_matrices
 from pointtransfer.data.engine import Draft, Inventory, blaming, find_folder
 from pointtransfer.registry.catalogue import NOTICE_FILE
 
 LAYOUT = "kitti"
 CLASSES = ("Car", "Pedestrian", "Cyclist", "Van", "Person_sitting", "Truck", "Tram", "Misc")
 SCORED = CLASSES[:3]
-SWEEPS, CALIBRATIONS, LABELS, IMAGES = "velodyne", "calib", "label_2", "image_2"
+LIDAR, CALIBRATIONS, LABELS, IMAGES = "velodyne", "calib", "label_2", "image_2"
 LISTS_FOLDER, LISTS = "ImageSets", ("train.txt", "val.txt")
 # The cameras were calibrated on each of the five days, so the focal length gives the image's size.
 IMAGE_SIZES = {
@@ -61,18 +61,18 @@ def prepare_kitti(
 
 def frame_files(training: Path, name: str) -> tuple[Path, Path, Path]:
     return (
-        training / f"{SWEEPS}/{name}.bin",
+        training / f"{LIDAR}/{name}.bin",
         training / f"{CALIBRATIONS}/{name}.txt",
         training / f"{LABELS}/{name}.txt",
     )
 
 
 def read_frame(training: Path, name: str) -> Frame:
-    """Only what the camera sees is labelled, so the rest of the sweep is dropped."""
-    sweep_file, calibration_file, label_file = frame_files(training, name)
+    """Only what the camera sees is labelled, so the other points are dropped."""
+    lidar_file, calibration_file, label_file = frame_files(training, name)
     camera = _read_camera(calibration_file, _image(training, name))
     labels, fields = _read_labels(label_file)
-    points = read_sweep(sweep_file)
+    points = read_lidar(lidar_file)
     boxes = camera.lidar_boxes(fields[:, 7:]).astype(np.float32)
     visibility = np.column_stack([fields[:, :2], fields[:, 6] - fields[:, 4]]).astype(np.float32)
     return Frame(name, points[camera.sees(points)], boxes, labels, visibility, camera)
@@ -91,7 +91,7 @@ def _inventory(training: Path, lists: list[Path], splits: dict[str, str]) -> Inv
 def _list_frames(root: Path) -> tuple[Path, list[Path], dict[str, str]]:
     missing = (
         f"has no {LABELS} folder. KITTI's object set is read unpacked, as "
-        f"training/{SWEEPS}, training/{CALIBRATIONS} and training/{LABELS}."
+        f"training/{LIDAR}, training/{CALIBRATIONS} and training/{LABELS}."
     )
     training = find_folder(root, lambda folder: LABELS in folder.folders, missing).path
     lists = _find_lists(root, training)

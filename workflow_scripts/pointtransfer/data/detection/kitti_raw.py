@@ -21,12 +21,12 @@ from pointtransfer.data.detection.lists import (
     require_files,
 )
 from pointtransfer.data.detection.prepare import MOST_NAMED
-from pointtransfer.data.detection.velodyne import read_matrices, read_sweep
+from pointtransfer.data.detection.velodyne import read_lidar, read_matrices
 from pointtransfer.data.engine import Draft, Inventory, blaming, read_all
 from pointtransfer.data.layouts._folder import Folder
 
 LAYOUT = "kitti_raw"
-SWEEPS, OXTS, CALIBRATION = "velodyne_points/data", "oxts/data", "calib_imu_to_velo.txt"
+LIDAR, OXTS, CALIBRATION = "velodyne_points/data", "oxts/data", "calib_imu_to_velo.txt"
 KEY_FRAME_STEP = 10  # the lidar turns ten times a second
 WINDOW = 2  # key frames on either side
 OXTS_VALUES = 30
@@ -44,12 +44,12 @@ class Drive:
     key_frames: Sequence[int]
 
     def files(self, number: int) -> tuple[Path, Path]:
-        """Paired by name, since some drives lack a few sweeps."""
-        return self.path / f"{SWEEPS}/{number:010}.bin", self.path / f"{OXTS}/{number:010}.txt"
+        """Paired by name, since some drives lack a few frames."""
+        return self.path / f"{LIDAR}/{number:010}.bin", self.path / f"{OXTS}/{number:010}.txt"
 
 
 def survey(root: Path) -> Inventory:
-    """What `root` holds, without opening any sweep."""
+    """What `root` holds, without opening any frame."""
     _, _, files = _list_drives(root)
     return Inventory((), tuple(sorted(files, key=str)))
 
@@ -64,7 +64,7 @@ def prepare_kitti_raw(
     files = [drive.files(number)[0] for drive in drives for number in drive.key_frames]
     counts = []
     with Draft(out, planned, read) as draft:
-        for points in read_all(read_sweep, files, workers, most_named=MOST_NAMED):
+        for points in read_all(read_lidar, files, workers, most_named=MOST_NAMED):
             draft.append(points=points)
             counts.append(len(points))
         draft.append(poses=poses, windows=_windows(drives))
@@ -111,7 +111,7 @@ def _read_oxts(path: Path) -> np.ndarray:
 
 
 def _windows(drives: Sequence[Drive]) -> np.ndarray:
-    """By time, so that a window does not jump over missing sweeps."""
+    """By time, so that a window does not jump over missing frames."""
     windows, start, reach = [], 0, WINDOW * KEY_FRAME_STEP
     for drive in drives:
         times = np.array(drive.key_frames)
@@ -131,7 +131,7 @@ def _list_drives(root: Path) -> tuple[list[Drive], list[str], set[Path]]:
     if not fullest:
         raise UserError(
             f"{root} holds no drive. KITTI raw is read unpacked, under its own names, such as "
-            f"2011_09_26/2011_09_26_drive_0001_sync/{SWEEPS} with {OXTS}."
+            f"2011_09_26/2011_09_26_drive_0001_sync/{LIDAR} with {OXTS}."
         )
     barred, files = set[str](), set[Path]()
     for folder in {root, *(drive.path.parent.parent for drive in copies)}:
@@ -148,7 +148,7 @@ def _list_drives(root: Path) -> tuple[list[Drive], list[str], set[Path]]:
     for drive in drives:
         if not drive.key_frames:
             raise UserError(
-                f"{drive.path / SWEEPS} has no key frame, such as {0:010}.bin. "
+                f"{drive.path / LIDAR} has no key frame, such as {0:010}.bin. "
                 "Fetch the drive again or remove it."
             )
         files.update([drive.calibration], *map(drive.files, drive.key_frames))
@@ -166,10 +166,10 @@ def _walk(folder: Folder, levels: int) -> Iterator[Folder]:
 
 def _is_drive(folder: Folder) -> bool:
     """Only its own name tells whether a drive is held out, so a renamed one is not read."""
-    return bool(_DRIVE.fullmatch(folder.path.name)) and (folder.path / SWEEPS).is_dir()
+    return bool(_DRIVE.fullmatch(folder.path.name)) and (folder.path / LIDAR).is_dir()
 
 
 def _drive(path: Path, days: dict[str, Path]) -> Drive:
-    names = Folder(path / SWEEPS).matching(r"[0-9]{10}\.bin")
+    names = Folder(path / LIDAR).matching(r"[0-9]{10}\.bin")
     numbers = [number for name in names if (number := int(name[:10])) % KEY_FRAME_STEP == 0]
     return Drive(path, days.get(path.name[:10], path.parent) / CALIBRATION, numbers)

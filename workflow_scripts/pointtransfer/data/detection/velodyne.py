@@ -1,4 +1,4 @@
-"""The files that KITTI's object set and its raw drives share: sweeps and calibrations."""
+"""The files that KITTI's object set and its raw drives share: lidar frames and calibrations."""
 
 from pathlib import Path
 
@@ -14,7 +14,7 @@ POINT_BYTES = 16
 FARTHEST_METRES = 1000  # the sensor reaches 120
 
 
-def read_sweep(path: Path) -> np.ndarray:
+def read_lidar(path: Path) -> np.ndarray:
     """(n, 4) float32: forward, left and up in metres, then reflectance."""
     with blaming(path):
         size = path.stat().st_size

@@ -21,7 +21,7 @@ ARRAYS: dict[str, tuple[type, tuple[int, ...]]] = {
 
 
 @dataclass(frozen=True, eq=False)
-class Rooms:
+class Scenes:
     """Every point of every tile. A room of S3DIS is one tile.
 
     A tile, and each block (a column of it), is a range of rows.
@@ -40,12 +40,15 @@ class Rooms:
     dropped_rows: int
 
     @classmethod
-    def open(cls, folder: str | Path) -> "Rooms":
+    def open(cls, folder: str | Path) -> "Scenes":
         fields = _read_fields(Path(folder))
         total = int(fields["bounds"][-1, 1])
         for name, (dtype, entry) in ARRAYS.items():
             fields[name] = map_array(Path(folder) / f"{name}.npy", dtype, (total, *entry))
         return cls(**fields)
+
+
+Rooms = Scenes  # the name that release 0.2.0 documented
 
 
 def _read_fields(folder: Path) -> dict[str, Any]:

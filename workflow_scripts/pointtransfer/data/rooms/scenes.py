@@ -24,6 +24,8 @@ from pointtransfer.data.rooms.tiles import tiles_of
 from pointtransfer.data.splits import recorded_splits
 from pointtransfer.data.validation import leave_out_copies, tell_of_dropped_rows
 from pointtransfer.io import point_labels
+from pointtransfer.io.class_lists import refuse_two_spellings
+from pointtransfer.io.columns import Names
 
 logger = logging.getLogger(__name__)
 
@@ -47,6 +49,7 @@ def prepare_scenes(
     *,
     settings: SceneSettings,
     labels: str | None = None,
+    columns: Names = None,
     up: str = "z",
     record: SplitRecord | None = None,
     workers: int = 1,
@@ -54,7 +57,7 @@ def prepare_scenes(
 ) -> None:
     """Tiles and splits every scene under `root`. `labels` is a column, or a file's extension."""
     folder = Folder(root)
-    listing = list_scenes(folder, labels)
+    listing = list_scenes(folder, labels, columns)
     blocks, first_ids = in_first_order(planned, listing, listing.blocks()[0])
     files = [*listing.lists, *(block.path for block in blocks)]
     for note in listing.notes:
@@ -155,6 +158,7 @@ def _classes(
     for name in {*settings.classes, *settings.exclude} - found - set(known):
         raise UserError(f"{root}: {unknown('class', name, found)}")
     kept = set(filter(settings.keeps, found))
+    refuse_two_spellings(root, kept)
     if named and (stray := kept - set(known)):
         raise UserError(
             f"{root} has labels that classes.txt lacks: {some(stray)}. Add or exclude them."
