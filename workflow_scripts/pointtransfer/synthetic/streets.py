@@ -134,7 +134,7 @@ def scan(
     rays: np.ndarray,
     rng: np.random.Generator,
 ) -> tuple[np.ndarray, Hits]:
-    """The points, in the axes of a lidar at the 4 × 4 `pose`. `shades` is each thing's reflectance."""
+    """What a lidar at the 4 × 4 `pose` sees, in its axes. `shades` is each thing's reflectance."""
     hits = cast(things, pose[:3, 3], rays @ pose[:3, :3].T)
     kept = (hits.distances < REACH_METRES) & (rng.random(len(rays)) > LOST_SHARE)
     ranges = rng.normal(hits.distances[kept], NOISE_METRES)
