@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from pointtransfer.exhibits import intervals
-from pointtransfer.exhibits.intervals import Sample, accuracy, interval, jackknife
+from pointtransfer.exhibits.intervals import Sample, accuracy, interval, jackknife, seed_noise
 
 SIMULATION = Path(__file__).parents[2] / "benchmarks/interval_coverage.py"
 simulate = SimpleNamespace(**runpy.run_path(SIMULATION))
@@ -87,6 +87,43 @@ def test_pairing_finds_a_gap_that_the_scores_intervals_hide():
 def test_samples_of_other_units_are_not_paired():
     with pytest.raises(ValueError, match="same seeds and units"):
         Sample(np.zeros(1), np.zeros((1, 5))) - Sample(np.zeros(3), np.zeros((3, 5)))
+
+
+def benchmark_margin(first, second, others=(), step=0):
+    noises = seed_noise(first, [second, *others], step), seed_noise(second, [first, *others], step)
+    return intervals.on_benchmark(0, noises).high
+
+
+def test_two_equally_noisy_groups_give_the_two_sample_t_interval():
+    first = np.random.default_rng(0).normal(size=5)
+    expected = stats.ttest_ind(first, first[::-1]).confidence_interval().high
+    assert benchmark_margin(first, first[::-1]) == pytest.approx(expected)
+
+
+@given(st.integers(0, 99), st.integers(2, 6), st.integers(0, 9))
+def test_a_quiet_pool_never_narrows_a_group_below_its_own_spread(seed, seeds, others):
+    own, *pool = np.random.default_rng(seed).normal(size=(1 + others, seeds))
+    assert seed_noise(own, pool).margin(0.95) >= stats.norm.ppf(0.975) * stats.sem(own)
+    alone = stats.ttest_1samp(own, 0).confidence_interval().high - own.mean()
+    assert seed_noise(own, [np.zeros(seeds)] * 999).margin(0.95) == pytest.approx(alone, rel=0.01)
+
+
+def test_a_diverged_seed_is_left_out_and_one_seed_bounds_nothing():
+    own, other = np.array([1.0, 2, 4]), np.array([3.0, 3.5])
+    with_gaps = seed_noise(np.r_[np.nan, own], [np.r_[other, np.nan], np.full(3, np.nan)])
+    assert with_gaps == pytest.approx(seed_noise(own, [other]))
+    assert seed_noise(own[:1], [other]).margin(0.95) == np.inf
+
+
+def test_a_collapsed_seed_widens_its_own_group_and_no_other():
+    own, *pool = np.random.default_rng(0).normal(90, 0.4, (5, 6))
+    collapsed = own - 10 * (np.arange(6) == 0)
+    assert seed_noise(own, [*pool, collapsed]) == pytest.approx(seed_noise(own, pool))
+    assert seed_noise(collapsed, pool).margin(0.95) > 10 / 6
+
+
+def test_seeds_that_tie_on_few_shapes_are_not_certain():
+    assert benchmark_margin(np.full(2, 90.0), np.full(2, 87.5), step=2.5) > 2.5
 
 
 @pytest.mark.parametrize(

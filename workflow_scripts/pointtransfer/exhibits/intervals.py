@@ -1,4 +1,4 @@
-"""Intervals that cover both the seeds and the test set. docs/statistics.md derives and checks them.
+"""Intervals over the seeds and the test set, or over the seeds alone. See docs/statistics.md.
 
 Every seed is scored on the same units, so seeds and units are crossed random effects. The
 jackknife gives each unit's part in a score, whatever the metric.
@@ -10,7 +10,7 @@ from math import inf, log, sqrt
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtri, stdtrit
+from scipy.special import fdtri, ndtri, stdtrit
 
 LEVEL = 0.95
 
@@ -118,6 +118,59 @@ def over_seeds(values: np.ndarray, level: float = LEVEL) -> Interval:
     if seeds > 1:
         margin = float(stdtrit(seeds - 1, (1 + level) / 2) * values.std(ddof=1) / sqrt(seeds))
     return Interval(mean, mean - margin, mean + margin)
+
+
+class SeedNoise(NamedTuple):
+    """The variance between seeds, of a seed group and of the rest of its pool.
+
+    Each has its degrees of freedom. Arrays have an entry for each simulated study.
+    """
+
+    own: float | np.ndarray
+    own_freedom: int | np.ndarray
+    rest: float | np.ndarray
+    rest_freedom: int | np.ndarray
+
+    def margin(self, level: float) -> np.ndarray:
+        """The half-width for the group's mean. Fewer than two seeds leave it unbounded."""
+        freedom = self.own_freedom + self.rest_freedom
+        t = stdtrit(np.arange(np.max(freedom) + 1), (1 + level) / 2)
+        squares = self.own * self.own_freedom + self.rest * self.rest_freedom
+        # Only the group's own seeds show that it is noisier than the rest, so that takes their t.
+        excess = np.maximum(self.own - self.rest, 0) * (self.rest_freedom > 0)
+        square = (
+            t[freedom] ** 2 * squares / np.maximum(freedom, 1) + t[self.own_freedom] ** 2 * excess
+        )
+        return np.where(self.own_freedom > 0, np.sqrt(square / (self.own_freedom + 1)), inf)
+
+
+def seed_noise(values: np.ndarray, others: Sequence[np.ndarray] = (), step: float = 0) -> SeedNoise:
+    """Of a seed group, pooled with `others`. Each is (..., seeds), with NaN where one diverged.
+
+    `step` is what one test shape is worth. Seeds that tie by that rounding are not free of noise.
+    """
+    variances, freedoms = map(np.array, zip(*map(_variance, (values, *others)), strict=True))
+    variances = np.maximum(variances, step**2 / 12)
+    # One seed that collapsed would otherwise blur every comparison in its pool.
+    each = np.arange(freedoms.max() + 1)
+    is_outlier = variances > fdtri(each, each, 0.99)[freedoms] * np.median(variances, axis=0)
+    kept = np.where(is_outlier, 0, freedoms)[1:]
+    rest = (kept * variances[1:]).sum(0) / np.maximum(kept.sum(0), 1)
+    return SeedNoise(variances[0], freedoms[0], rest, kept.sum(0))
+
+
+def _variance(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Along the last axis, without the NaNs, and its degrees of freedom."""
+    counts = np.isfinite(values).sum(-1)
+    means = np.nansum(values, -1) / np.maximum(counts, 1)
+    freedom = np.maximum(counts - 1, 0)
+    return np.nansum((values - means[..., None]) ** 2, -1) / np.maximum(freedom, 1), freedom
+
+
+def on_benchmark(difference: float, noises: Sequence[SeedNoise], level: float = LEVEL) -> Interval:
+    """For the difference of two seed groups' means, with the test set held fixed."""
+    margin = np.hypot(*(noise.margin(level) for noise in noises))
+    return Interval(difference, difference - margin, difference + margin)
 
 
 def is_behind(sample: Sample, best: Sample, rivals: int) -> bool:

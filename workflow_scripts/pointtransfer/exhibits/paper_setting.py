@@ -1,4 +1,4 @@
-"""The cells of the `paper` scale, and how another cell departs from one of them."""
+"""The cells of the `paper` scale, and how a cell departs from the published setting."""
 
 import functools
 import os
@@ -23,11 +23,26 @@ class Difference(NamedTuple):
     published: str
 
 
+# Where even the `paper` scale departs from what a paper prints, by backbone and target.
+# An empty `ours` is a setting, whose value the cell gives.
+_ON_SHAPES = [
+    Difference("Network", "global feature", "256 wide", "1024 wide"),
+    Difference("Network", "augmentation", "as for the other backbones", "PointContrast's"),
+]
+KNOWN_DEPARTURES = {
+    ("minkowski", "modelnet40"): _ON_SHAPES,
+    ("minkowski", "scanobjectnn"): _ON_SHAPES,
+    ("minkowski", "s3dis"): [Difference("Segmentation", "voxel", "", "0.5")],
+}
+
+
 @functools.cache
 def paper_cells(exhibit: str) -> tuple[Result, ...]:
-    """Of one seed."""
+    """Of one seed, however many the scale gives each backbone."""
     entry = PUBLISHED[exhibit]
-    return entry.cells(_paper(), list(entry.backbones))
+    cells = entry.cells(_paper(), list(entry.backbones))
+    first = {cell.encoder.backbone: cell.encoder.seed for cell in reversed(cells)}
+    return tuple(cell for cell in cells if cell.encoder.seed == first[cell.encoder.backbone])
 
 
 @functools.cache
@@ -37,11 +52,15 @@ def _paper() -> Study:
 
 
 def differences(cell: Result, paper: Result) -> list[Difference]:
+    """Of `cell` from the published setting, which `paper` stands for."""
     ours, theirs = (_facts(one, counts_classes=not cell.generated) for one in (cell, paper))
+    for known in KNOWN_DEPARTURES.get((paper.encoder.family, measured_on(paper).name), ()):
+        ours.setdefault((known.stage, known.setting), known.ours)
+        theirs[known.stage, known.setting] = known.published
     return [
         Difference(*topic, ours[topic], theirs[topic])
         for topic in ours
-        if ours[topic] != theirs.get(topic, ours[topic])
+        if ours[topic] and ours[topic] != theirs.get(topic, ours[topic])
     ]
 
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from pointtransfer.cells.analysis import Analysis, GradientNorms
 from pointtransfer.cells.data import IMAGES, SEGMENTED, Selection
 from pointtransfer.cells.training import Segmentation, Svm, Transfer
+from pointtransfer.registry.components import SCRATCH
 from pointtransfer.studies.claims import CLAIMS, UNTRAINED, Part
 
 Result = Transfer | Analysis
@@ -38,17 +39,19 @@ class Key(NamedTuple):
 
 
 Seeds = dict[int, Result]
+Side = list[list[Result]]  # seed groups, which are averaged seed by seed
 
 
 @dataclass(frozen=True, eq=False)
 class Pairing:
-    """Cells and their rivals, on the seeds that all have. Several on a side are averaged."""
+    """Cells and their rivals, on the seeds that all have."""
 
     key: Key
     rival_key: Key
-    chosen: list[list[Result]]
-    rivals: list[list[Result]]
-    controls: list[list[Result]]
+    chosen: Side
+    rivals: Side
+    controls: Side
+    pools: tuple[list[Side], list[Side]]  # what the chosen, and the rivals, share a variance with
 
     @property
     def cells(self) -> list[Result]:
@@ -113,12 +116,30 @@ def pairings(part: Part, found: dict[Key, Seeds]) -> list[Pairing]:
         controls = [key for key in (k._replace(**UNTRAINED) for k in chosen) if key in found]
         sides = [[found[key] for key in side] for side in (chosen, rivals, controls)]
         if seeds := sorted(set.intersection(*(set(one) for side in sides for one in side))):
-            made.append(Pairing(*names, *([[one[s] for s in seeds] for one in d] for d in sides)))
+            ours, theirs, untrained = ([[one[s] for s in seeds] for one in d] for d in sides)
+            # An average varies less than a seed group, so it pools only with the other average.
+            pools = [theirs], [ours]
+            if len(pairs) == 1:
+                pools = _pooled_with(chosen[0], found), _pooled_with(rivals[0], found)
+            made.append(Pairing(*names, ours, theirs, untrained, pools))
     return made
 
 
 def measured_on(cell: Result) -> Selection:
     return cell.scored_on if isinstance(cell, Transfer) else cell.shapes
+
+
+def _pooled_with(key: Key, found: dict[Key, Seeds]) -> list[Side]:
+    """The other seed groups that differ from this one only in their pre-training."""
+
+    def pool(one: Key) -> tuple[Key, bool]:
+        # Frozen random features can vary far more, or far less, than trained ones.
+        is_random = one.strategy == SCRATCH and one.protocol != "finetune"
+        return one._replace(**UNTRAINED), is_random
+
+    own = pool(key)
+    others = (other for other in found if other != key and other.network == key.network)
+    return [[list(found[other].values())] for other in others if pool(other) == own]
 
 
 def _is_of_known_kind(cell: Result) -> bool:

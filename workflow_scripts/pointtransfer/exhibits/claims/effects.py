@@ -1,36 +1,37 @@
-"""What a pairing measures, in this run's records and in the published tables."""
+"""What a pairing measures in this run's records."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import replace
-from statistics import fmean
+from math import inf, nan
 from typing import NamedTuple
 
 import numpy as np
 
 from pointtransfer.cells.training import Transfer
-from pointtransfer.core.records import read_brief
+from pointtransfer.core.records import divergence_of, read_brief
 from pointtransfer.exhibits import intervals
 from pointtransfer.exhibits.claims.decisions import Effect
-from pointtransfer.exhibits.intervals import Sample
-from pointtransfer.exhibits.published import Printed, printed_for
+from pointtransfer.exhibits.intervals import Interval, Sample
 from pointtransfer.exhibits.seed_groups import SeedGroup
 from pointtransfer.studies.claims import EARLY_LAYERS, SEPARATING_SHARE, Part
-from pointtransfer.studies.evidence import Pairing, Result, measured_on
+from pointtransfer.studies.evidence import Pairing, Result, Side, measured_on
+
+# The two questions that are asked of each claim.
+BENCHMARK, NEW_DATA = QUESTIONS = "on this benchmark", "on new data"
 
 
 class Measured(NamedTuple):
     """Scores are in percent. Gradient norms are logarithms, so that their effect is a ratio's."""
 
-    effect: Effect
-    chosen: float
-    rival: float
-    control: float | None
-    is_one_unit: bool = False  # its interval is then the whole range, and says nothing
+    effects: Mapping[str, Effect]  # by question
+    means: tuple[float, float, float]  # of the chosen, the rivals and the controls; NaN for none
+    seeds: int  # on which neither side diverged
+    diverged: dict[Result, str]  # the cause, for each cell of the two sides that did
 
     @property
-    def means(self) -> tuple[float, float, float | None]:
-        return self.chosen, self.rival, self.control
+    def estimate(self) -> float:
+        return self.effects[BENCHMARK](intervals.LEVEL).estimate
 
 
 def is_ratio(part: Part) -> bool:
@@ -42,36 +43,50 @@ def metric_of(pairing: Pairing) -> str:
 
 
 def measure(part: Part, pairing: Pairing) -> Measured:
-    if is_ratio(part):
-        chosen, rival, control = (
-            np.array([_log_norm(part, cell) for seeds in side for cell in seeds])
-            for side in (pairing.chosen, pairing.rivals, pairing.controls)
-        )
-        effect = functools.partial(intervals.over_seeds, chosen - rival)
-        return Measured(
-            effect, chosen.mean(), rival.mean(), fmean(control) if len(control) else None
-        )
-    ours, theirs = _sample(pairing.chosen, pairing), _sample(pairing.rivals, pairing)
-    share, offset = _bar(part, pairing)
-    bar = replace(theirs, values=share * theirs.values + offset, influence=share * theirs.influence)
-    untrained = _sample(pairing.controls, pairing).mean if pairing.controls else None
-    effect = functools.partial(intervals.interval, ours - bar)
-    return Measured(effect, ours.mean, theirs.mean, untrained, ours.units < 2)
+    """The effect, on the seeds for which both sides have a result."""
+
+    def values(side: Side) -> np.ndarray:
+        return np.mean([[_value(part, pairing, cell) for cell in group] for group in side], axis=0)
+
+    cells = (cell for group in (*pairing.chosen, *pairing.rivals) for cell in group)
+    diverged = {cell: cause for cell in cells if (cause := divergence_of(cell))}
+    ours, theirs = values(pairing.chosen), values(pairing.rivals)
+    control = _mean(values(pairing.controls)) if pairing.controls else nan
+    finished = np.flatnonzero(np.isfinite(ours - theirs))
+    if not len(finished):
+        unknown = dict.fromkeys(QUESTIONS, functools.partial(_unbounded, nan))
+        return Measured(unknown, (_mean(ours), _mean(theirs), control), 0, diverged)
+
+    ours, theirs, (share, offset) = ours[finished], theirs[finished], bar(part, pairing)
+    gaps, step = ours - share * theirs - offset, 0.0
+    on_new_data: Effect = functools.partial(intervals.over_seeds, gaps)
+    if not is_ratio(part):
+        first, second = (_sample(s, finished, pairing) for s in (pairing.chosen, pairing.rivals))
+        gap = replace(first - replace(second, influence=share * second.influence), values=gaps)
+        on_new_data, step = functools.partial(intervals.interval, gap), gap.step
+        if gap.units < 2:
+            on_new_data = functools.partial(_unbounded, gap.mean)
+    effects = {BENCHMARK: benchmark_effect(part, pairing, values, step), NEW_DATA: on_new_data}
+    return Measured(effects, (ours.mean(), theirs.mean(), control), len(finished), diverged)
 
 
-def printed_effect(part: Part, paper: Pairing) -> Printed | None:
-    """The difference of two printed scores. The studies' plots have no printed values."""
-    means = []
-    for side in (paper.chosen, paper.rivals):
-        found = [one for seeds in side if (one := printed_for(seeds[0], metric_of(paper)))]
-        if len(found) < len(side):
-            return None
-        means.append(fmean(one.value for one in found))
-    share, offset = _bar(part, paper)
-    return replace(found[0], value=means[0] - share * means[1] - offset)
+def benchmark_effect(
+    part: Part, pairing: Pairing, values: Callable[[Side], np.ndarray], step: float = 0
+) -> Effect:
+    """With the test set fixed. `values` gives a side's (..., seeds), NaN where one diverged."""
+    share, offset = bar(part, pairing)
+    sides = pairing.chosen, pairing.rivals
+    gaps = values(pairing.chosen) - share * values(pairing.rivals) - offset
+    noises = []
+    for side, pool, scale in zip(sides, pairing.pools, (1, share), strict=True):
+        own = np.where(np.isnan(gaps), nan, values(side))
+        others = [scale * values(other) for other in pool]
+        noises.append(intervals.seed_noise(scale * own, others, scale * step))
+    estimate = np.nansum(gaps, -1) / (noises[0].own_freedom + 1)
+    return functools.partial(intervals.on_benchmark, estimate, noises)
 
 
-def _bar(part: Part, pairing: Pairing) -> tuple[float, float]:
+def bar(part: Part, pairing: Pairing) -> tuple[float, float]:
     """The chosen score is set against this share of the rival's, plus this offset."""
     if part.measure != "separation":
         return 1, 0
@@ -79,17 +94,27 @@ def _bar(part: Part, pairing: Pairing) -> tuple[float, float]:
     return SEPARATING_SHARE, (1 - SEPARATING_SHARE) * chance
 
 
-def _sample(side: Sequence[Sequence[Result]], pairing: Pairing) -> Sample:
-    arms = (
-        SeedGroup(tuple(cell for cell in seeds if isinstance(cell, Transfer))) for seeds in side
-    )
-    return intervals.average([arm.sample(metric_of(pairing)) for arm in arms])
-
-
-def _log_norm(part: Part, cell: Result) -> float:
-    """Of the geometric mean over the early layers' maps."""
+def _value(part: Part, pairing: Pairing, cell: Result) -> float:
+    """The score, or the mean logarithm of the early layers' norms. NaN if the cell diverged."""
+    if divergence_of(cell):
+        return nan
     record = read_brief(cell)
+    if not is_ratio(part):
+        return record["metrics"][metric_of(pairing)]
     norms = np.array(record["gradient_norms"])
     norms = norms * record["weight_norms"] if part.measure == "gradient × weight" else norms
     early = norms[np.array(record["layers"]) <= EARLY_LAYERS]
     return float(np.log(np.maximum(early, np.finfo(np.float32).tiny)).mean())
+
+
+def _sample(side: Side, seeds: np.ndarray, pairing: Pairing) -> Sample:
+    groups = (tuple(c for n in seeds if isinstance(c := group[n], Transfer)) for group in side)
+    return intervals.average([SeedGroup(cells).sample(metric_of(pairing)) for cells in groups])
+
+
+def _mean(values: np.ndarray) -> float:
+    return float(np.nanmean(values)) if np.isfinite(values).any() else nan
+
+
+def _unbounded(estimate: float, level: float) -> Interval:
+    return Interval(estimate, -inf, inf)

@@ -1,39 +1,53 @@
-"""tables/claims: a verdict for each claim, and every comparison behind it."""
+"""tables/claims: two verdicts for each claim, and every comparison behind them."""
 
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict
-from math import exp, inf, isfinite
+from math import isnan
 from typing import Any
 
 from pointtransfer.cells.exhibits import Claims
 from pointtransfer.core.files import write_text
 from pointtransfer.core.records import write_record
 from pointtransfer.core.resources import Resources
-from pointtransfer.exhibits.claims.effects import is_ratio
-from pointtransfer.exhibits.claims.rows import as_rows
-from pointtransfer.exhibits.claims.verdicts import NOT_RUN, Compared, Outcome, judge
+from pointtransfer.exhibits.claims import verdicts
+from pointtransfer.exhibits.claims.decisions import slack
+from pointtransfer.exhibits.claims.effects import BENCHMARK, NEW_DATA, QUESTIONS, is_ratio
+from pointtransfer.exhibits.claims.printed import FAILS, printed_effects, printed_verdict
+from pointtransfer.exhibits.claims.rows import as_frame
+from pointtransfer.exhibits.claims.verdicts import NOT_RUN, Compared, Outcome, PartOutcome
+from pointtransfer.exhibits.claims.wording import claimed, name_of
 from pointtransfer.exhibits.findings import Finding
 from pointtransfer.exhibits.published import DIFFERS, credit
-from pointtransfer.exhibits.rows import write_csv
-from pointtransfer.exhibits.style import dataset_title, title
+from pointtransfer.exhibits.rows import write_frame
+from pointtransfer.exhibits.style import dataset_title
 from pointtransfer.exhibits.tables.latex import as_latex
 from pointtransfer.exhibits.tables.markup import Layout, as_markdown, finding_as_markdown
-from pointtransfer.studies.claims import CLAIMS, ERROR, Part
-from pointtransfer.studies.evidence import Key
-from pointtransfer.studies.study import MAIN_SOURCE
+from pointtransfer.studies.claims import CLAIMS, ERROR, Claim, Part
 
-_USUAL = ("", "gradients", "last layer", "normals at layer 2", f"from {dataset_title(MAIN_SOURCE)}")
+_MEANINGS = {
+    verdicts.REPLICATION: "A replication is a test at the published setting, whatever its verdict.",
+    verdicts.PROXY: "A verdict in a proxy setting is about this run's setting, not the studies'.",
+    verdicts.DIVERGED: "A claim with a diverged seed cannot be supported.",
+    verdicts.GENERATED: "Generated data gives no verdict.",
+}
+_ACROSS = {
+    "every backbone": ", for each backbone",
+    "most backbones": ", for most backbones",
+    "some backbone": ", for at least one backbone",
+    "most settings": " in most settings",
+}
 
 
 def run(cell: Claims, resources: Resources) -> None:
-    outcomes = judge(cell.shows)
-    write_csv(cell.file("csv"), as_rows(outcomes))
-    tested = [outcome for outcome in outcomes if outcome.verdict != NOT_RUN]
+    outcomes = verdicts.judge(cell.shows)
+    write_frame(cell.file("csv"), as_frame(outcomes))
+    tested = [outcome for outcome in outcomes if outcome.comparisons]
     summary, markdown = _summary(outcomes), []
     for outcome in tested:
         heading = f"{outcome.claim.number}. {outcome.claim.statement}"
-        finding = Finding(heading, [f"Verdict: {_verdict(outcome)}."], None, outcome.differences)
+        line = f"On this benchmark: {_verdict(outcome)}. On new data: {outcome.verdict(NEW_DATA)}."
+        finding = Finding(heading, [line], None, outcome.differences)
         markdown += [finding_as_markdown(finding), *map(as_markdown, _details(outcome))]
     write_text(cell.file("md"), "\n".join([as_markdown(summary), *markdown]))
     write_text(cell.file("tex"), as_latex(summary))
@@ -42,20 +56,22 @@ def run(cell: Claims, resources: Resources) -> None:
         tally=_tally(outcomes),
         notes=_notes(outcomes),
         tested=list(map(_for_report, tested)),
-        not_run=[(o.claim.number, o.claim.statement) for o in outcomes if o.verdict == NOT_RUN],
+        not_run=[(o.claim.number, o.claim.statement) for o in outcomes if not o.comparisons],
     )
 
 
 def _for_report(outcome: Outcome) -> dict[str, Any]:
-    assert outcome.deciding
+    deciding = outcome.deciding
+    assert deciding
+    beside = [f"{NEW_DATA}: {outcome.verdict(NEW_DATA)}"] * (not deciding.obstacle)
     return {
         "number": outcome.claim.number,
         "statement": outcome.claim.statement,
-        "verdict": outcome.verdict,
-        "remarks": outcome.remarks,
-        "comparison": _named(outcome.deciding),
-        "expected": _expected(outcome.deciding.part),
-        "numbers": _entries(outcome.deciding),
+        "verdict": outcome.verdict(),
+        "remarks": outcome.remarks + beside,
+        "comparison": name_of(deciding.part, deciding.pairing),
+        "expected": claimed(deciding.part),
+        "numbers": [_effect(deciding), *_intervals(deciding, BENCHMARK), _published(deciding)],
         "differences": outcome.differences,
         "tables": list(map(asdict, _details(outcome))),
     }
@@ -64,129 +80,135 @@ def _for_report(outcome: Outcome) -> dict[str, Any]:
 def _summary(outcomes: Sequence[Outcome]) -> Layout:
     body = []
     for outcome in outcomes:
-        one = outcome.deciding
-        effect, plain, corrected, printed = _entries(one) if one else [""] * 4
-        measured = f"{_named(one)}: {effect}" + f" ({plain})" * bool(plain) if one else ""
-        measured += f"; corrected, {corrected}" * bool(corrected)
-        measured += f". Published: {printed}" * bool(printed)
-        claim = outcome.claim
-        body.append([str(claim.number), claim.statement, _verdict(outcome), measured])
+        claim, measured = outcome.claim, ""
+        if one := outcome.deciding:
+            corrected, printed = _intervals(one, BENCHMARK)[1], _published(one)
+            measured = f"{name_of(one.part, one.pairing)}: {_effect(one)}"
+            measured += f" ({corrected})" * bool(corrected)
+            measured += f". Published: {printed}" * bool(printed)
+        answers = _verdict(outcome), outcome.verdict(NEW_DATA), printed_verdict(claim)
+        body.append([str(claim.number), claim.statement, *answers, measured])
     caption = " ".join([_tally(outcomes), *_notes(outcomes)])
-    labels = ["No.", "Claim", "Verdict", "Deciding comparison: effect (95% interval)"]
-    return Layout(labels, [], [], body, caption, shares=(0.04, 0.33, 0.14, 0.42))
+    labels = ["No.", "Claim", *map(str.capitalize, QUESTIONS), "In the paper's tables"]
+    labels.append("Deciding comparison: effect (corrected interval)")
+    return Layout(labels, [], [], body, caption, shares=(0.03, 0.23, 0.12, 0.12, 0.08, 0.26))
 
 
 def _details(outcome: Outcome) -> list[Layout]:
-    """A table for each part. One that was not run is only its caption."""
-    layouts = []
-    for found in outcome.parts:
-        part, body = found.part, []
-        for one in found.comparisons:
-            scores = [_level(one, value) for value in one.measured.means]
-            row = [_named(one), one.obstacle or one.verdict, str(one.pairing.seeds), *scores]
-            body.append([*row, *_entries(one)])
-        across = f", for {part.across} backbone{'s' * (part.across == 'most')}"
-        caption = f"{part.statement}{across * (len(part.backbones) > 1)}: {found.verdict}."
-        caption += f" The claim puts the effect {_expected(part)}." * bool(body)
-        headings = [
-            "Seeds",
-            "First",
-            "Second",
-            "No pre-training",
-            "Effect",
-            "95%",
-            "Corrected",
-            "Effect",
-        ]
-        spans = [("This run", len(headings) - 1), ("Published", 1)]
-        layouts.append(Layout(["Comparison", "Verdict"], spans, headings, body, caption))
-    return layouts
+    """A table for each part, and one of the seeds that diverged, if any did."""
+    layouts = [_part_table(outcome.claim, found) for found in outcome.parts]
+    diverged = {
+        str(cell.target.parent.relative_to(cell.encoder.results)): cause
+        for one in outcome.comparisons
+        for cell, cause in one.measured.diverged.items()
+    }
+    caption = "These cells diverged. Their seeds are left out of both sides of a comparison."
+    listing = Layout(["Cell", "Cause"], [], [], list(map(list, diverged.items())), caption)
+    return layouts + [listing] * bool(diverged)
+
+
+def _part_table(claim: Claim, found: PartOutcome) -> Layout:
+    """For a part that was not run, it is only a caption."""
+    part, body = found.part, []
+    for one in found.comparisons:
+        seeds = str(one.measured.seeds) + f" of {one.pairing.seeds}" * bool(one.measured.diverged)
+        row = [name_of(part, one.pairing), seeds, *_means(one), _effect(one)]
+        for question in QUESTIONS:
+            row += [*_intervals(one, question), one.obstacle or one.verdict(question)]
+        body.append([*row, _published(one)])
+    spans = {"This run": ["Seeds", "A", "B", "No pre-training", "Effect"]}
+    spans |= {question.capitalize(): ["95%", "Corrected", "Verdict"] for question in QUESTIONS}
+    spans["Published"] = ["Effect"]
+    caption = f"{part.statement}{_ACROSS[part.across] * (len(part.backbones) > 1)}."
+    if body:
+        caption += f" The claim puts the effect {claimed(part)}."
+        caption += "".join(f" {q.capitalize()}: {found.verdict(q)}." for q in QUESTIONS)
+    else:
+        caption += " This was not run."
+    return Layout(
+        ["A against B"],
+        [(name, len(headings)) for name, headings in spans.items()],
+        [heading for headings in spans.values() for heading in headings],
+        body,
+        f"{caption} {_in_the_paper(claim, part)}",
+    )
+
+
+def _in_the_paper(claim: Claim, part: Part) -> str:
+    if not (effects := printed_effects(claim, part)):
+        return "The paper prints no values for it."
+    against = [
+        f"{name_of(part, one)} is {effect:+z.2f}"
+        for one, effect in effects.items()
+        if slack(part.expected, effect) <= 0
+    ]
+    return (
+        f"In the paper's tables it {printed_verdict(claim, part)}, with "
+        f"{len(effects) - len(against)} of {len(effects)} comparisons in its favour."
+        + f" Not in its favour: {'; '.join(against)}."
+        * bool(against)
+    )
 
 
 def _tally(outcomes: Sequence[Outcome]) -> str:
-    counts = Counter(outcome.verdict for outcome in outcomes)
-    order = ("supported", "contradicted", "inconclusive", "no verdict", NOT_RUN)
-    listed = ", ".join(f"{name} {counts[name]}" for name in order if counts[name])
-    return f"The studies' {len(outcomes)} claims, on this run: {listed}."
+    def listed(question: str) -> str:
+        counts = Counter(outcome.verdict(question) for outcome in outcomes)
+        order = ("supported", "contradicted", "inconclusive", verdicts.NO_VERDICT, NOT_RUN)
+        return ", ".join(f"{name} {counts[name]}" for name in order if counts[name])
+
+    return (
+        f"The studies' {len(outcomes)} claims, {BENCHMARK}: {listed(BENCHMARK)}. "
+        f"{NEW_DATA.capitalize()}: {listed(NEW_DATA)}."
+    )
 
 
 def _notes(outcomes: Sequence[Outcome]) -> list[str]:
     remarks = {remark for outcome in outcomes for remark in outcome.remarks}
-    printed = [p for outcome in outcomes for one in outcome.comparisons if (p := one.printed)]
+    comparisons = [one for outcome in outcomes for one in outcome.comparisons]
     notes = [
-        "An effect is the first less the second, in points, or their ratio (×) for gradient "
-        f"norms. Verdicts rest on corrected intervals, which keep the chance of any wrong one "
-        f"among all {len(CLAIMS)} under {ERROR:.0%}. Inconclusive does not mean no effect."
+        "An effect is A minus B in points, or A over B (×) for gradient norms. The verdict on this "
+        "benchmark holds the test set fixed. The one on new data also allows for the choice of "
+        "test shapes or rooms, except for gradient norms. Each rests on corrected intervals, "
+        f"which are set to keep the chance of any wrong verdict among all {len(CLAIMS)} under "
+        f"{ERROR:.0%}. Inconclusive does not mean that there is no effect.",
+        *(meaning for remark, meaning in _MEANINGS.items() if remark in remarks),
     ]
-    if "proxy setting" in remarks:
-        notes.append("A verdict in a proxy setting is about this run's setting, not the studies'.")
-    if "generated data" in remarks:
-        notes.append("Generated data gives no verdict.")
-    if any(one.pairing.seeds < 2 for outcome in outcomes for one in outcome.comparisons):
+    if any(one.pairing.seeds < 2 for one in comparisons):
         notes.append("One seed gives no verdict, and its interval covers the scored split alone.")
-    if printed:
-        notes.append(credit(printed))
-    return notes + [f"{DIFFERS} In another setting."] * any(one.differences for one in printed)
+    for claim in (claim for claim in CLAIMS if printed_verdict(claim) == FAILS):
+        notes.append(f"The paper's own tables do not bear out claim {claim.number}.")
+    printed = [found for one in comparisons if (found := one.printed)]
+    notes += [credit(printed)] * bool(printed)
+    is_marked = any(one.differences for one in printed)
+    return notes + [f"{DIFFERS} The published value is from another setting."] * is_marked
 
 
 def _verdict(outcome: Outcome) -> str:
-    return outcome.verdict + f" ({', '.join(outcome.remarks)})" * bool(outcome.remarks)
+    return outcome.verdict() + f" ({', '.join(outcome.remarks)})" * bool(outcome.remarks)
 
 
-def _named(one: Compared) -> str:
-    """What the two sides differ in, and then what they share."""
-    key, rival = one.pairing.key, one.pairing.rival_key
-    ours, theirs = _words(key), _words(rival)
-    differing = [topic for topic in theirs if ours[topic] != theirs[topic] and theirs[topic]]
-    first, second = (", ".join(side[topic] for topic in differing) for side in (ours, theirs))
-    if one.part.measure == "separation":
-        second = f"halfway from chance to the {second}"
-    shared = [word for topic, word in ours.items() if topic not in differing and word not in _USUAL]
-    shared += ["generated data"] * one.pairing.generated
-    shared += ["validation split"] * (key.split == "validation")
-    shared += [one.part.measure] * is_ratio(one.part)
-    return f"{first[0].upper()}{first[1:]} against {second} ({', '.join(shared)})"
+def _number(one: Compared, effect: float) -> str:
+    return f"×{one.shown(effect):.3g}" if is_ratio(one.part) else f"{effect:+z.2f}"
 
 
-def _words(key: Key) -> dict[str, str]:
-    forms = {
-        "backbone": title(key.backbone),
-        "strategy": title(key.strategy),
-        "source": f"from {dataset_title(key.source)}",
-        "target": f"on {dataset_title(key.target)}",
-        "protocol": title(key.protocol),
-        "layer": f"{key.layer} layer",
-        "regularised_layer": f"normals at layer {key.regularised_layer}",
-        "batch_size": f"batch {key.batch_size}",
-        "train_area": f"Area {key.train_area}",
-    }
-    return {field: form if getattr(key, field) else "" for field, form in forms.items()}
+def _effect(one: Compared) -> str:
+    return _number(one, one.measured.estimate) if one.measured.seeds else "diverged"
 
 
-def _expected(part: Part) -> str:
-    least, most = part.expected
-    if isfinite(most - least):
-        return f"within ±{most:g}"
-    side, end = ("above", least) if most == inf else ("below", most)
-    return f"{side} ×{exp(end):g}" if is_ratio(part) else f"{side} {end:+g}".replace("+0", "0")
-
-
-def _entries(one: Compared) -> list[str]:
-    """The effect, its plain and its corrected interval, and the published effect."""
-
-    def text(value: float) -> str:
-        return f"×{one.shown(value):.3g}" if is_ratio(one.part) else f"{value:+z.1f}"
-
-    def between(ends: tuple[float, ...]) -> str:
-        return " to ".join(map(text, ends))
-
-    effect, printed = one.decision.interval.estimate, one.printed
-    theirs = f"{printed.text('+z.1f')} on {dataset_title(one.paper.key.target)}" if printed else ""
-    plain = between(one.plain_ends)
-    if one.measured.is_one_unit:
+def _intervals(one: Compared, question: str) -> list[str]:
+    """The 95% interval and the corrected one."""
+    both = one.ends(question), one.corrected_ends(question)
+    plain, corrected = (" to ".join(_number(one, end) for end in ends) for ends in both)
+    if one.is_tested and not plain:
         plain = f"one {one.pairing.key.kind.removesuffix('s')} gives no interval"
-    return [text(effect), plain, between(one.corrected_ends), theirs]
+    return [plain, corrected]
 
 
-def _level(one: Compared, value: float | None) -> str:
-    return "" if value is None else f"{one.shown(value):{'.3g' if is_ratio(one.part) else '.1f'}}"
+def _means(one: Compared) -> list[str]:
+    form = ".3g" if is_ratio(one.part) else ".1f"
+    return ["" if isnan(mean) else f"{one.shown(mean):{form}}" for mean in one.measured.means]
+
+
+def _published(one: Compared) -> str:
+    printed = one.printed
+    return f"{printed.text('+z.2f')} on {dataset_title(one.paper.key.target)}" if printed else ""

@@ -1,4 +1,4 @@
-"""Each claim's verdict on a run's cells, with the comparisons behind it."""
+"""Each claim's verdicts on a run's cells, with the comparisons behind them."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -6,9 +6,10 @@ from math import exp, isfinite
 
 from pointtransfer.exhibits.claims import decisions
 from pointtransfer.exhibits.claims.decisions import CONTRADICTED, INCONCLUSIVE, SUPPORTED, Decision
-from pointtransfer.exhibits.claims.effects import Measured, is_ratio, measure, printed_effect
+from pointtransfer.exhibits.claims.effects import BENCHMARK, QUESTIONS, Measured, is_ratio, measure
+from pointtransfer.exhibits.claims.printed import printed_effect, published_pairings
 from pointtransfer.exhibits.intervals import LEVEL
-from pointtransfer.exhibits.paper_setting import Difference, differences, in_words, paper_cells
+from pointtransfer.exhibits.paper_setting import Difference, differences, in_words
 from pointtransfer.exhibits.published import Printed
 from pointtransfer.exhibits.style import dataset_title, title
 from pointtransfer.studies.claims import CLAIMS, Claim, Part
@@ -16,6 +17,8 @@ from pointtransfer.studies.evidence import Key, Pairing, Result, Seeds, by_key, 
 
 NOT_RUN, NO_VERDICT = "not run", "no verdict"
 WORDS = {SUPPORTED: "supported", INCONCLUSIVE: "inconclusive", CONTRADICTED: "contradicted"}
+GENERATED, ONE_SEED, DIVERGED = "generated data", "one seed", "a seed diverged"
+REPLICATION, PROXY, IN_PART = "replication", "proxy setting", "tested in part"
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,24 +27,34 @@ class Compared:
     pairing: Pairing
     paper: Pairing  # the nearest in the published setting
     measured: Measured
-    decision: Decision  # it counts only without an obstacle
+    decisions: dict[str, Decision]  # by question
 
     @property
     def obstacle(self) -> str:
-        return _obstacle(self.pairing)
+        return obstacle_to(self.pairing)
 
     @property
-    def verdict(self) -> str:
-        return NO_VERDICT if self.obstacle else WORDS[self.decision.sign]
+    def is_tested(self) -> bool:
+        return not self.obstacle and self.measured.seeds > 1
+
+    def sign(self, question: str = BENCHMARK) -> int:
+        sign = int(self.decisions[question].sign) if self.is_tested else INCONCLUSIVE
+        return min(sign, INCONCLUSIVE) if self.measured.diverged else sign
+
+    def verdict(self, question: str = BENCHMARK) -> str:
+        return NO_VERDICT if self.obstacle else WORDS[self.sign(question)]
 
     @property
-    def plain_ends(self) -> tuple[float, ...]:
-        _, low, high = self.measured.effect(LEVEL)
-        return (low, high) if isfinite(high - low) and not self.measured.is_one_unit else ()
+    def standing(self) -> tuple[int, float]:
+        return self.sign(), self.decisions[BENCHMARK].slack
 
-    @property
-    def corrected_ends(self) -> tuple[float, ...]:
-        return () if self.obstacle or not self.plain_ends else self.decision.interval[1:]
+    def ends(self, question: str, level: float = LEVEL) -> tuple[float, ...]:
+        """Of the interval, if it has any."""
+        _, low, high = self.measured.effects[question](level)
+        return (low, high) if isfinite(high - low) else ()
+
+    def corrected_ends(self, question: str) -> tuple[float, ...]:
+        return self.ends(question, self.decisions[question].level) if self.is_tested else ()
 
     def shown(self, value: float) -> float:
         """In points, or as a ratio. Two seeds can give an interval too wide for a float."""
@@ -66,12 +79,24 @@ class Compared:
 class PartOutcome:
     part: Part
     comparisons: list[Compared]
-    deciding: Compared | None
     published: list[Pairing]
 
     @property
-    def verdict(self) -> str:
-        return self.deciding.verdict if self.deciding else NOT_RUN
+    def deciding(self) -> Compared | None:
+        """The weakest comparison that the part needs, on this benchmark."""
+        ranked = sorted(_counted(self.comparisons), key=lambda one: one.standing)
+        return ranked[self._combined(ranked, range(len(ranked)))] if ranked else None
+
+    def verdict(self, question: str = BENCHMARK) -> str:
+        counted = _counted(self.comparisons)
+        if not counted or counted[0].obstacle:
+            return NO_VERDICT if counted else NOT_RUN
+        sign = self._combined(counted, [one.sign(question) for one in counted])
+        has_diverged = any(one.measured.diverged for one in counted)
+        return WORDS[min(sign, INCONCLUSIVE) if has_diverged else sign]
+
+    def _combined(self, comparisons: Sequence[Compared], values: Sequence[int]) -> int:
+        return int(decisions.combined(self.part, [one.pairing for one in comparisons], values))
 
 
 @dataclass(frozen=True)
@@ -85,20 +110,25 @@ class Outcome:
 
     @property
     def deciding(self) -> Compared | None:
-        found = _counted([part.deciding for part in self.parts if part.deciding])
-        return min(found, key=lambda one: one.decision.standing, default=None)
+        found = _counted([one for part in self.parts if (one := part.deciding)])
+        return min(found, key=lambda one: one.standing, default=None)
 
-    @property
-    def verdict(self) -> str:
+    def verdict(self, question: str = BENCHMARK) -> str:
         """One part can contradict a claim. Support takes them all."""
-        verdict = self.deciding.verdict if self.deciding else NOT_RUN
-        return WORDS[INCONCLUSIVE] if verdict == WORDS[SUPPORTED] and self._untested else verdict
+        found = {part.verdict(question) for part in self.parts}
+        if not found & {*WORDS.values()}:
+            return NO_VERDICT if NO_VERDICT in found else NOT_RUN
+        if WORDS[CONTRADICTED] in found:
+            return WORDS[CONTRADICTED]
+        return found.pop() if len(found) == 1 else WORDS[INCONCLUSIVE]
 
     @property
     def remarks(self) -> list[str]:
-        if self.verdict not in WORDS.values():
-            return sorted({one.obstacle for one in self.comparisons})
-        return ["proxy setting"] * bool(self.differences) + ["tested in part"] * self._untested
+        diverged = [DIVERGED] * any(one.measured.diverged for one in _counted(self.comparisons))
+        if self.verdict() not in WORDS.values():
+            return sorted({one.obstacle for one in self.comparisons}) + diverged
+        in_part = any(part.verdict() not in WORDS.values() for part in self.parts)
+        return [PROXY if self.differences else REPLICATION, *[IN_PART] * in_part, *diverged]
 
     @property
     def differences(self) -> list[str]:
@@ -113,12 +143,9 @@ class Outcome:
             lines.append(f"{extent}; none with {lacking}." if lacking else f"{extent}.")
         return lines
 
-    @property
-    def _untested(self) -> bool:
-        return any(part.verdict not in WORDS.values() for part in self.parts)
-
 
 def judge(cells: Iterable[Result]) -> list[Outcome]:
+    """Every claim's outcome, from the records of these cells."""
     found = by_key(cells)
     return [
         Outcome(claim, [_judge(claim, part, found) for part in claim.parts]) for claim in CLAIMS
@@ -126,26 +153,25 @@ def judge(cells: Iterable[Result]) -> list[Outcome]:
 
 
 def _judge(claim: Claim, part: Part, found: dict[Key, Seeds]) -> PartOutcome:
-    published = pairings(part, by_key(c for name in claim.exhibits for c in paper_cells(name)))
-    made, comparisons = _preferred(pairings(part, found), published), []
+    made, published = preferred_pairings(claim, part, found), published_pairings(claim, part)
+    comparisons = []
     # Those that cannot count are kept apart, so that they use none of the others' share of error.
-    for group in ([p for p in made if not _obstacle(p)], [p for p in made if _obstacle(p)]):
+    for group in ([p for p in made if not obstacle_to(p)], [p for p in made if obstacle_to(p)]):
         measured = [measure(part, one) for one in group]
-        effects = [(p.key.backbone, m.effect) for p, m in zip(group, measured, strict=True)]
-        decided = decisions.decide(part, len(claim.parts), effects)
-        for pairing, values, decision in zip(group, measured, decided, strict=True):
+        decided = {
+            q: decisions.decide(part, len(claim.parts), group, [m.effects[q] for m in measured])
+            for q in QUESTIONS
+        }
+        for place, pairing in enumerate(group):
             paper = max(published, key=lambda other: _likeness(pairing, other))
-            decision = replace(decision, sign=INCONCLUSIVE) if _obstacle(pairing) else decision
-            comparisons.append(Compared(part, pairing, paper, values, decision))
-    if not (counted := {one.decision: one for one in _counted(comparisons)}):
-        return PartOutcome(part, [], None, published)
-    backbones = [one.pairing.key.backbone for one in counted.values()]
-    deciding = counted[decisions.deciding(part, backbones, list(counted))]
-    return PartOutcome(part, comparisons, deciding, published)
+            own = {question: decided[question][place] for question in QUESTIONS}
+            comparisons.append(Compared(part, pairing, paper, measured[place], own))
+    return PartOutcome(part, comparisons, published)
 
 
-def _obstacle(pairing: Pairing) -> str:
-    return "generated data" if pairing.generated else "one seed" if pairing.seeds < 2 else ""
+def obstacle_to(pairing: Pairing) -> str:
+    """Why it can give no verdict, whatever its results."""
+    return GENERATED if pairing.generated else ONE_SEED if pairing.seeds < 2 else ""
 
 
 def _counted(comparisons: Sequence[Compared]) -> Sequence[Compared]:
@@ -153,9 +179,10 @@ def _counted(comparisons: Sequence[Compared]) -> Sequence[Compared]:
     return [one for one in comparisons if not one.obstacle] or comparisons
 
 
-def _preferred(made: list[Pairing], published: list[Pairing]) -> list[Pairing]:
+def preferred_pairings(claim: Claim, part: Part, found: dict[Key, Seeds]) -> list[Pairing]:
     """For each backbone: real data, then the test split, then the published datasets."""
-    names = {(one.key, one.rival_key) for one in published}
+    made = pairings(part, found)
+    names = {(one.key, one.rival_key) for one in published_pairings(claim, part)}
 
     def rank(one: Pairing) -> tuple[bool, bool, bool]:
         on_test = one.key._replace(split="test"), one.rival_key._replace(split="test")
