@@ -31,7 +31,9 @@ def outcome(shapes, skill):
 
 
 def invent(cell, about):
-    record = {"format": 1, "digest": cell.digest, "made": "2000-01-01", "provenance": about}
+    record = {"format": records.FORMAT, "digest": cell.digest, "made": "2000-01-01"}
+    code = about["code"] | {"digest": cell.fingerprint, "files": {}}  # so that none counts as kept
+    record["provenance"] = about | {"code": code}
     record |= {"seconds": 60, "shapes": 9, "fitted_shapes": 9, "points": 1024, "strips": []}
     if cell.target.name != "features.json" and not isinstance(cell, Svm):
         losses = 3 / np.sqrt(1 + np.arange(EPOCHS)) + rng.uniform(0, 0.3)

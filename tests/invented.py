@@ -4,8 +4,9 @@ import csv
 
 import numpy as np
 
+from pointtransfer.core.cell import Result
 from pointtransfer.core.files import write_text
-from pointtransfer.core.records import write_record
+from pointtransfer.core.records import divergence_of, write_divergence, write_record
 from studies import make, smoke
 
 
@@ -42,6 +43,18 @@ def scored(outcome=bare_metrics, **settings):
     for cell in plan.report.metrics.shows:
         invent(cell, fitted_shapes=5, points=64, classes=["a", "b"], seconds=1, **outcome(cell))
     return plan
+
+
+def invent_all(cells, outcome, diverges):
+    """Records for the cells and their inputs. Divergence spreads to what is made from a cell."""
+    for cell in cells:
+        if isinstance(cell, Result) and not cell.target.exists():
+            inputs = [need for need in cell.needs if isinstance(need, Result)]
+            invent_all(inputs, outcome, diverges)
+            if diverges(cell) or any(map(divergence_of, inputs)):
+                write_divergence(cell, "the loss was not finite")
+            else:
+                invent(cell, **outcome(cell))
 
 
 def present(plan):

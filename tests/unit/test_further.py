@@ -209,7 +209,7 @@ def test_plugins_are_measured_too(in_tmp):
         for cell in figure.shows:
             make(cell)
         points = PLOTS[figure.name].points(figure)
-        places[figure.name] = [x for cell, x, _ in points if cell.encoder.pretraining]
+        places[figure.name] = [one.x for one in points if one.cell.encoder.pretraining]
     assert places["further_layers"] == places["further_drift"] == [1, 2]
     assert [len(places[name]) for name in OF_THE_GRID] == [2] * 5
 

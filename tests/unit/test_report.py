@@ -4,11 +4,15 @@ import re
 import shutil
 import subprocess
 from contextlib import chdir
+from dataclasses import replace
+from pkgutil import resolve_name
 
 import pytest
 
 from invented import predictions, present, rows, scored
 from pointtransfer.cells.training import Transfer
+from pointtransfer.core.resources import Resources
+from studies import make, smoke
 
 RIGHT = {"scratch": 50, "supervised": 90, "dae": 9}
 GRID = {"backbones": "pointnet", "strategies": "supervised, dae", "protocols": "finetune"}
@@ -83,10 +87,51 @@ def test_a_curve_is_the_mean_and_range_of_its_seeds(page):
 @pytest.mark.parametrize("exhibit", ["grid", "answer"])
 def test_a_cell_need_not_be_a_classifier(exhibit, in_tmp, monkeypatch):
     monkeypatch.setattr(Transfer, "metrics", ("map25",))
+    monkeypatch.setattr(Transfer, "task", replace(Transfer.task, has_confusion=False))
     results = present(scored(grid=GRID, exhibits=exhibit))
     compared = rows(results / "comparisons.csv")[1]
     assert [compared[key] for key in ("metric", "gain", "gain_low")] == ["map25", "3.0", ""]
     assert "<td>map25</td>" in (results / "report.html").read_text()
+
+
+def test_a_whole_and_current_run_has_no_warning(page):
+    assert not re.search("incomplete|Kept from|Diverged", page)
+
+
+def test_kept_results_are_counted_with_their_version_and_changed_files(in_tmp):
+    plan = scored(outcome, grid=GRID)
+    first, second, old = (cell.target for cell in plan.report.metrics.shows)
+    for path in (first, second, old):
+        record = json.loads(path.read_text())
+        code, record["digest"] = record["provenance"]["code"], "earlier"
+        code |= {"version": "0.2.0" if path == old else "0.2.9", "digest": "other"}
+        code.pop("files") if path == old else code["files"].update({f"{path.parts[-5]}<.py": "1"})
+        path.write_text(json.dumps(record))
+    for cell in (plan.report.metrics, report := alone(plan.report)):
+        resolve_name(cell.job)(cell, Resources())
+    top = report.file.read_text().split("<h2")[0]
+    kept = re.findall(r"earlier code:</strong> (.*?), made by pointtransfer (.*)\.", top)
+    assert kept == [("1 of 6 results", "0.2.0"), ("2 of 6 results", "0.2.9")]
+    assert re.findall("<code>(.*?)</code>", top) == ["scratch&lt;.py", "supervised&lt;.py"]
+    assert top.count("did not record its files") == 1
+    assert {row["digest"] for row in rows(report.metrics.file)} == {"earlier"}
+
+
+def alone(report, **more):
+    return replace(report, exhibits=(), claims=None, samples=None, **more)
+
+
+@pytest.mark.parametrize("finished", [0, 2])
+def test_a_run_with_failed_cells_says_first_that_it_is_incomplete(finished, in_tmp):
+    whole = (scored(outcome, grid=GRID) if finished else smoke(grid=GRID)).report
+    metrics = replace(whole.metrics, shows=whole.metrics.shows[:finished])
+    report = make(alone(whole, metrics=metrics, withheld=("grid needs <a>, which failed",)))
+    top = report.file.read_text().split("<h2")[0]
+    assert "This run is incomplete" in top and "<li>grid needs &lt;a&gt;, which failed" in top
+    assert ("Generated data" in top) == bool(finished)
+    for file, last in ((metrics.file, "status"), (metrics.comparisons_file, "data")):
+        heading, *lines = file.read_text().splitlines()
+        assert heading.endswith(last) and len(lines) == finished
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not installed")

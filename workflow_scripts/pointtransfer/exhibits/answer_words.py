@@ -8,16 +8,26 @@ from pointtransfer.core.records import read_brief
 from pointtransfer.exhibits.findings import ONE_SEED, Finding
 from pointtransfer.exhibits.intervals import Sample, interval
 from pointtransfer.exhibits.notes import GENERATED, describe, weak_controls
-from pointtransfer.exhibits.ranking import Candidate, Ranking
-from pointtransfer.exhibits.style import counted, duration
+from pointtransfer.exhibits.ranking import Ranking
+from pointtransfer.exhibits.seed_groups import SeedGroup
+from pointtransfer.exhibits.style import counted, duration, metric_title
 
 MOST_NAMED = 4
 FEW_SCORED_WHOLE, FEW_SCORED_IN_PART = 200, 20  # units that are right or wrong, and other units
 
 
 def finding(ranking: Ranking) -> Finding:
+    if not ranking.candidates:
+        heading = f"No winner on {describe(ranking.target)}"
+        lines = ["Every candidate diverged in at least one seed. Try a lower learning rate."]
+        return Finding(heading, lines, None, [GENERATED] * any(c.generated for c in ranking.cells))
     chosen = ranking.chosen
     lines = [_on_validation(ranking), _on_test(ranking), _against_control(ranking)]
+    if diverged := ranking.diverged:
+        lines.append(
+            f"{counted(len(diverged), 'other candidate')} diverged in at least one seed, and so "
+            f"took no part in the choice: {_named(diverged)}."
+        )
     lines.append(
         f"Its best model on validation is that of seed {chosen.encoder.seed}, fitted on the "
         f"{counted(read_brief(chosen)['fitted_shapes'], 'training ' + ranking.task.unit)} alone:"
@@ -41,19 +51,20 @@ def stated(sample: Sample, after_mean: str, sign: str = "") -> str:
 
 
 def _score(ranking: Ranking, sample: Sample) -> str:
-    return stated(sample, f"% {ranking.metric_title}")
+    return stated(sample, f"% {metric_title(ranking.metric)}")
 
 
 def _on_validation(ranking: Ranking) -> str:
     winner, tied, others = ranking.winner, ranking.tied, len(ranking.candidates) - 1
     units = counted(read_brief(ranking.chosen)["scored_shapes"], f"validation {ranking.task.unit}")
     line = f"It scores {_score(ranking, winner.validation)} on the {units}. "
+    scored = " with a score" * bool(ranking.diverged)
     if not others:
-        return line + "It is the only candidate."
+        return line + f"It is the only candidate{scored}."
     if not tied:
-        return line + "Every other candidate is clearly behind it."
-    some = f"{len(tied)} of the {others} others: {_named(tied)}"
-    some = some if len(tied) < others else "any other candidate"
+        return line + f"Every other candidate{scored} is clearly behind it."
+    some = f"{len(tied)} of the {others} others: {_named([one.group for one in tied])}"
+    some = some if len(tied) < others else f"any other candidate{scored}"
     line += f"That split cannot tell it from {some}."
     cheapest = min(tied, key=lambda one: one.group.seconds)
     if 2 * cheapest.group.seconds < winner.group.seconds:
@@ -72,7 +83,7 @@ def _on_test(ranking: Ranking) -> str:
     leads = {one: interval(test - one.test) for one in ranking.candidates[1:] if one.test}
     if beaten := sum(lead.low > 0 for lead in leads.values()):
         line += f" There it is ahead of {beaten} of {counted(len(leads), 'other')}, pair by pair."
-    if better := [one for one, lead in leads.items() if lead.high < 0]:
+    if better := [one.group for one, lead in leads.items() if lead.high < 0]:
         line += f" There it falls behind {_named(better)}. The choice stands, since a score that"
         line += " is picked on the test split is too high."
     return line
@@ -80,7 +91,9 @@ def _on_test(ranking: Ranking) -> str:
 
 def _against_control(ranking: Ranking) -> str:
     winner = ranking.winner
-    if not (control := ranking.controls.get(winner)):
+    if (untrained := ranking.control_groups.get(winner.group)) and untrained.diverged:
+        return f"Without pre-training the same network {untrained.divergence}, so no gain is known."
+    if not (control := ranking.control_of(winner.group)):
         return "It is not pre-trained, and no pre-trained candidate scores more on validation."
     own, other = winner.test or winner.validation, control.test or control.validation
     gain = interval(own - other)
@@ -124,7 +137,7 @@ def _cautions(ranking: Ranking) -> Iterator[str]:
         )
 
 
-def _named(candidates: Sequence[Candidate]) -> str:
-    names = [one.group.title for one in candidates[:MOST_NAMED]]
-    rest = len(candidates) - len(names)
+def _named(groups: Sequence[SeedGroup]) -> str:
+    names = [group.title for group in groups[:MOST_NAMED]]
+    rest = len(groups) - len(names)
     return "; ".join(names) + f"; and {rest} more" * bool(rest)

@@ -6,27 +6,41 @@ from functools import cache
 import pandas as pd
 
 from pointtransfer.cells.training import Transfer
+from pointtransfer.exhibits.divergence import (
+    OK,
+)
 from pointtransfer.exhibits.intervals import Sample, interval
 from pointtransfer.exhibits.rows import KEYS, data_kind, frame_of, names_of
 from pointtransfer.exhibits.seed_groups import SeedGroup, controls_of, seed_groups_of
 
 COLUMNS = [*KEYS, "mean", "sd", "low", "high", "control", "gain", "gain_low", "gain_high"]
-COLUMNS += ["seeds", "seconds", "data"]
+COLUMNS += ["seeds", "seconds", "data", "status"]
 
 
 def compare(cells: Iterable[Transfer]) -> pd.DataFrame:
     """A row for each seed group and metric, in percent and unrounded. A gap is None."""
     groups, rows = seed_groups_of(cells), []
-    controls, sample_of = controls_of(groups), cache(SeedGroup.sample)  # many share a control
+    controls = controls_of(groups)
+
+    @cache  # many groups share a control
+    def sample_of(group: SeedGroup | None, metric: str) -> Sample | None:
+        return group.sample(metric) if group and not group.diverged else None
+
     for group in groups:
+        about = [len(group.cells), group.seconds, data_kind(group.first.generated)]
+        about.append(status_beside(group, controls.get(group)))
         for metric in group.first.metrics:
-            sample = sample_of(group, metric)
-            control = sample_of(controls[group], metric) if group in controls else None
+            sample, control = sample_of(group, metric), sample_of(controls.get(group), metric)
             gain, _, *gain_ends = statistics(difference(sample, control))
             row = [*names_of(group.first).values(), metric, *statistics(sample)]
-            row += [control.mean if control else None, gain, *gain_ends]
-            rows.append([*row, len(group.cells), group.seconds, data_kind(group.first.generated)])
+            rows.append([*row, control.mean if control else None, gain, *gain_ends, *about])
     return frame_of(rows, COLUMNS)
+
+
+def status_beside(group: SeedGroup, control: SeedGroup | None) -> str:
+    """Why the group has no mean, or else why it has no gain, or else `ok`."""
+    of_control = f"control {control.divergence}" if control and control.diverged else OK
+    return group.divergence or of_control
 
 
 def difference(a: Sample | None, b: Sample | None) -> Sample | None:

@@ -1,18 +1,23 @@
 """Scores as rows, spelt as the published tables spell them, and metrics.csv."""
 
 from collections.abc import Iterator
+from math import nan
 from typing import Any
 
 from pointtransfer.cells.exhibits import Metrics
 from pointtransfer.cells.training import Transfer
-from pointtransfer.core.records import read_brief, write_record
+from pointtransfer.core.records import divergence_of, read_brief, write_record
 from pointtransfer.core.resources import Resources
 from pointtransfer.exhibits.comparisons import compare
+from pointtransfer.exhibits.divergence import (
+    status_if_needed,
+    status_of,
+)
 from pointtransfer.exhibits.rows import KEYS, data_kind, frame_of, names_of, rounded, write_frame
 from pointtransfer.exhibits.style import spelt
 
 SIZES = ["width", "points", "classes", "scored_shapes"]
-COLUMNS = [*KEYS, "value", "seed", "data", *SIZES, "digest"]
+COLUMNS = [*KEYS, "value", "seed", "data", *SIZES, "digest", "status"]
 
 
 def run(cell: Metrics, resources: Resources) -> None:
@@ -24,20 +29,23 @@ def run(cell: Metrics, resources: Resources) -> None:
     compared = compare(cell.shows)
     exact = compared.to_numpy().tolist()
     shortened = ([rounded(v) if isinstance(v, float) else v for v in row] for row in exact)
-    write_frame(cell.comparisons_file, frame_of(shortened, list(compared)))
+    write_frame(
+        cell.comparisons_file, status_if_needed(frame_of(shortened, list(compared.columns)))
+    )
     write_record(cell, comparisons=exact)
 
 
 def score_of(cell: Transfer, metric: str) -> float:
-    """In percent. Tables start from this, since rounding a row's value again could be off."""
-    return read_brief(cell)["metrics"][metric]
+    """In percent and unrounded. It is NaN if the cell diverged, and so is any mean over it."""
+    return nan if divergence_of(cell) else read_brief(cell)["metrics"][metric]
 
 
 def score_rows(cell: Transfer, **spelt_out: str) -> Iterator[dict[str, Any]]:
     """Its rows of metrics.csv, with `spelt_out` added to each variant."""
     record, encoder = read_brief(cell), cell.encoder
     variant = spelt_out | encoder.variant | cell.variant
-    measured = [(variant, metric, value) for metric, value in record["metrics"].items()]
+    metrics = record.get("metrics", dict.fromkeys(cell.metrics or cell.task.metrics))
+    measured = [(variant, metric, value) for metric, value in metrics.items()]
     for layer, accuracy in record.get("accuracy_by_layer", {}).items():
         measured.append((variant | {"layer": layer}, "accuracy", accuracy))
     for variant, metric, value in measured:
@@ -48,8 +56,9 @@ def score_rows(cell: Transfer, **spelt_out: str) -> Iterator[dict[str, Any]]:
             "seed": encoder.seed,
             "data": data_kind(cell.generated),
             "width": encoder.width,
-            "points": record["points"],
-            "classes": len(record["classes"]),
-            "scored_shapes": record["scored_shapes"],
+            "points": record.get("points"),
+            "classes": len(record["classes"]) if "classes" in record else None,
+            "scored_shapes": record.get("scored_shapes"),
             "digest": record["digest"],
+            "status": status_of(cell),
         }

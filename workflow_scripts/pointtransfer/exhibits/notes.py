@@ -11,7 +11,6 @@ from pointtransfer.exhibits.style import dataset_title, title
 from pointtransfer.registry.components import PUBLISHED_VOXEL
 
 GENERATED = "Generated data, not the real datasets."
-WEAK_UNTRAINED = ("pointmlp", "minkowski")  # as docs/method.md measures
 
 
 def notes(cells: Sequence[Transfer | Analysis], measured: str) -> list[str]:
@@ -53,11 +52,11 @@ def notes(cells: Sequence[Transfer | Analysis], measured: str) -> list[str]:
 
 def weak_controls(cells: Iterable[Transfer | Analysis]) -> list[str]:
     frozen = {
-        cell.encoder.family
+        cell.encoder.family: cell.encoder.spec
         for cell in cells
         if isinstance(cell, Transfer) and cell.task.holds == "shapes" and cell.protocol_spec.frozen
     }
-    weak = " and ".join(title(name) for name in WEAK_UNTRAINED if name in frozen)
+    weak = " and ".join(title(name) for name, spec in frozen.items() if spec.weak_untrained)
     line = (
         f"Under an SVM or a probe, the untrained control is unusually weak for {weak}, so a gain "
         "over it overstates what pre-training does."

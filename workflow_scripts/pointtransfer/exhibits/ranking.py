@@ -10,6 +10,7 @@ from pointtransfer.exhibits.intervals import Sample, is_behind
 from pointtransfer.exhibits.seed_groups import SeedGroup, controls_of, seed_groups_of
 
 WINNER, TIED, BEHIND = "winner", "too close to tell", "behind"
+SPLITS = ("validation", "test")  # a candidate has a sample of each name
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,25 +26,40 @@ class Candidate:
 
 
 class Ranking:
+    """A group with a diverged seed is no candidate. Without candidates there is no winner."""
+
     def __init__(self, cells: Sequence[Transfer], shows_test: bool) -> None:
         assert all(cell.scored_on.splits == ("validation",) for cell in cells)
         self.cells, self.target, self.metric = cells, cells[0].scored_on, cells[0].metrics[0]
         self.task = cells[0].task
         groups = seed_groups_of(cells)
-        by_group = {group: self._candidate(group, shows_test) for group in groups}
-        self.controls = {
-            by_group[a]: by_group[control] for a, control in controls_of(groups).items()
-        }
-        self.candidates = sorted(by_group.values(), key=_place)
-        self.winner, *others = self.candidates
-        best = self.winner.validation
-        self.verdicts = {self.winner: WINNER} | {
-            one: BEHIND if is_behind(one.validation, best, len(others)) else TIED for one in others
+        self.diverged = [group for group in groups if group.diverged]
+        self.control_groups = controls_of(groups)
+        self._by_group = {g: self._candidate(g, shows_test) for g in groups if not g.diverged}
+        self.candidates = sorted(self._by_group.values(), key=_place)
+        self.has_test = any(one.test for one in self.candidates)
+        others = self.candidates[1:]
+        self.verdicts = dict.fromkeys(self.candidates[:1], WINNER) | {
+            one: BEHIND if is_behind(one.validation, self.winner.validation, len(others)) else TIED
+            for one in others
         }
 
     @property
-    def metric_title(self) -> str:
-        return self.task.metrics.get(self.metric, self.metric)
+    def winner(self) -> Candidate:
+        return self.candidates[0]
+
+    def control_of(self, group: SeedGroup) -> Candidate | None:
+        """None if it is not pre-trained, or if its control diverged."""
+        control = self.control_groups.get(group)
+        return self._by_group.get(control) if control else None
+
+    def candidate_of(self, group: SeedGroup) -> Candidate | None:
+        return self._by_group.get(group)
+
+    @property
+    def groups(self) -> list[SeedGroup]:
+        """The candidates' in order, and then those that diverged."""
+        return [*(one.group for one in self.candidates), *self.diverged]
 
     @property
     def tied(self) -> list[Candidate]:
@@ -56,12 +72,12 @@ class Ranking:
 
     @property
     def last_split(self) -> str:
-        return "test" if self.winner.test else "validation"
+        return "test" if self.has_test else "validation"
 
     def outcome(self) -> dict[str, Any]:
         """The chosen cell's record, with its results on the last split that is shown."""
         record = read_record(self.chosen)
-        return record | record["test"] if self.winner.test else record
+        return record | record["test"] if self.has_test else record
 
     def _candidate(self, group: SeedGroup, shows_test: bool) -> Candidate:
         records, test = list(map(read_record, group.cells)), None

@@ -11,6 +11,9 @@ from typing import Any
 from pointtransfer.cells.training import Transfer
 from pointtransfer.core.cell import with_needs
 from pointtransfer.core.records import divergence_of, read_brief, read_record
+from pointtransfer.exhibits.divergence import (
+    divergence_said,
+)
 from pointtransfer.exhibits.intervals import Sample
 from pointtransfer.exhibits.style import spelt, title
 from pointtransfer.registry.components import SCRATCH
@@ -32,6 +35,11 @@ class SeedGroup:
     def diverged(self) -> list[int]:
         """The seeds that have no measurements. If there are any, the group has no sample."""
         return [cell.encoder.seed for cell in self.cells if divergence_of(cell)]
+
+    @property
+    def divergence(self) -> str:
+        """Such as "diverged in 1 of 3 seeds". Empty if every seed has its measurements."""
+        return divergence_said([divergence_of(cell) for cell in self.cells])
 
     @property
     def variant(self) -> dict[str, str]:

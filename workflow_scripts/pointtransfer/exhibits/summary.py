@@ -1,6 +1,7 @@
 """An exhibit's scores over seeds, and what a reader must know to read them."""
 
 from collections.abc import Mapping, Sequence
+from math import isnan
 from statistics import fmean, stdev
 from typing import Any, NamedTuple
 
@@ -8,10 +9,14 @@ from pointtransfer.cells.training import Transfer
 from pointtransfer.core.records import read_brief
 from pointtransfer.exhibits.by_backbone import seeds_of, seeds_said
 from pointtransfer.exhibits.collapse import collapses
+from pointtransfer.exhibits.divergence import (
+    divergence_said,
+    finished,
+)
 from pointtransfer.exhibits.metrics import score_of
 from pointtransfer.exhibits.notes import describe, notes
 from pointtransfer.exhibits.rows import data_kind, rounded
-from pointtransfer.exhibits.style import dataset_title, plus_minus, title
+from pointtransfer.exhibits.style import dataset_title, metric_title, plus_minus, title
 
 
 class Row(NamedTuple):
@@ -30,13 +35,20 @@ class Column(NamedTuple):
     variant: str = ""  # the swept values of the protocol
 
 
+def divergence_in(values: Sequence[float]) -> str:
+    """Here and below there is a value for each seed, and it is NaN if that seed diverged."""
+    return divergence_said([isnan(value) for value in values])
+
+
 def spread(values: Sequence[float]) -> float | None:
-    return stdev(values) if len(values) > 1 else None
+    return stdev(values) if len(values) > 1 and not divergence_in(values) else None
 
 
 def as_entry(values: Sequence[float]) -> str:
-    """One value a seed, as a table shows them."""
-    return f"{fmean(values):.1f}{plus_minus(spread(values))}" if values else ""
+    """As a table shows them."""
+    if not values:
+        return ""
+    return divergence_in(values) or f"{fmean(values):.1f}{plus_minus(spread(values))}"
 
 
 def as_numbers(entries: Mapping[str, Sequence[float]]) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -93,7 +105,8 @@ class Summary:
         compares_layers = len({other.layer for other in self.columns if other.layer}) > 1
         layer = f", {column.layer} layer" if column.layer and compares_layers else ""
         corruption = f", {column.corruption}" if column.corruption else ""
-        named = title(column.protocol) + layer + corruption + ", mIoU" * (column.metric == "miou")
+        metric = f", {metric_title(column.metric)}" * (column.metric != "accuracy")
+        named = title(column.protocol) + layer + corruption + metric
         return ", ".join(filter(None, [named, column.variant]))
 
     def swept_title(self, row: Row, column: Column) -> str:
@@ -114,16 +127,13 @@ class Summary:
     @property
     def notes(self) -> list[str]:
         lines = notes(self.cells, f"Percent of the {self.split} split; {seeds_said(self.cells)}.")
+        measured = finished(self.cells)
         # Scenes and frames are few. A cell that names its own training area has another count.
-        whole = (
-            c for c in self.cells if c.task.holds != "shapes" and "train_area" not in c.variant
-        )
-        for unit, cell in {cell.task.unit: cell for cell in reversed(list(whole))}.items():
-            sizes = "{fitted_shapes} trained on, {scored_shapes} scored".format_map(
-                read_brief(cell)
-            )
-            lines.append(f"{unit.capitalize()}s: {sizes}.")
-        swept = [cell.encoder for cell in self.cells if "batch_size" in dict(cell.marks)]
+        few = [c for c in measured if c.task.holds != "shapes" and "train_area" not in c.variant]
+        for unit, cell in {cell.task.unit: cell for cell in reversed(few)}.items():
+            sizes = "{fitted_shapes} trained on, {scored_shapes} scored."
+            lines.append(f"{unit.capitalize()}s: {sizes.format_map(read_brief(cell))}")
+        swept = [cell.encoder for cell in measured if "batch_size" in dict(cell.marks)]
         if swept and (shapes := read_brief(swept[0])["shapes"]) < max(
             int(dict(encoder.marks)["batch_size"]) for encoder in swept
         ):

@@ -1,7 +1,7 @@
 """The answer as a figure: the leading candidates' intervals, on validation and on test."""
 
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from matplotlib.axes import Axes
@@ -11,44 +11,52 @@ from matplotlib.lines import Line2D
 from pointtransfer.cells.exhibits import AnswerFigure
 from pointtransfer.core.resources import Resources
 from pointtransfer.exhibits.comparisons import statistics
+from pointtransfer.exhibits.divergence import (
+    OK,
+)
 from pointtransfer.exhibits.figures.canvas import PAGE_INCHES, new_canvas, write_figure
 from pointtransfer.exhibits.findings import ONE_SEED
 from pointtransfer.exhibits.intervals import Sample
 from pointtransfer.exhibits.notes import describe, notes
-from pointtransfer.exhibits.ranking import BEHIND, Candidate, Ranking, rankings
+from pointtransfer.exhibits.ranking import BEHIND, SPLITS, Ranking, rankings
 from pointtransfer.exhibits.rows import data_kind, frame_of, rounded
-from pointtransfer.exhibits.style import COLOURS, duration
+from pointtransfer.exhibits.seed_groups import SeedGroup
+from pointtransfer.exhibits.style import COLOURS, duration, metric_title
 
-MOST_ROWS = 20
+MOST_ROWS, MOST_DIVERGED = 20, 5
 INCHES_A_LINE = 0.11
-SPLITS = ("validation", "test")
-COLUMNS = ["target", "candidate", "split", "seed", "value", "data"]
+COLUMNS = ["target", "candidate", "split", "seed", "value", "data", "status"]
 
 
 def run(cell: AnswerFigure, resources: Resources) -> None:
     ranked = rankings(cell.transfers, cell.shows_test)
-    rows = [
-        [ranking.target.name, one.group.title, split, seeded.encoder.seed, rounded(value), data]
-        for ranking in ranked
-        for one in ranking.candidates[:MOST_ROWS]
-        for data in [data_kind(one.group.first.generated)]
-        for split in SPLITS
-        if (sample := getattr(one, split))
-        for seeded, value in zip(one.group.cells, sample.values, strict=True)
-    ]
+    rows = [row for ranking in ranked for one in _shown(ranking) for row in _rows(ranking, one)]
     write_figure(cell, lambda: draw(ranked), frame_of(rows, COLUMNS))
 
 
+def _shown(ranking: Ranking) -> list[SeedGroup]:
+    return [one.group for one in ranking.candidates[:MOST_ROWS]] + ranking.diverged[:MOST_DIVERGED]
+
+
+def _rows(ranking: Ranking, group: SeedGroup) -> Iterator[list[object]]:
+    names, data = [ranking.target.name, group.title], data_kind(group.first.generated)
+    one = ranking.candidate_of(group)
+    for split in SPLITS[: 1 + ranking.has_test]:
+        values = getattr(one, split).values if one else [None] * len(group.cells)
+        for cell, value in zip(group.cells, values, strict=True):
+            yield [*names, split, cell.encoder.seed, rounded(value), data, group.divergence or OK]
+
+
 def draw(ranked: Sequence[Ranking]) -> Canvas:
-    seeds = len(ranked[0].winner.group.cells)
+    seeds = len(ranked[0].groups[0].cells)
     measured = "Means with 95% intervals; the cost is in brackets. "
     measured += f"Ticks mark the {seeds} seeds." if seeds > 1 else ONE_SEED
     footnote = notes([cell for ranking in ranked for cell in ranking.cells], measured)
-    counts = [min(MOST_ROWS, len(ranking.candidates)) + 1 for ranking in ranked]
-    labels = (_label(one) for ranking in ranked for one in ranking.candidates[:MOST_ROWS])
+    counts = [len(_shown(ranking)) + 1 for ranking in ranked]
+    labels = (_label(group) for ranking in ranked for group in _shown(ranking))
     row = INCHES_A_LINE * max(2, *(len(label.splitlines()) for label in labels))
     canvas = new_canvas(PAGE_INCHES, row * sum(counts) + 0.6 * len(ranked) + 0.9, footnote)
-    across = 1 + any(ranking.winner.test for ranking in ranked)
+    across = 1 + any(ranking.has_test for ranking in ranked)
     axes = canvas.subplots(
         len(ranked), across, sharex="row", sharey="row", squeeze=False, height_ratios=counts
     )
@@ -66,28 +74,34 @@ def draw(ranked: Sequence[Ranking]) -> Canvas:
 
 
 def _draw_panel(panel: Axes, ranking: Ranking, split: str) -> None:
-    shown = ranking.candidates[:MOST_ROWS]
-    for row, one in enumerate(shown):
-        if sample := getattr(one, split):
-            tint = COLOURS[one.group.first.encoder.strategy]
+    shown = _shown(ranking)
+    for row, group in enumerate(shown):
+        if not (one := ranking.candidate_of(group)):
+            at = panel.get_yaxis_transform()
+            panel.text(0.03, row, group.divergence, va="center", fontsize=6.5, transform=at)
+        elif sample := getattr(one, split):
+            tint = COLOURS[group.first.encoder.strategy]
             _draw_sample(panel, row, sample, tint, ranking.verdicts[one] == BEHIND)
-            if control := ranking.controls.get(one):
+            if control := ranking.control_of(group):
                 panel.plot(getattr(control, split).mean, row, "x", color="0.2", markersize=4)
+    if not ranking.candidates:
+        panel.set_xlim(0, 100)
     panel.set_yticks(range(len(shown)), map(_label, shown), fontsize=6.5, linespacing=0.95)
-    for label in panel.get_yticklabels()[:1]:
-        label.set_fontweight("bold")
-    total = len(ranking.candidates)
-    heading = describe(ranking.target) + f", top {len(shown)} of {total}" * (total > len(shown))
+    if ranking.candidates and (labels := panel.get_yticklabels()):
+        labels[0].set_fontweight("bold")
+    total, diverged = len(ranking.candidates), len(ranking.diverged)
+    heading = describe(ranking.target) + f", top {MOST_ROWS} of {total}" * (total > MOST_ROWS)
+    heading += f"; {diverged} diverged, {MOST_DIVERGED} shown" * (diverged > MOST_DIVERGED)
     if split == "validation":
         panel.set_title(textwrap.fill(heading, 50), loc="right", fontsize=8, weight="bold")
     panel.set_ylim(len(shown) - 0.4, -0.6)
-    panel.set_xlabel(f"{split.capitalize()} {ranking.metric_title} (%)", fontsize=7)
+    panel.set_xlabel(f"{split.capitalize()} {metric_title(ranking.metric)} (%)", fontsize=7)
     panel.tick_params("y", length=0)
     panel.grid(axis="x", color="0.9", linewidth=0.6)
 
 
-def _label(one: Candidate) -> str:
-    return f"{textwrap.fill(one.group.title, 44, max_lines=3)} ({duration(one.group.seconds)})"
+def _label(group: SeedGroup) -> str:
+    return f"{textwrap.fill(group.title, 44, max_lines=3)} ({duration(group.seconds)})"
 
 
 def _draw_sample(panel: Axes, row: int, sample: Sample, tint: str, is_hollow: bool) -> None:

@@ -3,6 +3,7 @@
 Where a target's bars would be far wider than a page, each protocol has a panel of its own.
 """
 
+from itertools import cycle
 from statistics import fmean
 
 from matplotlib.axes import Axes
@@ -14,10 +15,12 @@ from pointtransfer.core.resources import Resources
 from pointtransfer.exhibits.figures.canvas import PAGE_INCHES, new_canvas, write_figure
 from pointtransfer.exhibits.metrics import score_rows
 from pointtransfer.exhibits.rows import frame_of
-from pointtransfer.exhibits.style import COLOURS, title
-from pointtransfer.exhibits.summary import Column, Summary, spread
+from pointtransfer.exhibits.style import COLOURS, metric_title, title
+from pointtransfer.exhibits.summary import Column, Summary, divergence_in, spread
+from pointtransfer.registry.tasks import all_tasks
 
-HATCHES = {"svm": "....", "probe": "", "finetune": "////"}
+_PROTOCOLS = dict.fromkeys(one.name for task in all_tasks() for one in task.protocols)
+HATCHES = dict(zip(_PROTOCOLS, cycle(["....", "", "////", "xxxx", "----", "||||"])))
 INCHES_A_BAR = 0.16
 INCHES_A_LETTER = 0.05
 MOST_INCHES = 200
@@ -44,9 +47,13 @@ def draw(summary: Summary) -> Canvas:
         _draw_panel(panel, summary, columns)
         protocol = f": {title(columns[0].protocol)}" * is_wide
         panel.set_title(summary.target_title(columns[0].target) + protocol, pad=0)
-    has_rooms = any(column.metric == "miou" for column in summary.columns)
+    others = dict.fromkeys(
+        f", or {metric_title(column.metric)} on {cell.task.unit}s"
+        for (_, column), cell in summary.cell_at.items()
+        if column.metric != "accuracy"
+    )
     for panel in panels[:, 0]:
-        panel.set_ylabel("Accuracy, or mIoU on rooms (%)" if has_rooms else "Accuracy (%)")
+        panel.set_ylabel(f"Accuracy{''.join(others)} (%)")
     _add_legend(canvas, summary)
     return canvas
 
@@ -77,20 +84,7 @@ def _draw_panel(panel: Axes, summary: Summary, columns: list[Column]) -> None:
             ]
             for row in rows:
                 swept[place] = summary.swept_title(row, column)
-                values = summary.values[row, column]
-                mean = fmean(values)
-                bar = panel.bar(
-                    place,
-                    mean,
-                    width=1,
-                    yerr=spread(values),
-                    color=COLOURS[row.strategy],
-                    hatch=HATCHES[column.protocol],
-                    edgecolor="white",
-                    linewidth=0.5,
-                    error_kw={"linewidth": 0.7},
-                )
-                panel.bar_label(bar, [f"{mean:.1f}"], padding=2, fontsize=6.5, rotation=90)
+                _draw_bar(panel, place, summary.values[row, column], row.strategy, column.protocol)
                 places.append(place)
                 place += 1
             place += 0.4 * bool(rows)
@@ -105,6 +99,26 @@ def _draw_panel(panel: Axes, summary: Summary, columns: list[Column]) -> None:
     panel.spines["left"].set_bounds(0, 100)
     panel.tick_params("x", which="both", length=0)
     panel.grid(axis="y", color="0.9", linewidth=0.6)
+
+
+def _draw_bar(panel: Axes, place: float, values: list[float], strategy: str, protocol: str) -> None:
+    if said := divergence_in(values):
+        panel.plot(place, 3, "x", color=COLOURS[strategy], markersize=4)
+        panel.text(place, 7, f"{title(protocol)} {said}", fontsize=5.5, rotation=90, ha="center")
+        return
+    mean = fmean(values)
+    bar = panel.bar(
+        place,
+        mean,
+        width=1,
+        yerr=spread(values),
+        color=COLOURS[strategy],
+        hatch=HATCHES[protocol],
+        edgecolor="white",
+        linewidth=0.5,
+        error_kw={"linewidth": 0.7},
+    )
+    panel.bar_label(bar, [f"{mean:.1f}"], padding=2, fontsize=6.5, rotation=90)
 
 
 def _add_legend(canvas: Canvas, summary: Summary) -> None:

@@ -1,16 +1,23 @@
 """What all figures share: their type, their footnote and their files."""
 
 import textwrap
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 
 import matplotlib
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Canvas
+from matplotlib.lines import Line2D
 
 from pointtransfer.cells.exhibits import Figure
 from pointtransfer.core.files import replacing
 from pointtransfer.core.records import write_record
+from pointtransfer.exhibits.divergence import (
+    status_if_needed,
+)
+from pointtransfer.exhibits.figures.glyphs import STAND_IN_NOTE, make_readable
 from pointtransfer.exhibits.rows import write_frame
+from pointtransfer.exhibits.style import COLOURS
 
 PAGE_INCHES = 5.5  # the column of a one-column paper, so that type prints at its own size
 INCHES_A_LINE = 0.12
@@ -35,11 +42,16 @@ def write_figure(
         }
     ):
         canvas = draw()
+        if key := make_readable(canvas):
+            _add_note(canvas, STAND_IN_NOTE)
         for suffix in ("png", "pdf"):
             with replacing(cell.file(suffix)) as draft:
                 canvas.savefig(draft, dpi=min(200, MOST_PIXELS / max(canvas.get_size_inches())))
-    write_frame(cell.file("csv"), rows)
-    write_record(cell, **noted)
+    if key:  # in the first row alone, so that every row is still one of data
+        spelt = "; ".join(f"{stand_in} = {text}" for stand_in, text in key.items())
+        rows = rows.reset_index(drop=True).join(pd.Series([spelt], name="key"), how="outer")
+    write_frame(cell.file("csv"), status_if_needed(rows))
+    write_record(cell, stand_ins=key, **noted)
 
 
 def new_canvas(width: float, height: float, notes: Iterable[str]) -> Canvas:
@@ -48,3 +60,24 @@ def new_canvas(width: float, height: float, notes: Iterable[str]) -> Canvas:
     canvas = Canvas((width, height + INCHES_A_LINE * len(lines[2:])), layout="constrained")
     canvas.supxlabel("\n".join(lines), fontsize=7)
     return canvas
+
+
+def mark_diverged(panel: Axes, said: Mapping[str, str]) -> None:
+    """A cross in each strategy's colour, with the words for its divergence, if there are any."""
+    crosses = [
+        Line2D([], [], color=COLOURS[strategy], marker="x", ls="", label=textwrap.fill(words, 13))
+        for strategy, words in said.items()
+        if words
+    ]
+    if crosses:  # in a frame, or they would pass for data
+        panel.legend(handles=crosses, fontsize=6, markerscale=0.7, handletextpad=0, frameon=True)
+
+
+def say_instead(panel: Axes, words: str) -> None:
+    """In the middle of a panel that has nothing to draw."""
+    panel.text(0.5, 0.5, words, ha="center", va="center", transform=panel.transAxes)
+
+
+def _add_note(canvas: Canvas, note: str) -> None:
+    canvas.supxlabel(f"{canvas.get_supxlabel()}\n{note}", fontsize=7)
+    canvas.set_figheight(canvas.get_figheight() + INCHES_A_LINE)

@@ -7,8 +7,13 @@ from matplotlib.figure import Figure as Canvas
 
 from pointtransfer.cells.detection import Detection
 from pointtransfer.cells.exhibits import Figure
+from pointtransfer.core.records import divergence_of
 from pointtransfer.core.resources import Resources
 from pointtransfer.data.detection.prepared import Frame, Frames
+from pointtransfer.exhibits.divergence import (
+    DIVERGED,
+    OK,
+)
 from pointtransfer.exhibits.figures.canvas import PAGE_INCHES, new_canvas, write_figure
 from pointtransfer.exhibits.figures.scene_boxes import draw_scene
 from pointtransfer.exhibits.notes import describe, notes
@@ -19,7 +24,7 @@ from pointtransfer.tasks.detection.found import Found, load_found
 
 LEAST_SCORE = 0.5
 BOX = ("x", "y", "z", "length", "width", "height", "yaw")
-COLUMNS = ["frame", "from", "class", "score", *BOX, "data"]
+COLUMNS = ["frame", "from", "class", "score", *BOX, "data", "status"]
 
 
 def run(cell: Figure, resources: Resources) -> None:
@@ -31,16 +36,19 @@ def run(cell: Figure, resources: Resources) -> None:
     scored = shown[0].scored_on
     frames = Frames.open(scored.prepared.folder, scored.splits)
     place = _typical(frames)
-    frame, found = frames[place], {one: load_found(one.found)[place] for one in shown}
+    frame = frames[place]
+    truth = Found(frame.boxes, frame.labels, np.ones(len(frame.labels)))
+    nothing = truth.where(np.zeros(len(frame.labels), bool))
+    found = {one: nothing if divergence_of(one) else load_found(one.found)[place] for one in shown}
     found = {one: boxes.where(boxes.scores >= LEAST_SCORE) for one, boxes in found.items()}
 
-    truth = Found(frame.boxes, frame.labels, np.ones(len(frame.labels)))
-    rows = []
-    data = data_kind(any(one.generated for one in shown))
+    rows, data = [], data_kind(any(one.generated for one in shown))
     for origin, boxes in [("truth", truth), *((c.encoder.strategy, f) for c, f in found.items())]:
         for box, label, score in zip(*boxes, strict=True):
             numbers = (round(float(value), 3) for value in (score, *box))
-            rows.append([frame.id, origin, frames.classes[label], *numbers, data])
+            rows.append([frame.id, origin, frames.classes[label], *numbers, data, OK])
+    for one in filter(divergence_of, shown):
+        rows.append([frame.id, one.encoder.strategy, *[None] * (2 + len(BOX)), data, DIVERGED])
     write_figure(cell, lambda: _draw(frame, frames.classes, found), frame_of(rows, COLUMNS))
 
 
@@ -61,7 +69,8 @@ def _draw(frame: Frame, classes: tuple[str, ...], found: dict[Detection, Found])
     for panel, (cell, boxes) in zip(panels, found.items(), strict=True):
         handles = draw_scene(panel, frame.points, frame.boxes, frame.labels, boxes, classes)
         legend |= {str(handle.get_label()): handle for handle in handles}
-        panel.set_title(f"{title(cell.encoder.family)}, {title(cell.encoder.strategy)}")
+        named = f"{title(cell.encoder.family)}, {title(cell.encoder.strategy)}"
+        panel.set_title(named + f": {DIVERGED}" * bool(divergence_of(cell)))
     xs, ys = (
         [end for one in panels for end in ends(one)] for ends in (Axes.get_xlim, Axes.get_ylim)
     )

@@ -1,20 +1,27 @@
 """What each further figure plots: its points, from its cells' records, and its words."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from pointtransfer.cells.analysis import Drift
 from pointtransfer.cells.exhibits import Exhibit
 from pointtransfer.cells.training import InnerSvms, Transfer
 from pointtransfer.config.schema import Schedule
-from pointtransfer.core.records import read_brief
+from pointtransfer.core.records import divergence_of, read_brief
+from pointtransfer.exhibits.divergence import (
+    C,
+    finished,
+)
 from pointtransfer.exhibits.metrics import score_of
+
+Place = tuple[float | None, float | None]  # x and y
 
 
 class Point(NamedTuple):
     cell: Transfer  # the score, or for a CKA the fine-tuning
-    x: float
+    x: float | None  # None if only a cell that diverged could have told
     y: float | None
+    diverged: bool = False
 
 
 class Axis(NamedTuple):
@@ -29,45 +36,65 @@ class Plot(NamedTuple):
     remarks: Callable[[Exhibit], list[str]]
 
 
-def _layers(exhibit: Exhibit) -> Iterator[Point]:
-    inner = [cell for cell in exhibit.transfers if isinstance(cell, InnerSvms)]
-    depths = {cell.encoder.backbone: read_brief(cell)["depth"] for cell in inner}
-    for cell in exhibit.transfers:
-        if cell.layer:
-            depth = depths[cell.encoder.backbone]
-            yield Point(cell, 1 if cell.layer == "first" else depth, score_of(cell, "accuracy"))
+def _points(cells: Iterable[C], places: Callable[[C], Iterable[Place]]) -> Iterator[Point]:
+    """At the `places` of each cell that has measurements. Any other has one point, and no place."""
+    for cell in cells:
+        shown = cell.tuned if isinstance(cell, Drift) else cell
+        assert isinstance(shown, Transfer)
+        if divergence_of(cell):
+            yield Point(shown, None, None, diverged=True)
         else:
-            for layer, accuracy in read_brief(cell)["accuracy_by_layer"].items():
-                yield Point(cell, int(layer), accuracy)
+            yield from (Point(shown, x, y) for x, y in places(cell))
+
+
+def _accuracies(exhibit: Exhibit, x_of: Callable[[Transfer], float | None]) -> Iterator[Point]:
+    return _points(exhibit.transfers, lambda cell: [(x_of(cell), score_of(cell, "accuracy"))])
+
+
+def _layers(exhibit: Exhibit) -> Iterator[Point]:
+    inner = finished(cell for cell in exhibit.transfers if isinstance(cell, InnerSvms))
+    depths = {cell.encoder.backbone: read_brief(cell)["depth"] for cell in inner}
+
+    def places(cell: Transfer) -> list[Place]:
+        if not cell.layer:
+            return [(int(layer), y) for layer, y in read_brief(cell)["accuracy_by_layer"].items()]
+        layer = 1 if cell.layer == "first" else depths.get(cell.encoder.backbone)
+        return [(layer, score_of(cell, "accuracy"))]
+
+    return _points(exhibit.transfers, places)
 
 
 def _drift(exhibit: Exhibit) -> Iterator[Point]:
-    for cell in exhibit.analyses:
-        assert isinstance(cell, Drift)
-        for layer, cka in enumerate(read_brief(cell)["cka"], start=1):
-            yield Point(cell.tuned, layer, cka)
+    return _points(exhibit.analyses, lambda cell: enumerate(read_brief(cell)["cka"], start=1))
 
 
 def _labels(exhibit: Exhibit) -> Iterator[Point]:
-    for cell in exhibit.transfers:
-        yield Point(cell, read_brief(cell)["fitted_shapes"], score_of(cell, "accuracy"))
+    return _accuracies(exhibit, lambda cell: read_brief(cell)["fitted_shapes"])
 
 
 def _density(exhibit: Exhibit) -> Iterator[Point]:
-    for cell in exhibit.transfers:
+    def points(cell: Transfer) -> int:
         record = read_brief(cell)
-        yield Point(cell, record.get("scored_points", record["points"]), score_of(cell, "accuracy"))
+        return record.get("scored_points", record["points"])
+
+    return _accuracies(exhibit, points)
 
 
 def _compute(exhibit: Exhibit) -> Iterator[Point]:
-    counts = {(c.encoder.folder.parent, c.shapes): read_brief(c) for c in exhibit.analyses}
-    for cell in exhibit.transfers:
+    counts = {
+        (c.encoder.folder.parent, c.shapes): read_brief(c) for c in finished(exhibit.analyses)
+    }
+
+    def operations(cell: Transfer) -> int | None:
         assert isinstance(cell.schedule, Schedule)
-        a_shape = counts[cell.encoder.folder.parent, cell.fitted_on]
+        if not (a_shape := counts.get((cell.encoder.folder.parent, cell.fitted_on))):
+            return None
         spent = a_shape["finetune"] * read_brief(cell)["fitted_shapes"] * cell.schedule.epochs
         if plan := cell.encoder.pretraining:
             spent += a_shape["pretrain"] * read_brief(cell.encoder)["shapes"] * plan.schedule.epochs
-        yield Point(cell, round(spent), score_of(cell, "accuracy"))
+        return round(spent)
+
+    return _accuracies(exhibit, operations)
 
 
 def _of_labels(exhibit: Exhibit) -> list[str]:

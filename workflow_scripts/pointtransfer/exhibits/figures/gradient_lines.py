@@ -7,18 +7,29 @@ is free of that scale.
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import cycle, product
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure as Canvas
+from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, NullFormatter
 
 from pointtransfer.cells.analysis import Analysis
 from pointtransfer.cells.exhibits import Figure
-from pointtransfer.core.records import read_record
+from pointtransfer.core.records import divergence_of, read_record
 from pointtransfer.core.resources import Resources
 from pointtransfer.exhibits.by_backbone import seeds_said
-from pointtransfer.exhibits.figures.canvas import PAGE_INCHES, new_canvas, write_figure
+from pointtransfer.exhibits.divergence import (
+    divergence_said,
+    status_of,
+)
+from pointtransfer.exhibits.figures.canvas import (
+    PAGE_INCHES,
+    mark_diverged,
+    new_canvas,
+    write_figure,
+)
 from pointtransfer.exhibits.notes import describe, notes
 from pointtransfer.exhibits.style import COLOURS, title
 
@@ -26,51 +37,75 @@ INCHES_AN_AXIS, INCHES_A_LAYER = 0.6, 0.12  # so that the layers' numbers stay a
 
 
 def run(cell: Figure, resources: Resources) -> None:
-    rows = pd.concat(pd.DataFrame(shown.labels | _norms(shown)) for shown in cell.analyses)
-    rows["product"] = rows.gradient_norm * rows.weight_norm
+    rows = pd.concat(map(_norms, cell.analyses))
     write_figure(cell, lambda: draw(cell.analyses), rows)
 
 
-def _norms(cell: Analysis) -> dict[str, list]:
-    record = read_record(cell)
-    return {name: record[f"{name}s"] for name in ("layer", "map", "gradient_norm", "weight_norm")}
+def _norms(cell: Analysis) -> pd.DataFrame:
+    """A row for each linear map, or one empty row if the cell diverged."""
+    record, names = read_record(cell), ("layer", "map", "gradient_norm", "weight_norm")
+    columns = {name: record.get(f"{name}s", [np.nan]) for name in names}
+    rows = pd.DataFrame(cell.labels | columns, dtype=object)
+    return rows.assign(product=rows.gradient_norm * rows.weight_norm, status=status_of(cell))
 
 
 def draw(cells: Sequence[Analysis]) -> Canvas:
-    panels: dict[str, dict[str, list[np.ndarray]]] = defaultdict(lambda: defaultdict(list))
-    layers = {}
+    panels: dict[str, dict[str, list[Analysis]]] = defaultdict(lambda: defaultdict(list))
+    layers: dict[str, list[int]] = {}
     for cell in cells:
-        record = read_record(cell)
-        raw = np.array(record["gradient_norms"])
         heading = f"{title(cell.encoder.backbone)}\n{describe(cell.shapes)}".replace(" (", "\n(")
-        layers[heading] = record["layers"]
-        panels[heading][cell.encoder.strategy].append(np.stack([raw, raw * record["weight_norms"]]))
+        layers[heading] = read_record(cell).get("layers", layers.get(heading, []))
+        panels[heading][cell.encoder.strategy].append(cell)
 
     spread = seeds_said(cells, "range")
-    deepest = max(map(max, layers.values()))
+    deepest = max(max(own, default=0) for own in layers.values())
     inches = max(PAGE_INCHES, (INCHES_AN_AXIS + INCHES_A_LAYER * deepest) * len(panels))
     canvas = new_canvas(inches, 4.0, notes(cells, f"On the training split; {spread}."))
     axes = canvas.subplots(2, len(panels), sharex="col", squeeze=False)
+    markers = zip(dict.fromkeys(cell.encoder.strategy for cell in cells), cycle("os^D"))
+    looks: dict[str, dict[str, Any]] = {
+        strategy: {"color": COLOURS[strategy], "marker": marker, "markersize": 2.5, "linewidth": 1}
+        for strategy, marker in markers
+    }
     for column, (heading, strategies) in zip(axes.T, panels.items(), strict=True):
         column[0].set_title(heading, fontsize=7.5)
         column[1].set_xlabel("Layer")
-        numbers, starts = np.unique(layers[heading], return_index=True)
-        ends = np.append(starts[1:], len(layers[heading]))
-        column[1].set_xticks((starts + ends + 1) / 2, numbers, fontsize=7)
-        for panel, (start, end) in product(column, zip(starts[1::2], ends[1::2], strict=True)):
-            panel.axvspan(start + 0.5, end + 0.5, color="0.93", linewidth=0)
-        for (strategy, runs), marker in zip(strategies.items(), cycle("os^D")):
-            for panel, values in zip(column, np.stack(runs, 1), strict=True):
-                places, colour = np.arange(values.shape[1]) + 1, COLOURS[strategy]
-                line = {"color": colour, "marker": marker, "markersize": 2.5, "linewidth": 1}
-                panel.semilogy(places, values.mean(0), label=title(strategy), **line)
-                panel.fill_between(places, values.min(0), values.max(0), color=colour, alpha=0.2)
+        _mark_layers(column, layers[heading])
+        said = {
+            strategy: divergence_said([divergence_of(cell) for cell in seeds])
+            for strategy, seeds in strategies.items()
+        }
+        for strategy in (strategy for strategy in strategies if not said[strategy]):
+            _draw_norms(column, strategies[strategy], looks[strategy])
+        mark_diverged(column[0], said)
     for panel in axes.flat:
+        if not panel.lines:
+            panel.set_yticks([])
+            continue
         low, high = panel.get_ylim()
         steps = (1,) if high > 100 * low else (1, 2, 5) if high > 6 * low else (1, 1.5, 2, 3, 5, 7)
         panel.yaxis.set(major_locator=LogLocator(subs=steps), minor_formatter=NullFormatter())
         panel.yaxis.set_major_formatter("{x:g}")
     axes[0, 0].set_ylabel("Gradient norm")
     axes[1, 0].set_ylabel("× weight norm")
-    canvas.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=4)
+    handles = [Line2D([], [], label=title(strategy), **look) for strategy, look in looks.items()]
+    canvas.legend(handles=handles, loc="outside upper center", ncols=4)
     return canvas
+
+
+def _mark_layers(column: np.ndarray, layers: list[int]) -> None:
+    """`layers` has the number of each map's layer. Every other layer is shaded."""
+    numbers, starts, counts = np.unique(layers, return_index=True, return_counts=True)
+    ends = starts + counts
+    column[1].set_xticks((starts + ends + 1) / 2, numbers, fontsize=7)
+    for panel, (start, end) in product(column, zip(starts[1::2], ends[1::2], strict=True)):
+        panel.axvspan(start + 0.5, end + 0.5, color="0.93", linewidth=0)
+
+
+def _draw_norms(column: np.ndarray, seeds: Sequence[Analysis], look: dict[str, Any]) -> None:
+    norms = [_norms(cell) for cell in seeds]
+    for panel, name in zip(column, ("gradient_norm", "product"), strict=True):
+        values = np.array([rows[name] for rows in norms], float)  # (seeds, maps)
+        places = np.arange(values.shape[1]) + 1
+        panel.semilogy(places, values.mean(0), **look)
+        panel.fill_between(places, values.min(0), values.max(0), color=look["color"], alpha=0.2)

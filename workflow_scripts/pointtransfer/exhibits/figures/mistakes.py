@@ -16,7 +16,11 @@ from pointtransfer.cells.exhibits import Mistakes
 from pointtransfer.core.resources import Resources
 from pointtransfer.data.rooms.prepared import Rooms
 from pointtransfer.data.shapes import open_shapes
-from pointtransfer.exhibits.figures.canvas import PAGE_INCHES, new_canvas, write_figure
+from pointtransfer.exhibits.divergence import (
+    DIVERGED,
+)
+from pointtransfer.exhibits.figures.canvas import PAGE_INCHES, new_canvas, say_instead, write_figure
+from pointtransfer.exhibits.figures.glyphs import letters_within
 from pointtransfer.exhibits.notes import describe, notes
 from pointtransfer.exhibits.ranking import Ranking
 from pointtransfer.exhibits.rows import data_kind, frame_of
@@ -35,6 +39,11 @@ class Mistake(NamedTuple):
 
 def run(cell: Mistakes, resources: Resources) -> None:
     ranking = Ranking(cell.transfers, cell.shows_test)
+    if not ranking.candidates:
+        data = data_kind(any(one.generated for one in ranking.cells))
+        rows = frame_of([[None] * len(COLUMNS)], COLUMNS).assign(data=data, status=DIVERGED)
+        write_figure(cell, lambda: _draw_no_winner(ranking), rows)
+        return
     outcome, chosen = ranking.outcome(), ranking.chosen
     shapes = replace(chosen.scored_on, splits=(ranking.last_split,))
     of_rooms = "confusions" in outcome
@@ -77,9 +86,19 @@ def draw(outcome: dict[str, Any], worst: Sequence[Mistake], footnote: list[str])
         panel.set_axis_off()
     for panel, (name, fault, picture) in zip(panels, worst, strict=False):
         panel.imshow(picture)
-        panel.set_title(textwrap.fill(fault, 24, max_lines=2), size=6, weight="bold", pad=0)
-        label = textwrap.fill(_end_of(name, 52), 26) + "\n"  # which parts it from the next row
+        heading = textwrap.fill(fault, letters_within(24, fault), max_lines=2)
+        panel.set_title(heading, size=6, weight="bold", pad=0)
+        # The last line is empty, which parts it from the next row.
+        label = textwrap.fill(_end_of(name, 52), letters_within(26, name)) + "\n"
         panel.text(0.5, 0, label, ha="center", va="top", size=6, transform=panel.transAxes)
+    return canvas
+
+
+def _draw_no_winner(ranking: Ranking) -> Canvas:
+    canvas = new_canvas(PAGE_INCHES, 1, notes(ranking.cells, f"On {describe(ranking.target)}."))
+    panel = canvas.subplots()
+    panel.set_axis_off()
+    say_instead(panel, "Every candidate diverged, so there is no winner and no mistake to show.")
     return canvas
 
 
@@ -140,5 +159,6 @@ def _room_errors(outcome: dict[str, Any]) -> Iterator[list[object]]:
             yield [outcome["ids"][room], classes[truth], classes[taken], counts[room, truth, taken]]
 
 
-def _end_of(text: str, most: int) -> str:
+def _end_of(text: str, width: int) -> str:
+    most = letters_within(width, text)
     return text if len(text) <= most else "…" + text[1 - most :]

@@ -9,9 +9,13 @@ from matplotlib.figure import Figure as Canvas
 
 from pointtransfer.cells.analysis import Analysis
 from pointtransfer.cells.exhibits import Figure
-from pointtransfer.core.records import read_record
+from pointtransfer.core.records import divergence_of, read_record
 from pointtransfer.core.resources import Resources
-from pointtransfer.exhibits.figures.canvas import PAGE_INCHES, new_canvas, write_figure
+from pointtransfer.exhibits.divergence import (
+    DIVERGED,
+    status_of,
+)
+from pointtransfer.exhibits.figures.canvas import PAGE_INCHES, new_canvas, say_instead, write_figure
 from pointtransfer.exhibits.notes import describe, notes
 from pointtransfer.exhibits.style import CLASS_COLOURS, title
 
@@ -24,10 +28,9 @@ def run(cell: Figure, resources: Resources) -> None:
 
 def _places(cell: Analysis) -> pd.DataFrame:
     record = read_record(cell)
-    x, y = np.transpose(record["places"])
-    return pd.DataFrame(
-        cell.labels | {"id": record["ids"], "class": record["classes"], "x": x, "y": y}
-    )
+    x, y = np.transpose(record.get("places", [(np.nan, np.nan)]))
+    shapes = {"id": record.get("ids"), "class": record.get("classes"), "x": x, "y": y}
+    return pd.DataFrame(cell.labels | shapes | {"status": status_of(cell)})
 
 
 def draw(cells: Sequence[Analysis]) -> Canvas:
@@ -49,12 +52,14 @@ def draw(cells: Sequence[Analysis]) -> Canvas:
         ):
             label = f" {name}"  # Matplotlib leaves out a label that starts with "_"
             panel.scatter(own.x, own.y, s=5, c=colour, marker=marker, linewidths=0, label=label)
+        if divergence_of(cell):
+            say_instead(panel, DIVERGED)
         panel.set(xticks=[], yticks=[])
         panel.spines[:].set(visible=True, color="0.8")
     for panel, name in zip(axes[0], across, strict=True):
         panel.set_title(title(name), fontsize=8)
     for panel, name in zip(axes[:, 0], down, strict=True):
         panel.set_ylabel(title(name), fontsize=8)
-    handles, labels = axes[0, 0].get_legend_handles_labels()
-    canvas.legend(handles, labels, loc="outside upper center", ncols=5, markerscale=2)
+    if handles := max((panel.collections for panel in axes.flat), key=len):
+        canvas.legend(handles=list(handles), loc="outside upper center", ncols=5, markerscale=2)
     return canvas

@@ -9,8 +9,11 @@ import numpy as np
 
 from pointtransfer.cells.training import Encoder, Transfer
 from pointtransfer.core.cell import Cell
-from pointtransfer.core.records import read_brief
+from pointtransfer.core.records import divergence_of, read_brief
 from pointtransfer.exhibits.collapse import LEAST
+from pointtransfer.exhibits.divergence import (
+    divergence_said,
+)
 from pointtransfer.exhibits.notes import describe
 from pointtransfer.exhibits.seed_groups import seed_groups_of
 from pointtransfer.exhibits.style import COLOURS, dataset_title, spelt, title
@@ -42,27 +45,36 @@ class Panel(NamedTuple):
     lines: list[Line]
 
 
-def panels(encoders: Iterable[Encoder], cells: Iterable[Transfer]) -> dict[str, list[Panel]]:
+class Stage(NamedTuple):
+    panels: list[Panel]
+    diverged: list[str]  # a sentence for each curve that is missing
+
+
+def stages(encoders: Iterable[Encoder], cells: Iterable[Transfer]) -> dict[str, Stage]:
     """For each stage and dataset, a panel for each backbone and loss."""
     found: dict[str, dict[str, list[Curve]]] = defaultdict(lambda: defaultdict(list))
+    diverged: dict[str, list[str]] = defaultdict(list)
 
     def add(stage: str, seeds: Sequence[Cell], encoder: Encoder, variant: dict[str, str]) -> None:
         histories = [read_brief(cell).get("history") or [{}] for cell in seeds]
         label = ", ".join(filter(None, [title(encoder.strategy), spelt(variant, ", ")]))
+        if said := divergence_said([divergence_of(cell) for cell in seeds]):
+            diverged[stage].append(f"{title(encoder.family)}, {label}: {said}.")
+            return
         for loss in (name for name in histories[0][0] if name not in LEAST):
             losses = np.array([[epoch[loss] for epoch in history] for history in histories])
             heading = f"{title(encoder.family)}: {loss.replace('_', ' ')} loss"
             found[stage][heading].append(Curve(label, encoder.strategy, losses))
 
     by_seed = defaultdict(list)
-    for encoder in encoders:
+    for encoder in (one for one in encoders if one.source_name):
         by_seed[encoder.folder.parent].append(encoder)
     for first, *rest in by_seed.values():
         source = describe(first.source) if first.source else dataset_title(first.source_name)
         held_out = bool(first.pretraining and first.pretraining.holds_out_validation)
         stage = f"Pre-training on {source}" + ", with validation held out" * held_out
         add(stage, [first, *rest], first, _marks_in_path(first))
-    groups = seed_groups_of(cells)
+    groups = seed_groups_of(cell for cell in cells if cell.protocol_spec.trains)
     sources = {group.first.encoder.source_name for group in groups} - {""}
     for group in groups:
         cell, variant = group.first, group.variant
@@ -71,7 +83,10 @@ def panels(encoders: Iterable[Encoder], cells: Iterable[Transfer]) -> dict[str, 
         if len(sources) > 1 and not group.is_control:
             variant["source"] = cell.encoder.source_name
         add(stage, group.cells, cell.encoder, variant)
-    return {stage: [_panel(*pair) for pair in own.items()] for stage, own in found.items()}
+    return {
+        stage: Stage([_panel(*pair) for pair in found[stage].items()], diverged[stage])
+        for stage in [*found, *diverged]
+    }
 
 
 def _marks_in_path(encoder: Encoder) -> dict[str, str]:

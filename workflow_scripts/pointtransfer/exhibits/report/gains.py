@@ -5,11 +5,15 @@ from collections.abc import Sequence
 import pandas as pd
 
 from pointtransfer.cells.training import Transfer
+from pointtransfer.exhibits.divergence import (
+    OK,
+)
 from pointtransfer.exhibits.findings import ONE_SEED, Finding
 from pointtransfer.exhibits.notes import GENERATED, weak_controls
 from pointtransfer.exhibits.published import key_of
 from pointtransfer.exhibits.rows import KEYS
 from pointtransfer.exhibits.style import counted, title
+from pointtransfer.registry.components import SCRATCH
 
 
 def against_controls(cells: Sequence[Transfer], compared: pd.DataFrame) -> list[Finding]:
@@ -20,11 +24,16 @@ def against_controls(cells: Sequence[Transfer], compared: pd.DataFrame) -> list[
     for strategy, own in rows[rows.gain_low.notna()].groupby("strategy", sort=False):
         ahead, behind = sum(own.gain_low > 0), sum(own.gain_high < 0)
         lines.append(
-            f"{title(strategy)} is ahead in {ahead} of {counted(len(own), 'comparison')} "
+            f"{title(str(strategy))} is ahead in {ahead} of {counted(len(own), 'comparison')} "
             f"and behind in {behind}. The data cannot tell in {len(own) - ahead - behind}."
         )
-    if not lines and any(compared.gain_low.notna()):
+    if not lines and all(rows.status == OK) and any(compared.gain_low.notna()):
         lines = ["None is counted: each comparison is a variant, or is on pictures. See Cells."]
+    if lost := sum((rows.status != OK) & (rows.strategy != SCRATCH)):
+        lines.append(
+            f"{counted(lost, 'comparison')} could not be made, because a seed of the strategy or "
+            "of its control diverged."
+        )
     cautions = [
         "Each comparison has its own paired 95% interval, listed under Cells. Among many, up to "
         "one in twenty may show a difference by chance.",

@@ -10,13 +10,16 @@ from pointtransfer.cells.training import Transfer
 from pointtransfer.config.schema import Schedule
 from pointtransfer.core.cell import Cell
 from pointtransfer.core.records import read_brief
+from pointtransfer.exhibits.divergence import (
+    finished,
+)
 from pointtransfer.registry.catalogue import CATALOGUE
 
 
 def datasets(cells: Sequence[Transfer | Analysis]) -> list[tuple[object, ...]]:
     """What each dataset was used for, with the counts that the jobs saw."""
     uses = []
-    for cell in cells:
+    for cell in finished(cells):
         record = read_brief(cell)
         if isinstance(cell, Analysis):
             uses.append((cell.shapes, "analysis", record["shapes"], record["points"]))

@@ -13,7 +13,7 @@ from pointtransfer import __version__
 from pointtransfer.cells.exhibits import Exhibit, Overview, Report
 from pointtransfer.core.cell import with_needs
 from pointtransfer.core.files import write_text
-from pointtransfer.core.records import read_brief, read_record, write_record
+from pointtransfer.core.records import divergence_of, read_brief, read_record, write_record
 from pointtransfer.core.resources import Resources
 from pointtransfer.exhibits import published, style
 from pointtransfer.exhibits.by_backbone import listed, seeds_of
@@ -21,7 +21,7 @@ from pointtransfer.exhibits.collapse import collapses
 from pointtransfer.exhibits.comparisons import COLUMNS
 from pointtransfer.exhibits.figures.canvas import PAGE_INCHES
 from pointtransfer.exhibits.notes import weak_controls
-from pointtransfer.exhibits.report import curves, origins
+from pointtransfer.exhibits.report import curves, notices, origins
 from pointtransfer.exhibits.report.gains import against_controls
 from pointtransfer.exhibits.rows import frame_of
 
@@ -31,7 +31,9 @@ def run(cell: Report, resources: Resources) -> None:
     template = jinja2.Template(
         source, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True
     )
-    shown = list({one.target: one for exhibit in cell.exhibits for one in exhibit.shows}.values())
+    # In an incomplete run, a score may be in no exhibit.
+    every = [*(one for exhibit in cell.exhibits for one in exhibit.shows), *cell.metrics.shows]
+    shown = list({one.target: one for one in every}.values())
     encoders = list({one.encoder.target: one.encoder for one in shown}.values())
     results = [one for one in with_needs(shown) if not one.shared]
     exhibits = {
@@ -53,6 +55,9 @@ def run(cell: Report, resources: Resources) -> None:
         or any(isinstance(one, Overview) and one.generated for one in cell.exhibits),
         seeds=sorted({encoder.seed for encoder in encoders}),
         unequal_seeds=listed(seeds_of(shown)),
+        kept=notices.kept(results),
+        diverged=sum(bool(divergence_of(one)) for one in results),
+        causes=notices.first_to_diverge(results),
         collapses=collapses(encoders),
         findings=findings or against_controls(cell.plain, comparisons),
         has_answer=bool(findings),
@@ -61,7 +66,7 @@ def run(cell: Report, resources: Resources) -> None:
         credit=published.credit(printed.values()),
         departures=published.departures(printed.values()),
         exhibits=exhibits,
-        curves=curves.panels(encoders, cell.metrics.shows),
+        curves=curves.stages(encoders, cell.metrics.shows),
         plot=(curves.WIDTH, curves.HEIGHT),
         comparisons=list(comparisons.itertuples(index=False)),
         weak_controls=weak_controls(cell.metrics.shows),
@@ -80,7 +85,7 @@ def _section(exhibit: Exhibit) -> dict[str, Any]:
     """Any exhibit's record may hold `findings`, `tables` and a `listing` of names with remarks."""
     record = read_record(exhibit)  # refuses a stale one
     section = {key: record.get(key, []) for key in ("findings", "tables", "listing")}
-    section |= {"caption": exhibit.caption, "png": None}
+    section |= {"caption": exhibit.caption, "png": None, "stand_ins": record.get("stand_ins", {})}
     if "png" in exhibit.suffixes:
         with Image.open(exhibit.file("png")) as picture:
             pages = picture.width / picture.info["dpi"][0] / PAGE_INCHES

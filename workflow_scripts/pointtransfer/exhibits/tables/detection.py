@@ -5,6 +5,9 @@ from itertools import product
 from pointtransfer.cells.exhibits import Table
 from pointtransfer.core.records import read_brief
 from pointtransfer.core.resources import Resources
+from pointtransfer.exhibits.divergence import (
+    OK,
+)
 from pointtransfer.exhibits.seed_groups import SeedGroup, seed_groups_of
 from pointtransfer.exhibits.style import class_title, title
 from pointtransfer.exhibits.summary import Summary, as_entry, as_numbers
@@ -32,10 +35,11 @@ def run(cell: Table, resources: Resources) -> None:
         entries = {name: _by_seed(group, metric) for name, metric in metrics.items()}
         (means, spreads), encoder = as_numbers(entries), group.first.encoder
         names = {"backbone": encoder.family, "strategy": encoder.strategy, "criterion": criterion}
-        numbers.append(names | means | summary.about(encoder.family) | spreads)
-        body.append(
-            [CRITERIA[criterion], title(encoder.strategy), *map(as_entry, entries.values())]
-        )
+        status = {"status": group.divergence or OK}
+        numbers.append(names | means | summary.about(encoder.family) | spreads | status)
+        mean, *by_class = map(as_entry, entries.values())
+        labels = CRITERIA[criterion], title(encoder.strategy)
+        body.append([*labels, group.divergence or mean, *by_class])
     caption = " ".join([cell.caption, *summary.notes])
     if has_levels and summary.split == "validation":
         caption += " Validation frames share drives with training, and with pre-training."
@@ -43,6 +47,6 @@ def run(cell: Table, resources: Resources) -> None:
 
 
 def _by_seed(group: SeedGroup, metric: str) -> list[float]:
-    """A class with no true box has no value."""
-    measured = [read_brief(cell)["metrics"] for cell in group.cells]
+    """A class with no true box has no value, and nor has a group with a diverged seed."""
+    measured = [read_brief(cell)["metrics"] for cell in group.cells if not group.diverged]
     return [metrics[metric] for metrics in measured if metric in metrics]

@@ -8,10 +8,14 @@ from pointtransfer.cells.exhibits import Table
 from pointtransfer.core.files import write_text
 from pointtransfer.core.records import write_record
 from pointtransfer.core.resources import Resources
+from pointtransfer.exhibits.divergence import (
+    OK,
+    status_if_needed,
+)
 from pointtransfer.exhibits.findings import Finding
 from pointtransfer.exhibits.published import DIFFERS, Printed, credit, departures, printed_for
 from pointtransfer.exhibits.rows import frame_of, write_frame
-from pointtransfer.exhibits.summary import Column, Row, Summary, as_entry, as_numbers
+from pointtransfer.exhibits.summary import Column, Row, Summary, as_entry, as_numbers, divergence_in
 from pointtransfer.exhibits.tables.latex import as_latex
 from pointtransfer.exhibits.tables.markup import Layout, as_markdown, finding_as_markdown
 
@@ -28,7 +32,7 @@ def write_table(
     findings: Sequence[Finding] = (),
 ) -> None:
     """Its three files, and the record from which the report shows it."""
-    write_frame(cell.file("csv"), frame_of(numbers))
+    write_frame(cell.file("csv"), status_if_needed(frame_of(numbers)))
     markdown = [*map(finding_as_markdown, findings), *map(as_markdown, layouts)]
     write_text(cell.file("md"), "\n".join(markdown))
     write_text(cell.file("tex"), "\n".join(map(as_latex, layouts)))
@@ -74,11 +78,13 @@ def _numbers(summary: Summary) -> Iterator[dict[str, object]]:
     names = {column: "/".join(filter(None, column)) for column in summary.columns}
     printed = _printed(summary)
     for row, own in printed.items():
-        means, spreads = as_numbers(dict(zip(names.values(), summary.across(row), strict=True)))
+        entries = dict(zip(names.values(), summary.across(row), strict=True))
+        means, spreads = as_numbers(entries)
         line = row._asdict() | means | summary.about(row.backbone)
         if any(printed.values()):
             # No prefix or suffix that picks our columns also picks these.
             line |= {f"published({names[c]})": own[c].value if c in own else None for c in names}
             line["published_by"] = _authors(own)
             line["setting_differs"] = " ".join(departures(own.values()))
-        yield line | spreads
+        lost = (f"{name} {said}" for name in entries if (said := divergence_in(entries[name])))
+        yield line | spreads | {"status": "; ".join(lost) or OK}
