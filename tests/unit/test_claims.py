@@ -209,7 +209,7 @@ def test_one_room_gives_no_interval_and_no_verdict_on_new_data(in_tmp):
     third = judged(claims, outcome)[3]
     assert (third.verdict(BENCHMARK), third.verdict(NEW_DATA)) == ("contradicted", "inconclusive")
     markdown = make(claims).file("md").read_text()
-    assert "| one room gives no interval |  | inconclusive |" in markdown
+    assert "| one room gives no interval | inconclusive |" in markdown
     assert "100.0" not in markdown
     (row,) = (row for row in rows(claims.file("csv")) if row["decides"] == "claim")
     ends = ("low", "high", "new_data_corrected_low", "new_data_corrected_high")

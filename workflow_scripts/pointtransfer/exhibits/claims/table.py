@@ -114,10 +114,12 @@ def _part_table(claim: Claim, found: PartOutcome) -> Layout:
         seeds = str(one.measured.seeds) + f" of {one.pairing.seeds}" * bool(one.measured.diverged)
         row = [name_of(part, one.pairing), seeds, *_means(one), _effect(one)]
         for question in QUESTIONS:
-            row += [*_intervals(one, question), one.obstacle or one.verdict(question)]
+            plain, corrected = _intervals(one, question)
+            plain += " (95%)" * bool(one.ends(question))
+            row += [corrected or plain, one.obstacle or one.verdict(question)]
         body.append([*row, _published(one)])
     spans = {"This run": ["Seeds", "A", "B", "No pre-training", "Effect"]}
-    spans |= {question.capitalize(): ["95%", "Corrected", "Verdict"] for question in QUESTIONS}
+    spans |= {question.capitalize(): ["Interval", "Verdict"] for question in QUESTIONS}
     spans["Published"] = ["Effect"]
     caption = f"{part.statement}{_ACROSS[part.across] * (len(part.backbones) > 1)}."
     if body:
@@ -168,7 +170,7 @@ def _notes(outcomes: Sequence[Outcome]) -> list[str]:
     notes = [
         "An effect is A minus B in points, or A over B (×) for gradient norms. The verdict on this "
         "benchmark holds the test set fixed. The one on new data also allows for the choice of "
-        "test shapes or rooms, except for gradient norms. Each rests on corrected intervals, "
+        "test shapes or rooms, except for gradient norms. Verdicts rest on corrected intervals, "
         f"which are set to keep the chance of any wrong verdict among all {len(CLAIMS)} under "
         f"{ERROR:.0%}. Inconclusive does not mean that there is no effect.",
         *(meaning for remark, meaning in _MEANINGS.items() if remark in remarks),
