@@ -134,6 +134,18 @@ def test_a_run_with_failed_cells_says_first_that_it_is_incomplete(finished, in_t
         assert heading.endswith(last) and len(lines) == finished
 
 
+def test_a_gain_needs_the_same_seeds_on_both_sides(in_tmp):
+    metrics = scored(outcome, grid=GRID, seeds=[0, 1, 2]).report.metrics
+    failed = {("scratch", 0), ("supervised", 1), ("dae", 0)}
+    left = [one for one in metrics.shows if (one.encoder.strategy, one.encoder.seed) not in failed]
+    compared = rows(make(replace(metrics, shows=tuple(left))).comparisons_file)
+    assert {row["strategy"]: (row["seeds"], row["gain"]) for row in compared} == {
+        "scratch": ("2", ""),
+        "supervised": ("2", ""),
+        "dae": ("2", "-41.0"),
+    }
+
+
 @pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not installed")
 def test_in_a_browser_wide_and_narrow(page, tmp_path):
     driver = tmp_path / "driver.html"

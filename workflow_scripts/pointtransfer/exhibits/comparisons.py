@@ -29,9 +29,11 @@ def compare(cells: Iterable[Transfer]) -> pd.DataFrame:
     for group in groups:
         about = [len(group.cells), group.seconds, data_kind(group.first.generated)]
         about.append(status_beside(group, controls.get(group)))
+        # In an incomplete run, either side may lack a seed that the other has.
+        is_paired = group in controls and controls[group].seeds == group.seeds
         for metric in group.first.metrics:
             sample, control = sample_of(group, metric), sample_of(controls.get(group), metric)
-            gain, _, *gain_ends = statistics(difference(sample, control))
+            gain, _, *gain_ends = statistics(difference(sample, control) if is_paired else None)
             row = [*names_of(group.first).values(), metric, *statistics(sample)]
             rows.append([*row, control.mean if control else None, gain, *gain_ends, *about])
     return frame_of(rows, COLUMNS)

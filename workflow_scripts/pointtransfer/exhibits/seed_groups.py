@@ -32,6 +32,10 @@ class SeedGroup:
         return self.first.encoder.strategy == SCRATCH
 
     @property
+    def seeds(self) -> list[int]:
+        return [cell.encoder.seed for cell in self.cells]
+
+    @property
     def diverged(self) -> list[int]:
         """The seeds that have no measurements. If there are any, the group has no sample."""
         return [cell.encoder.seed for cell in self.cells if divergence_of(cell)]
