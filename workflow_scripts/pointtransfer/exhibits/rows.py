@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
@@ -44,11 +43,6 @@ def write_frame(path: Path, frame: pd.DataFrame) -> None:
     """As CSV, in which no name can run as a spreadsheet's formula."""
     fields = frame.map(_as_field, na_action="ignore").rename(columns=_as_field)
     write_text(path, fields.to_csv(index=False, lineterminator="\n"))
-
-
-def write_csv(path: Path, rows: Sequence[Sequence[Any]]) -> None:
-    """The first row names the columns."""
-    write_frame(path, frame_of(rows[1:], list(rows[0])))
 
 
 def _as_field(entry: object) -> str:
