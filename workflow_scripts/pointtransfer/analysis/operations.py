@@ -14,7 +14,6 @@ from pointtransfer.cells.training import Pretraining
 from pointtransfer.core.records import read_brief, write_record
 from pointtransfer.core.resources import Resources
 from pointtransfer.data.batches import load_batch
-from pointtransfer.data.scans.pairs import load_pairs
 from pointtransfer.data.scans.prepared import Scans
 from pointtransfer.data.shapes import open_shapes
 from pointtransfer.data.sources import with_normals
@@ -22,11 +21,11 @@ from pointtransfer.models.backbone import Backbone
 from pointtransfer.ops import kernels
 from pointtransfer.pretraining.pretrain import PretrainingTask
 from pointtransfer.pretraining.strategy import Source
+from pointtransfer.pretraining.temporal import load_views
 from pointtransfer.tasks.classification.network import Classification
 from pointtransfer.tasks.encoders import weights_of
 from pointtransfer.training.seeds import seed_for
 from pointtransfer.transforms.batch import Batch
-from pointtransfer.transforms.strl_views import frame_view
 
 SHAPES = 8  # for fine-tuning, where a batch costs the sum of its shapes
 _CPU = torch.device("cpu")
@@ -80,8 +79,8 @@ def _of_pretraining(encoder: Backbone, plan: Pretraining, examples: int) -> floa
 
     if plan.is_temporal:
         scans, task = Scans.open(plan.source.prepared.folder), task_for(0, plan.schedule.points)
-        pairs = load_pairs(scans, torch.arange(count), _CPU)
-        return operations_in(task, frame_view(pairs, plan.magnitudes)) / count
+        views = load_views(plan.magnitudes, scans, torch.arange(count), _CPU)
+        return operations_in(task, views) / count
     shapes = spaced(open_shapes(plan.source), count)
     shapes = with_normals(shapes, plan.normals) if plan.normals else shapes
     task = task_for(len(shapes.classes), shapes.points_each)

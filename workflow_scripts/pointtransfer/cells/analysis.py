@@ -80,10 +80,7 @@ class Operations(Analysis):
 
     job = "pointtransfer.analysis.operations:run"
     name = "operations"
-
-    @property
-    def uses_engines(self) -> tuple[tuple[str, str], ...]:
-        return ()  # PyTorch cannot count inside them
+    uses_engines = ()  # PyTorch cannot count inside them
 
     @property
     def code(self) -> tuple[str, ...]:

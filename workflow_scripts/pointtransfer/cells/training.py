@@ -336,14 +336,8 @@ class InnerSvms(Transfer):
     """One for each layer between the first and the last: only a job knows a plugin's depth."""
 
     job = "pointtransfer.analysis.inner_svms:run"
-
-    @property
-    def metrics(self) -> tuple[str, ...]:
-        return ()  # its record has an accuracy for each layer instead
-
-    @property
-    def extras(self) -> tuple[Path, ...]:
-        return ()
+    metrics = ()  # its record has an accuracy for each layer instead
+    extras = ()
 
 
 @dataclass(frozen=True)
@@ -351,6 +345,7 @@ class Thinned(Transfer):
     """Another cell's model, scored on a share of each shape's points."""
 
     job = "pointtransfer.analysis.density:run"
+    extras = ()
 
     fitted: Transfer
     point_share: float
@@ -358,10 +353,6 @@ class Thinned(Transfer):
     @property
     def needs(self) -> tuple[Cell, ...]:
         return self.fitted, self.scored_on.prepared
-
-    @property
-    def extras(self) -> tuple[Path, ...]:
-        return ()
 
 
 @dataclass(frozen=True)

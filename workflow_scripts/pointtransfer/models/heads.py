@@ -11,6 +11,7 @@ from pointtransfer.ops.sampling import interpolate
 
 
 def classifier(hidden: Sequence[Unit], classes: int) -> nn.Sequential:
+    """From (batch, features) to (batch, classes), with dropout after each hidden unit."""
     layers = [layer for unit in hidden for layer in (unit, nn.Dropout(0.5))]
     return nn.Sequential(*layers, Linear(hidden[-1].linear.out_features, classes))
 

@@ -137,6 +137,7 @@ class Chain(nn.Sequential):
 
 
 def sparse_weight(offsets: int, inputs: int, outputs: int) -> nn.Parameter:
+    """A sparse convolution's (offsets, inputs, outputs) weight."""
     bound = (offsets * inputs) ** -0.5  # as torch.nn's convolutions start
     return nn.Parameter(torch.empty(offsets, inputs, outputs).uniform_(-bound, bound))
 

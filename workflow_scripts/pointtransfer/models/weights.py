@@ -28,6 +28,7 @@ def save_encoder(
     own: PluginModel | None = None,
     **notes: str,
 ) -> None:
+    """With `decoder`, its weights too. `notes` become the file's metadata."""
     notes |= {"voxel": str(encoder.voxel)} if encoder.voxel and not own else {}
     if own:  # and never its path: only the user says which code may run
         notes |= {"plugin": own.plugin.own_digest, "settings": json.dumps(dict(own.settings))}

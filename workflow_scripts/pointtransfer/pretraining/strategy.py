@@ -71,4 +71,5 @@ def two_views(batch: Batch, by: Magnitudes) -> Batch:
 
 
 def doubled(batch: Batch) -> Batch:
+    """The whole batch, then the whole batch again."""
     return Batch(**{name: torch.cat([v, v]) for name, v in vars(batch).items() if v is not None})

@@ -1,9 +1,12 @@
 """The job that pre-trains an encoder on pairs of depth frames."""
 
+from functools import partial
+
 import torch
 from torch import Tensor
 
 from pointtransfer.cells.training import Encoder
+from pointtransfer.config.schema import Magnitudes
 from pointtransfer.core.resources import Resources
 from pointtransfer.data.scans.pairs import load_pairs
 from pointtransfer.data.scans.prepared import Scans
@@ -17,9 +20,10 @@ def run(cell: Encoder, resources: Resources) -> None:
     assert cell.pretraining
     scans = Scans.open(cell.pretraining.source.prepared.folder)
     source = Source(0, cell.pretraining.schedule.points, is_temporal=True)
-    magnitudes = cell.pretraining.magnitudes
+    load = partial(load_views, cell.pretraining.magnitudes)
+    fit(cell, resources, scans, source, load, dropped_frames=scans.dropped_frames)
 
-    def load_views(scans: Scans, positions: Tensor, device: torch.device) -> Batch:
-        return frame_view(load_pairs(scans, positions, device), magnitudes)
 
-    fit(cell, resources, scans, source, load_views, dropped_frames=scans.dropped_frames)
+def load_views(by: Magnitudes, scans: Scans, positions: Tensor, device: torch.device) -> Batch:
+    """A view of each frame at `positions`, then one of a partner."""
+    return frame_view(load_pairs(scans, positions, device), by)

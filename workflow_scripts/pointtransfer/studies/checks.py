@@ -8,7 +8,7 @@ from pointtransfer.cells.training import Encoder, Transfer
 from pointtransfer.config.loading import bad_setting
 from pointtransfer.core.cell import Cell
 from pointtransfer.core.errors import unknown
-from pointtransfer.registry.components import SCRATCH, STRATEGIES
+from pointtransfer.registry.components import SCRATCH, STRATEGIES, WITH_NORMALS
 from pointtransfer.registry.tasks import task_for
 from pointtransfer.studies.study import Study
 
@@ -24,16 +24,13 @@ def check_grid(study: Study) -> None:
             raise bad_setting(f"grid.{key}", unknown("dataset", name, study.datasets))
         dataset = study.datasets[name]
         task = task_for(dataset.holds)
-        if key == "source" and dataset.holds == "depth videos":
-            able = [one for one, spec in STRATEGIES.items() if dataset.holds in spec.learns_from]
-            if not set(grid.strategies) <= {SCRATCH, *able}:
-                cause = f"only {' and '.join(map(repr, able))} learn from '{name}'."
-                raise bad_setting("grid.strategies", cause)
-        elif not (task and task.in_grid) or (key == "source" and dataset.holds != "shapes"):
+        if key == "source" and dataset.holds in ("shapes", "depth videos"):
+            _require_learners(study, name, dataset.holds)
+        elif key == "source" or not (task and task.in_grid):
             is_own = dataset.origin.layout == SCENES
             hint = " If its files are shapes, set its 'labels' to none." * is_own
             raise bad_setting(f"grid.{key}", f"'{name}' does not hold shapes.{hint}")
-        elif key == "targets" and not set(grid.protocols) & set(task.protocol_names):
+        elif not set(grid.protocols) & set(task.protocol_names):
             needed = " or ".join(map(repr, task.protocol_names))
             raise bad_setting("grid.protocols", f"'{name}' needs {needed}.")
 
@@ -50,6 +47,16 @@ def check_cells(cells: Iterable[Cell]) -> None:
             depth = cell.spec.depth  # a plugin's job checks its own
             if depth and (cell.pretraining.regularised_layer or 0) > depth:
                 raise bad_setting("regularised_layer", f"{cell.backbone} has {depth} layers.")
+
+
+def _require_learners(study: Study, source: str, holds: str) -> None:
+    for name in set(study.config.grid.strategies) - {SCRATCH}:
+        lacks_normals = name.endswith(WITH_NORMALS) and holds != "shapes"
+        if lacks_normals or holds not in study.strategy(name).learns_from:
+            able = (repr(one) for one, spec in STRATEGIES.items() if holds in spec.learns_from)
+            raise bad_setting(
+                "grid.strategies", f"only {' and '.join(able)} learn from '{source}'."
+            )
 
 
 def _require_two_classes(shapes: Selection) -> None:

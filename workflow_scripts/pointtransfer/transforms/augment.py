@@ -12,6 +12,7 @@ from pointtransfer.transforms.batch import Batch
 
 
 def for_transfer(batch: Batch) -> Batch:
+    """What probes and fine-tuning train on: stretched along each axis, then moved."""
     return translate(scale(batch, 2 / 3, 3 / 2, per_axis=True), 0.2)
 
 
@@ -23,6 +24,7 @@ def crop(batch: Batch, share: float) -> Batch:
 
 
 def keep(batch: Batch, kept: Tensor) -> Batch:
+    """The points at the (batch, count) indices `kept`, with their normals."""
     normals = None if batch.normals is None else take(batch.normals, kept)
     return Batch(take(batch.points, kept), batch.labels, normals, kept)
 
@@ -43,6 +45,7 @@ def scale(batch: Batch, low: float, high: float, per_axis: bool = False) -> Batc
 
 
 def translate(batch: Batch, limit: float) -> Batch:
+    """By up to `limit` either way along each axis, in the cloud's units."""
     return replace(batch, points=batch.points + _uniform(batch, -limit, limit, 3))
 
 
@@ -67,6 +70,7 @@ def _uniform(batch: Batch, low: float, high: float, count: int) -> Tensor:
 
 
 def axis_rotation(axis: int, angles: Tensor) -> Tensor:
+    """(batch, 3, 3) matrices for (batch,) angles in radians."""
     first, second = (axis + 1) % 3, (axis + 2) % 3
     matrices = angles.new_zeros(len(angles), 3, 3)
     matrices[:, axis, axis] = 1

@@ -106,6 +106,7 @@ def small_rotations(like: Tensor) -> Tensor:
 
 
 def translate(xyz: Tensor, present: Tensor) -> Tensor:
+    """Moves (batch, 3, points) by up to a share of the extent of its `present` points."""
     _, extents = boxes.bounds(xyz, present)
     return xyz + (extents * torch.empty_like(extents).uniform_(-SHIFT, SHIFT))[..., None]
 

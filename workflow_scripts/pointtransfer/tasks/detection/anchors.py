@@ -105,6 +105,7 @@ class AnchorHead(nn.Module):
 
 
 def lay_anchors(area: Area) -> Tensor:
+    """(x, y, classes, yaws, 7) boxes, in metres and radians."""
     cell, shape = VOXELS_A_CELL * area.voxel, map_shape(area)
     of_cell = [
         [[0, 0, kind.bottom + kind.size[2] / 2, *kind.size, yaw] for yaw in YAWS]
@@ -117,6 +118,7 @@ def lay_anchors(area: Area) -> Tensor:
 
 
 def direction_of(yaws: Tensor) -> Tensor:
+    """0 or 1: the half-turn in which each angle, in radians, lies."""
     return ((yaws - DIRECTION_START) % (2 * math.pi) >= math.pi).long()
 
 

@@ -24,7 +24,7 @@ class MapUnit(nn.Module):
         return self.norm.activate(mapped.permute(0, 2, 3, 1).to(cells.dtype))
 
 
-class BirdEye(nn.Module):
+class BevNetwork(nn.Module):
     def __init__(self, encoder: LidarBackbone) -> None:
         super().__init__()
         narrow, wide = encoder.scaled(128), encoder.scaled(256)
@@ -43,6 +43,7 @@ def map_shape(area: Area) -> tuple[int, int]:
 
 
 def stack_slices(last: Volume, clouds: int, area: Area) -> Tensor:
+    """The sparse volume as a (batch, x, y, slices * channels) map."""
     dense = last.rows.new_zeros(clouds, *map_shape(area), LAST_SLICES, last.rows.shape[1])
     return dense.index_put_(last.level.voxels.unbind(1), last.rows).flatten(3)
 

@@ -13,7 +13,7 @@ from pointtransfer.models.lidar_backbone import LidarBackbone
 from pointtransfer.models.lidar_voxels import Area
 from pointtransfer.ops.boxes import suppress
 from pointtransfer.tasks.detection.anchors import KINDS, AnchorHead, Guesses
-from pointtransfer.tasks.detection.bev import BirdEye, stack_slices
+from pointtransfer.tasks.detection.bev import BevNetwork, stack_slices
 from pointtransfer.tasks.detection.detector import Augmentation, Detector, Term
 from pointtransfer.tasks.detection.found import Found
 from pointtransfer.tasks.detection.keypoints import Keypoints, foreground_loss
@@ -43,7 +43,7 @@ class PvRcnn(Detector):
         self.encoder: LidarBackbone = encoder
         self.area = Area(encoder.voxel, schedule.ahead, schedule.aside)
         self.sampled = schedule.proposals
-        self.bird_eye = BirdEye(encoder)
+        self.bird_eye = BevNetwork(encoder)
         self.anchors = AnchorHead(self.bird_eye.width, self.area)
         self.keypoints = Keypoints(encoder, self.bird_eye.inputs, self.area, schedule.points)
         self.refinement = Refinement(encoder, self.keypoints.width)

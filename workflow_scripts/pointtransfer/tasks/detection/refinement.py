@@ -67,6 +67,7 @@ def balanced(ious: np.ndarray, count: int, random: np.random.Generator) -> np.nd
 
 
 def refined(offsets: Tensor, proposals: Tensor) -> Tensor:
+    """(..., 7) boxes, from offsets in each proposal's own frame."""
     own = residuals.decode(offsets, _at_origin(proposals))
     centres = proposals[..., :3] + residuals.turned(own[..., :3], proposals[..., 6])
     return torch.cat([centres, own[..., 3:6], own[..., 6:] + proposals[..., 6:]], -1)

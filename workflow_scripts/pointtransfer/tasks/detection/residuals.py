@@ -12,6 +12,7 @@ _MOST_LOG_RATIO = 5  # so that a wild output still gives a finite box
 
 
 def encode(boxes: Tensor, bases: Tensor) -> Tensor:
+    """(..., 7) residuals of boxes against bases. `decode` is the inverse."""
     offsets = (boxes[..., :3] - bases[..., :3]) / _units(bases)
     ratios = boxes[..., 3:6].clamp(min=1e-5) / bases[..., 3:6]
     return torch.cat([offsets, ratios.log(), boxes[..., 6:] - bases[..., 6:]], -1)
@@ -24,6 +25,7 @@ def decode(residuals: Tensor, bases: Tensor) -> Tensor:
 
 
 def turned(xyz: Tensor, yaws: Tensor) -> Tensor:
+    """(..., 3) points, rotated about z by angles in radians."""
     (x, y, z), cos, sin = xyz.unbind(-1), yaws.cos(), yaws.sin()
     return torch.stack([cos * x - sin * y, sin * x + cos * y, z], -1)
 

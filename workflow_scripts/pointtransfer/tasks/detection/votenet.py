@@ -153,6 +153,7 @@ def losses(made: Proposals, scenes: Scenes, templates: Tensor) -> dict[str, Term
 
 
 def decode(made: Proposals, templates: Tensor) -> Tensor:
+    """(batch, proposals, 7) boxes, in metres and radians."""
     bins, kinds = made.heading_logits.argmax(2), made.size_logits.argmax(2)
     yaws = (bins + _pick(made.heading_residuals, bins) / 2) * BIN
     sizes = templates[kinds] * (1 + _pick(made.size_residuals, kinds)).clamp(min=0)
