@@ -1,6 +1,6 @@
 from snakemake.utils import min_version
 
-min_version("9.0")
+min_version("9.27")
 
 
 # common.smk reads config.yaml. `configfile:` would not say where a mistake in it is.
@@ -15,7 +15,7 @@ include: "rules/report.smk"
 rule all:
     default_target: True
     input:
-        jobs.plan.outputs,
-        WITHHELD if jobs.plan.withheld else [],
+        driver.everything,
+        WITHHELD if driver.plan.withheld else [],
     message:
         "everything is made"

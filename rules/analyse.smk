@@ -1,23 +1,22 @@
-FEATURES = RESULTS / "cells/{cell}/{transfer}/features.json"
-ANALYSIS = RESULTS / "cells/{cell}/{transfer}/analysis.json"
-SAMPLES = RESULTS / "records/samples.json"
-
-
 rule analyse:
-    """Measure a frozen encoder on one dataset."""
+    """Measure an encoder on one dataset: its gradient norms, t-SNE, drift or arithmetic."""
     input:
-        jobs.inputs(ANALYSIS),
+        encoder=ANALYSIS.read(ENCODER),
+        datasets=ANALYSIS.read(PREPARED, NORMALS),
+        features=ANALYSIS.read(FEATURES),
+        fitted_model=ANALYSIS.read(SCORE),
+        checks=ANALYSIS.wait_for,
     output:
-        ANALYSIS,
+        record=ANALYSIS.target,
     log:
-        ANALYSIS.with_name("analysis.log"),
+        ANALYSIS.target.with_suffix(".log"),
     conda:
         ENVIRONMENT
-    threads: jobs.threads(ANALYSIS)
+    threads: ANALYSIS.threads
     resources:
-        **jobs.resources(ANALYSIS),
+        **ANALYSIS.resources,
     params:
-        job=jobs.command(ANALYSIS),
+        job=ANALYSIS.command,
     message:
         WHAT_IT_MAKES
     shell:
@@ -27,40 +26,19 @@ rule analyse:
 rule samples:
     """Picture some clouds, their normals and their views, for the report."""
     input:
-        jobs.inputs(SAMPLES),
+        datasets=SAMPLES.read(PREPARED),
+        checks=SAMPLES.wait_for,
     output:
-        SAMPLES,
+        record=SAMPLES.target,
     log:
-        SAMPLES.with_suffix(".log"),
+        SAMPLES.target.with_suffix(".log"),
     conda:
         ENVIRONMENT
-    threads: jobs.threads(SAMPLES)
+    threads: SAMPLES.threads
     resources:
-        **jobs.resources(SAMPLES),
+        **SAMPLES.resources,
     params:
-        job=jobs.command(SAMPLES),
-    message:
-        WHAT_IT_MAKES
-    shell:
-        RUN_JOB
-
-
-rule extract:
-    """Pool the first and last layers, for the SVM and t-SNE."""
-    input:
-        jobs.inputs(FEATURES),
-    output:
-        FEATURES,
-        FEATURES.with_suffix(".safetensors"),
-    log:
-        FEATURES.with_name("features.log"),
-    conda:
-        ENVIRONMENT
-    threads: jobs.threads(FEATURES)
-    resources:
-        **jobs.resources(FEATURES),
-    params:
-        job=jobs.command(FEATURES),
+        job=SAMPLES.command,
     message:
         WHAT_IT_MAKES
     shell:

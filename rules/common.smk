@@ -1,14 +1,30 @@
+from pointtransfer.runner.driver import Driver
 from pointtransfer.runner.jobs import Jobs
 
-jobs = Jobs(workflow)
+driver = Driver(workflow)
 
-DATA = jobs.plan.config.data_dir
-RESULTS = jobs.plan.results
+DATA = driver.plan.config.data_dir
+RESULTS = driver.plan.results
 ENVIRONMENT = "../envs/pointtransfer.yaml"
 WHAT_IT_MAKES = "{rule}: {output[0]}"
 # A shell in between would die of SIGTERM at once, and the job would be killed before it had saved.
 RUN_JOB = "exec {params.job:q} --threads {threads} --log {log:q}"
-PREFLIGHT = jobs.plan.preflight.target
+
+# Each rule's jobs, by the file that they write last. The config says which of them a job reads.
+PREFLIGHT = Jobs(driver, RESULTS / "records/preflight.json")
+UNPACKED = Jobs(driver, DATA / "unpacked/{name}")
+GENERATED = Jobs(driver, DATA / "generated/{name}")
+PREPARED = Jobs(driver, DATA / "prepared/{name}/manifest.json")
+NORMALS = Jobs(driver, DATA / "normals/{name}.npy")
+ENCODER = Jobs(driver, RESULTS / "cells/{cell}/encoder.json")
+FEATURES = Jobs(driver, RESULTS / "cells/{cell}/{transfer}/features.json")
+SCORE = Jobs(driver, RESULTS / "cells/{cell}/{transfer}/metrics.json")
+ANALYSIS = Jobs(driver, RESULTS / "cells/{cell}/{transfer}/analysis.json")
+SAMPLES = Jobs(driver, RESULTS / "records/samples.json")
+FIGURE = Jobs(driver, RESULTS / "records/figures/{name}.json")
+TABLE = Jobs(driver, RESULTS / "records/tables/{name}.json")
+METRICS = Jobs(driver, RESULTS / "records/metrics.json")
+REPORT = Jobs(driver, RESULTS / "records/report.json")
 
 
 # These need a network, or are no work at all, so they stay on the login node.
@@ -25,25 +41,29 @@ wildcard_constraints:
 
 
 onstart:
-    jobs.start()
+    driver.start()
+
+
+onerror:
+    driver.report_the_rest()
 
 
 rule preflight:
     """On a cluster, check a node's GPU, environment and disks before all else is submitted."""
     input:
-        jobs.inputs(PREFLIGHT),
+        checks=PREFLIGHT.wait_for,
     output:
-        PREFLIGHT,
+        PREFLIGHT.target,
     log:
-        PREFLIGHT.with_suffix(".log"),
+        PREFLIGHT.target.with_suffix(".log"),
     retries: 0
     conda:
         ENVIRONMENT
-    threads: jobs.threads(PREFLIGHT)
+    threads: PREFLIGHT.threads
     resources:
-        **jobs.resources(PREFLIGHT),
+        **PREFLIGHT.resources,
     params:
-        job=jobs.command(PREFLIGHT),
+        job=PREFLIGHT.command,
     message:
         WHAT_IT_MAKES
     shell:

@@ -1,24 +1,18 @@
-UNPACKED = DATA / "unpacked/{name}"
-GENERATED = DATA / "generated/{name}"
-PREPARED = DATA / "prepared/{name}/manifest.json"
-NORMALS = DATA / "normals/{name}.npy"
-
-
 rule download:
     """The archive is no output: Snakemake would delete it, even one placed by hand."""
     input:
-        jobs.inputs(UNPACKED),
+        checks=UNPACKED.wait_for,
     output:
-        directory(UNPACKED),
+        directory(UNPACKED.target),
     log:
         DATA / "logs/download/{name}.log",
     conda:
         ENVIRONMENT
-    threads: jobs.threads(UNPACKED)
+    threads: UNPACKED.threads
     resources:
-        **jobs.resources(UNPACKED),
+        **UNPACKED.resources,
     params:
-        job=jobs.command(UNPACKED),
+        job=UNPACKED.command,
     message:
         WHAT_IT_MAKES
     shell:
@@ -28,18 +22,18 @@ rule download:
 rule generate:
     """Write a stand-in in the real dataset's native format."""
     input:
-        jobs.inputs(GENERATED),
+        checks=GENERATED.wait_for,
     output:
-        directory(GENERATED),
+        directory(GENERATED.target),
     log:
         DATA / "logs/generate/{name}.log",
     conda:
         ENVIRONMENT
-    threads: jobs.threads(GENERATED)
+    threads: GENERATED.threads
     resources:
-        **jobs.resources(GENERATED),
+        **GENERATED.resources,
     params:
-        job=jobs.command(GENERATED),
+        job=GENERATED.command,
     message:
         WHAT_IT_MAKES
     shell:
@@ -47,20 +41,21 @@ rule generate:
 
 
 rule prepare:
-    """Sample, normalise and split a dataset."""
+    """Sample, normalise and split a dataset. A folder of the user's is read where it lies."""
     input:
-        jobs.inputs(PREPARED),
+        dataset=PREPARED.read(UNPACKED, GENERATED),
+        checks=PREPARED.wait_for,
     output:
-        PREPARED,
+        manifest=PREPARED.target,
     log:
         DATA / "logs/prepare/{name}.log",
     conda:
         ENVIRONMENT
-    threads: jobs.threads(PREPARED)
+    threads: PREPARED.threads
     resources:
-        **jobs.resources(PREPARED),
+        **PREPARED.resources,
     params:
-        job=jobs.command(PREPARED),
+        job=PREPARED.command,
     message:
         WHAT_IT_MAKES
     shell:
@@ -70,18 +65,19 @@ rule prepare:
 rule normals:
     """Estimate PCA normals for the regulariser."""
     input:
-        jobs.inputs(NORMALS),
+        shapes=NORMALS.read(PREPARED),
+        checks=NORMALS.wait_for,
     output:
-        NORMALS,
+        normals=NORMALS.target,
     log:
         DATA / "logs/normals/{name}.log",
     conda:
         ENVIRONMENT
-    threads: jobs.threads(NORMALS)
+    threads: NORMALS.threads
     resources:
-        **jobs.resources(NORMALS),
+        **NORMALS.resources,
     params:
-        job=jobs.command(NORMALS),
+        job=NORMALS.command,
     message:
         WHAT_IT_MAKES
     shell:

@@ -1,22 +1,21 @@
-ENCODER = RESULTS / "cells/{cell}/encoder.json"
-
-
 rule pretrain:
     """Train an encoder on its source, or save an untrained one."""
     input:
-        jobs.inputs(ENCODER),
+        datasets=ENCODER.read(PREPARED),
+        normals=ENCODER.read(NORMALS),
+        checks=ENCODER.wait_for,
     output:
-        ENCODER,
-        ENCODER.with_suffix(".safetensors"),
+        record=ENCODER.target,
+        weights=ENCODER.target.with_suffix(".safetensors"),
     log:
-        ENCODER.with_suffix(".log"),
+        ENCODER.target.with_suffix(".log"),
     conda:
         ENVIRONMENT
-    threads: jobs.threads(ENCODER)
+    threads: ENCODER.threads
     resources:
-        **jobs.resources(ENCODER),
+        **ENCODER.resources,
     params:
-        job=jobs.command(ENCODER),
+        job=ENCODER.command,
     message:
         WHAT_IT_MAKES
     shell:

@@ -1,27 +1,27 @@
-FIGURE = RESULTS / "records/figures/{name}.json"
-TABLE = RESULTS / "records/tables/{name}.json"
-METRICS = RESULTS / "records/metrics.json"
-REPORT = RESULTS / "records/report.json"
 WITHHELD = RESULTS / "records/withheld"
 
 
 rule figure:
     """Draw a figure, with its data beside it."""
     input:
-        jobs.inputs(FIGURE),
+        scores=FIGURE.read(SCORE),
+        analyses=FIGURE.read(ANALYSIS),
+        datasets=FIGURE.read(PREPARED),
+        checks=FIGURE.wait_for,
     output:
-        FIGURE,
-        report(RESULTS / "figures/{name}.png", category="Figures", labels={"exhibit": "{name}"}),
-        multiext(str(RESULTS / "figures/{name}"), ".pdf", ".csv"),
+        record=FIGURE.target,
+        png=report(RESULTS / "figures/{name}.png", category="Figures", labels={"exhibit": "{name}"}),
+        pdf=RESULTS / "figures/{name}.pdf",
+        csv=RESULTS / "figures/{name}.csv",
     log:
-        FIGURE.with_suffix(".log"),
+        FIGURE.target.with_suffix(".log"),
     conda:
         ENVIRONMENT
-    threads: jobs.threads(FIGURE)
+    threads: FIGURE.threads
     resources:
-        **jobs.resources(FIGURE),
+        **FIGURE.resources,
     params:
-        job=jobs.command(FIGURE),
+        job=FIGURE.command,
     message:
         WHAT_IT_MAKES
     shell:
@@ -31,20 +31,23 @@ rule figure:
 rule table:
     """Write a table in three formats."""
     input:
-        jobs.inputs(TABLE),
+        scores=TABLE.read(SCORE),
+        analyses=TABLE.read(ANALYSIS),
+        checks=TABLE.wait_for,
     output:
-        TABLE,
-        report(RESULTS / "tables/{name}.csv", category="Tables", labels={"exhibit": "{name}"}),
-        multiext(str(RESULTS / "tables/{name}"), ".md", ".tex"),
+        record=TABLE.target,
+        csv=report(RESULTS / "tables/{name}.csv", category="Tables", labels={"exhibit": "{name}"}),
+        markdown=RESULTS / "tables/{name}.md",
+        latex=RESULTS / "tables/{name}.tex",
     log:
-        TABLE.with_suffix(".log"),
+        TABLE.target.with_suffix(".log"),
     conda:
         ENVIRONMENT
-    threads: jobs.threads(TABLE)
+    threads: TABLE.threads
     resources:
-        **jobs.resources(TABLE),
+        **TABLE.resources,
     params:
-        job=jobs.command(TABLE),
+        job=TABLE.command,
     message:
         WHAT_IT_MAKES
     shell:
@@ -54,20 +57,21 @@ rule table:
 rule metrics:
     """Gather every score of the chosen exhibits."""
     input:
-        jobs.inputs(METRICS),
+        scores=METRICS.read(SCORE),
+        checks=METRICS.wait_for,
     output:
-        METRICS,
-        report(RESULTS / "metrics.csv", category="Scores"),
-        report(RESULTS / "comparisons.csv", category="Scores"),
+        record=METRICS.target,
+        scores=report(RESULTS / "metrics.csv", category="Scores"),
+        comparisons=report(RESULTS / "comparisons.csv", category="Scores"),
     log:
-        METRICS.with_suffix(".log"),
+        METRICS.target.with_suffix(".log"),
     conda:
         ENVIRONMENT
-    threads: jobs.threads(METRICS)
+    threads: METRICS.threads
     resources:
-        **jobs.resources(METRICS),
+        **METRICS.resources,
     params:
-        job=jobs.command(METRICS),
+        job=METRICS.command,
     message:
         WHAT_IT_MAKES
     shell:
@@ -77,19 +81,22 @@ rule metrics:
 rule build_report:
     """Put the exhibits on one page."""
     input:
-        jobs.inputs(REPORT),
+        exhibits=REPORT.read(FIGURE, TABLE),
+        metrics=REPORT.read(METRICS),
+        samples=REPORT.read(SAMPLES),
+        checks=REPORT.wait_for,
     output:
-        REPORT,
-        report(RESULTS / "report.html", category="Report"),
+        record=REPORT.target,
+        page=report(RESULTS / "report.html", category="Report"),
     log:
-        REPORT.with_suffix(".log"),
+        REPORT.target.with_suffix(".log"),
     conda:
         ENVIRONMENT
-    threads: jobs.threads(REPORT)
+    threads: REPORT.threads
     resources:
-        **jobs.resources(REPORT),
+        **REPORT.resources,
     params:
-        job=jobs.command(REPORT),
+        job=REPORT.command,
     message:
         WHAT_IT_MAKES
     shell:
@@ -99,7 +106,7 @@ rule build_report:
 rule withheld:
     """Fail the run once all else is made, because a licensed dataset is missing."""
     input:
-        jobs.plan.outputs,
+        driver.everything,
     output:
         WITHHELD,
     log:
@@ -108,7 +115,7 @@ rule withheld:
     conda:
         ENVIRONMENT
     params:
-        reasons=jobs.plan.withheld,
+        reasons=driver.plan.withheld,
     message:
         "a licensed dataset is missing"
     shell:

@@ -1,21 +1,46 @@
-SCORE = RESULTS / "cells/{cell}/{transfer}/metrics.json"
+rule extract:
+    """Pool the first and last layers, for the SVM and t-SNE."""
+    input:
+        encoder=FEATURES.read(ENCODER),
+        datasets=FEATURES.read(PREPARED),
+        checks=FEATURES.wait_for,
+    output:
+        record=FEATURES.target,
+        features=FEATURES.target.with_suffix(".safetensors"),
+    log:
+        FEATURES.target.with_suffix(".log"),
+    conda:
+        ENVIRONMENT
+    threads: FEATURES.threads
+    resources:
+        **FEATURES.resources,
+    params:
+        job=FEATURES.command,
+    message:
+        WHAT_IT_MAKES
+    shell:
+        RUN_JOB
 
 
 rule transfer:
-    """Fit one protocol on one target, and score it."""
+    """Fit one protocol on one target, and score it. Most also leave a model.safetensors."""
     input:
-        jobs.inputs(SCORE),
+        encoder=SCORE.read(ENCODER),
+        datasets=SCORE.read(PREPARED),
+        features=SCORE.read(FEATURES),
+        fitted_model=SCORE.read(SCORE),
+        checks=SCORE.wait_for,
     output:
-        SCORE,
+        record=SCORE.target,
     log:
-        SCORE.with_name("transfer.log"),
+        SCORE.target.with_name("transfer.log"),
     conda:
         ENVIRONMENT
-    threads: jobs.threads(SCORE)
+    threads: SCORE.threads
     resources:
-        **jobs.resources(SCORE),
+        **SCORE.resources,
     params:
-        job=jobs.command(SCORE),
+        job=SCORE.command,
     message:
         WHAT_IT_MAKES
     shell:

@@ -1,9 +1,12 @@
 import os
+import shutil
 import signal
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+from pointtransfer.core import digests
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # test processes share the cores
 # A background process ignores Ctrl-C, and so would its children. Some tests press it.
@@ -40,3 +43,29 @@ def engine(request, monkeypatch):
 def in_tmp(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     return tmp_path
+
+
+@pytest.fixture
+def edit(tmp_path, monkeypatch):
+    """Adds text to a module in a copy of the package, and gives a function that undoes that.
+
+    This process takes its digests from the copy, and the processes that it starts run it.
+    """
+    copy = tmp_path / "checkout/workflow_scripts/pointtransfer"
+    shutil.copytree(digests.SOURCES / copy.name, copy, ignore=shutil.ignore_patterns("*.pyc"))
+    for name in ("Snakefile", "rules", "profiles", "envs"):
+        (copy.parents[1] / name).symlink_to(digests.SOURCES.parent / name)
+    monkeypatch.setattr(digests, "SOURCES", copy.parent)
+    monkeypatch.setenv("PYTHONPATH", str(copy.parent))
+
+    def write(file, text):
+        file.write_text(text)
+        digests.forget_sources()
+
+    def append(module, text):
+        before = (copy / module).read_text()
+        write(copy / module, f"{before}\n{text}\n")
+        return lambda: write(copy / module, before)
+
+    yield append
+    digests.forget_sources()

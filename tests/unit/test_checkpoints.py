@@ -1,7 +1,5 @@
 import errno
 import logging
-import signal
-from pkgutil import resolve_name
 
 import pytest
 from safetensors.numpy import load_file
@@ -9,9 +7,10 @@ from safetensors.numpy import load_file
 from pointtransfer.core.files import replacing
 from pointtransfer.core.records import read_record
 from pointtransfer.core.resources import Resources
-from pointtransfer.training import loop
+from pointtransfer.runner import making
+from pointtransfer.runner.ledger import Ledger
 from pointtransfer.training.checkpoints import Checkpoint
-from pointtransfer.training.statistics import average_evenly
+from stored_studies import interrupted
 from studies import make, smoke
 
 pytestmark = pytest.mark.usefixtures("in_tmp")
@@ -25,25 +24,22 @@ def cell_of(backbone="pointnet", strategy="supervised", target="modelnet40", **s
 def finish(cell):
     for need in cell.needs:
         make(need)
-    resolve_name(cell.job)(cell, Resources(device="cpu"))
+    making.make(cell, Resources(device="cpu"), is_forced=True)
     weights = getattr(cell, "weights", None)
     stored = weights and {name: value.tobytes() for name, value in load_file(weights).items()}
     return read_record(cell)["history"], read_record(cell).get("metrics"), stored
 
 
 def interrupt(cell, monkeypatch, stop_at):
-    """Runs the job, with Ctrl-C pressed in the middle of a step."""
     for need in cell.needs:
         make(need)
-
-    def press(task, step, at_least):
-        average_evenly(task, step, at_least)
-        if step == stop_at:
-            signal.raise_signal(signal.SIGINT)
-
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(loop, "average_evenly", press)
+    with interrupted(monkeypatch, stop_at):
         finish(cell)
+
+
+def resumed(cell):
+    unfinished = Ledger().unfinished(cell)
+    return Checkpoint(cell, Resources(checkpoint=unfinished and unfinished.checkpoint)).load()
 
 
 @pytest.mark.parametrize(
@@ -60,7 +56,6 @@ def interrupt(cell, monkeypatch, stop_at):
 def test_a_job_that_is_stopped_again_and_again_ends_the_same(build, monkeypatch, caplog):
     cell = build()
     unbroken = finish(cell)
-    cell.checkpoint.unlink()
     for step in (0, 2, 3):
         interrupt(cell, monkeypatch, step)
     with caplog.at_level(logging.INFO):
@@ -71,22 +66,21 @@ def test_a_job_that_is_stopped_again_and_again_ends_the_same(build, monkeypatch,
 def test_other_settings_or_another_encoder_never_resume(monkeypatch):
     cell = cell_of()
     interrupt(cell, monkeypatch, 1)
-    assert Checkpoint(cell, Resources()).load()["step"] == 2
+    assert resumed(cell)["step"] == 2
 
-    other = cell_of(finetune={"lr": 0.5})
-    other.checkpoint.write_bytes(cell.checkpoint.read_bytes())
-    assert Checkpoint(other, Resources()).load() is None
+    assert resumed(cell_of(finetune={"lr": 0.5})) is None
     finish(cell.encoder)
-    assert Checkpoint(cell, Resources()).load() is None
+    assert resumed(cell) is None
 
 
 @pytest.mark.parametrize("share", [0, 0.001, 0.5, 0.999])
 def test_a_truncated_checkpoint_starts_again(share, monkeypatch):
     cell = cell_of().encoder
     interrupt(cell, monkeypatch, 1)
-    content = cell.checkpoint.read_bytes()
-    cell.checkpoint.write_bytes(content[: int(share * len(content))])
-    assert Checkpoint(cell, Resources()).load() is None
+    file = Ledger().unfinished(cell).checkpoint
+    content = file.read_bytes()
+    file.write_bytes(content[: int(share * len(content))])
+    assert resumed(cell) is None
 
 
 def test_a_full_disk_keeps_the_file_that_was_there(in_tmp):

@@ -14,9 +14,10 @@ from pointtransfer.cli import main as cli
 from pointtransfer.config.files import read_config, read_settings
 from pointtransfer.core.cell import with_needs
 from pointtransfer.core.errors import UserError
+from pointtransfer.core.resources import Cost
 from pointtransfer.runner import launch, slurm
 from pointtransfer.runner.launch import plan_of
-from pointtransfer.studies.costs import Cost, cost_of
+from pointtransfer.studies.costs import cost_of
 from studies import write_boxes
 
 ROOT = Path(__file__).parents[2]

@@ -34,24 +34,6 @@ def changed(before, after):
     return {path for path in before if before[path] != after[path]}
 
 
-@pytest.fixture
-def edit(in_tmp, monkeypatch):
-    """Edits a copy of the package, from which digests are then taken."""
-
-    forget = digests.forget_sources
-
-    def append(module, text):
-        with (in_tmp / "pointtransfer" / module).open("a") as file:
-            file.write(text)
-        forget()
-
-    ignored = shutil.ignore_patterns("__pycache__")
-    shutil.copytree(digests.SOURCES / "pointtransfer", in_tmp / "pointtransfer", ignore=ignored)
-    monkeypatch.setattr(digests, "SOURCES", in_tmp)
-    yield append
-    forget()
-
-
 def test_paths_follow_the_contract():
     assert {
         "results/smoke/cells/none/dgcnn/scratch/seed0/scanobjectnn/finetune/metrics.json",

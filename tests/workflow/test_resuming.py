@@ -3,7 +3,6 @@
 import json
 import os
 import random
-import shutil
 import signal
 import time
 from contextlib import suppress
@@ -56,12 +55,15 @@ def terminate_everything(run, folder):
 
 
 def made(folder):
-    return {p: json.loads(p.read_text())["made"] for p in folder.glob("results/**/[!.]*.json")}
+    records = folder.glob("results/smoke/**/[!.]*.json")
+    return {path: json.loads(path.read_text())["made"] for path in records}
 
 
 def written(folder):
     with suppress(FileNotFoundError):
-        return {path: path.stat().st_mtime_ns for path in folder.glob("results/**/*.checkpoint")}
+        return {
+            path: path.stat().st_mtime_ns for path in folder.glob("results/**/[!.]*.checkpoint")
+        }
 
 
 def test_twenty_kills_lose_nothing_and_change_nothing(tmp_path):
@@ -88,7 +90,12 @@ def test_twenty_kills_lose_nothing_and_change_nothing(tmp_path):
     assert finished.items() <= made(broken).items()
     assert outcome(broken) == outcome(unbroken)
     assert (broken / "output.txt").read_text().count("Resuming after step") >= 5
-    assert not [*broken.rglob("*.checkpoint"), *broken.glob("results/*/cells/**/.*")]
+    assert not list(broken.glob("results/*/cells/**/.*"))
+    stored = [
+        json.loads(p.read_text()) for p in broken.glob("results/.store/*/*/[!.u]*/[!a]*.json")
+    ]
+    shown = [time for path, time in made(broken).items() if "cells" in path.parts]
+    assert sorted(record["made"] for record in stored) == sorted(shown)
     assert not list(broken.glob("data/*/.*-*"))
 
 
@@ -124,6 +131,7 @@ def training(tmp_path):
 def test_a_second_run_is_refused_until_the_first_is_killed(training, tmp_path):
     assert "another run is working in results/smoke" in snakemake(tmp_path, fails=True)
     assert "shapenet  pointnet    supervised  running" in pointtransfer(tmp_path, "status")
+    assert "a run is working in results/smoke" in pointtransfer(tmp_path, "clean", fails=True)
     snakemake(tmp_path, "--dry-run")
 
     training.kill()
@@ -133,25 +141,48 @@ def test_a_second_run_is_refused_until_the_first_is_killed(training, tmp_path):
     (record,) = tmp_path.glob("results/smoke/cells/shapenet/*/*/*/encoder.json")
     assert len(json.loads(record.read_text())["history"]) == 2
     assert "Resuming" not in record.with_suffix(".log").read_text()
+    assert len(list(tmp_path.glob("results/.store/**/*.checkpoint"))) == 1  # the long run's
+
+
+BROKEN = """
+from pointtransfer.extend import Strategy
+
+class Broken(Strategy):
+    def views(self, batch):
+        return batch
+
+    def forward(self, outputs, views):
+        raise ValueError("no loss today")
+"""
 
 
 def test_a_failed_cell_stops_no_other_and_is_explained(tmp_path):
-    grid = SMALL_GRID | {"protocols": ["svm", "finetune"]}
-    snakemake(tmp_path, scale="smoke", grid=grid)
-    shutil.rmtree(tmp_path / "results/smoke/cells/none")
-    output = snakemake(tmp_path, fails=True, scale="smoke", grid=grid, pretrain={"lr": 1e30})
-    shown = [path for end in ("html", "csv") for path in tmp_path.glob(f"results/**/*.{end}")]
-    assert {path.parent.name for path in shown} == {"outdated"}
-    folder = "results/smoke/cells/shapenet/pointnet/supervised/seed0"
+    (tmp_path / "broken.py").write_text(BROKEN)
+    grid = SMALL_GRID | {"strategies": ["broken"], "protocols": ["svm", "finetune"]}
+    config = {"scale": "smoke", "grid": grid, "plugins": {"broken": {"strategy": "broken.py"}}}
+    output = snakemake(
+        tmp_path, fails=True, exhibits=["grid", "table2"], backbones=["pointnet"], **config
+    )
+    folder = "results/smoke/cells/shapenet/pointnet/broken/seed0"
     status = pointtransfer(tmp_path, "status")
     for text in (output, status):
         cause, log = text.split(f"Failed: {folder}/encoder.json\n")[1].splitlines()[:2]
-        assert "Try a lower 'lr'." in cause
+        assert "no loss today" in cause
         assert log == f"  Log: {folder}/encoder.log"
     rows = [line.split() for line in status.splitlines()]
     assert ["none", "pointnet", "scratch", "done", "done", "done"] in rows
-    assert ["shapenet", "pointnet", "supervised", "failed"] in rows
-    assert ["shapenet", "pointnet", "supervised", "waiting", "waiting", "waiting"] in rows
+    assert ["shapenet", "pointnet", "broken", "failed"] in rows
+    assert ["shapenet", "pointnet", "broken", "waiting", "waiting", "waiting"] in rows
+
+    page = (tmp_path / "results/smoke/report.html").read_text()
+    assert '<h2 id="table2">' in page and '<h2 id="grid">' not in page
+    assert f"grid needs {folder}/encoder.json, which failed" in page
+    assert {row["strategy"] for row in metrics(tmp_path)} == {
+        "scratch",
+        "supervised",
+        "point_contrast",
+    }
+    assert "Report of what did finish:" in output
 
 
 def test_a_write_that_fails_leaves_nothing_that_looks_finished(tmp_path):

@@ -18,7 +18,7 @@ from pointtransfer import __version__
 from pointtransfer.cells.exhibits import PUBLISHED_SCORES
 from pointtransfer.studies.exhibits import GROUPS
 from pointtransfer.synthetic.scannet import generate_scans
-from runs import SMALL_GRID, SNAKEFILE, metrics, pointtransfer, scheduled, snakemake
+from runs import SMALL_GRID, metrics, pointtransfer, scheduled, snakemake
 from studies import write_boxes, zipped
 
 SUPERVISED = "results/smoke/cells/shapenet/pointnet/supervised/seed0"
@@ -34,8 +34,10 @@ def finished(tmp_path_factory):
 
 @pytest.fixture
 def copy(finished, tmp_path):
-    """As on another machine: without Snakemake's own notes."""
-    return shutil.copytree(finished, tmp_path / "copy", ignore=shutil.ignore_patterns(".snakemake"))
+    """As on another machine: without Snakemake's own notes, or the store to fall back on."""
+    return shutil.copytree(
+        finished, tmp_path / "copy", ignore=shutil.ignore_patterns(".snakemake", ".store")
+    )
 
 
 def test_every_exhibit_is_made(finished):
@@ -167,20 +169,6 @@ def test_plan_lists_the_jobs_that_would_run(copy):
     assert f"{len(jobs)} jobs: roughly" in listing
 
 
-@pytest.fixture
-def edited(tmp_path, monkeypatch):
-    """Adds a line to a module, in a copy of the package that runs then use."""
-    package = SNAKEFILE.parent / "workflow_scripts"
-    package = shutil.copytree(package, tmp_path / "code", ignore=shutil.ignore_patterns("__pyc*"))
-    monkeypatch.setenv("PYTHONPATH", str(package))
-
-    def edit(module, line):
-        with (package / "pointtransfer" / module).open("a") as file:
-            file.write(f"\n{line}\n")
-
-    return edit
-
-
 @pytest.mark.parametrize(
     ("module", "line", "expected"),
     [
@@ -190,8 +178,8 @@ def edited(tmp_path, monkeypatch):
         ("pretraining/dae.py", "EDIT = 1", ["*/*/dae*/**/*.json"]),
     ],
 )
-def test_an_edit_reruns_the_cells_that_use_it(copy, edited, module, line, expected):
-    edited(module, line)
+def test_an_edit_reruns_the_cells_that_use_it(copy, edit, module, line, expected):
+    edit(module, line)
     output = snakemake(copy, "--dry-run")
     assert scheduled(copy, output=output) == cells(copy, *expected)
     assert ("build_report:" in output) == (line != "# a comment")
@@ -207,13 +195,16 @@ def test_changed_data_leaves_no_stale_number_in_copied_results(tmp_path):
     shutil.copytree(here / "results", there / "results")
     snakemake(there, **config)
     assert [row["scored_shapes"] for row in metrics(there)] == ["10"]
-    records = (next(place.rglob("svm/metrics.json")).read_text() for place in (here, there))
+    records = (
+        next((place / "results/smoke").rglob("svm/metrics.json")).read_text()
+        for place in (here, there)
+    )
     first, second = (json.loads(record)["provenance"]["data"] for record in records)
     assert first != second
 
 
 def test_every_result_says_what_made_it(finished):
-    for path in (finished / "results").rglob("*.json"):
+    for path in (finished / "results/smoke").rglob("*.json"):
         record = json.loads(path.read_text())
         made_with = record["provenance"]
         assert record["settings"] and made_with["hardware"]["cpu"]

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from pointtransfer.models.build import build_backbone
     from pointtransfer.models.weights import load_encoder
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "UserError",
     "build_backbone",

@@ -7,6 +7,7 @@ import logging
 import os
 import sys
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
 from pointtransfer import __version__
@@ -27,7 +28,9 @@ def main(arguments: list[str] | None = None) -> None:
     logging.getLogger("pointtransfer").setLevel(logging.INFO)
     with without_traceback():
         try:
-            options.act(options)
+            _init(options) if options.module == "init" else resolve_name(
+                f"pointtransfer.cli.{options.module}:main"
+            )(options)
         except BrokenPipeError:
             os._exit(0)  # piped into `head`
         except KeyboardInterrupt:
@@ -39,23 +42,27 @@ def _parser(with_axes: bool) -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
-    def add(name: str, act: Any, purpose: str) -> argparse.ArgumentParser:
+    def add(name: str, module: str, purpose: str) -> argparse.ArgumentParser:
         command = commands.add_parser(name, help=purpose, description=purpose, allow_abbrev=False)
-        command.set_defaults(act=act)
+        command.set_defaults(module=module)
         return command
 
-    _init_options(add("init", _init, "make a study's folder, with a config.yaml to edit"))
+    _init_options(add("init", "init", "make a study's folder, with a config.yaml to edit"))
+    _study_options(add("plan", "plan", "list the jobs that a run would start, and their cost"))
     passed_on = "; other options go to Snakemake"
-    for name, act, purpose in (
-        ("plan", _plan, "list the jobs that a run would start, with estimated hours and disk"),
-        ("run", _run, f"make whatever this folder's config.yaml asks for and lacks{passed_on}"),
-        ("status", _status, "show the grid as done, running, failed or waiting"),
-        ("rerun", _rerun, f"remake the chosen cells and what depends on them{passed_on}"),
-    ):
-        _study_options(add(name, act, purpose), with_axes and name == "rerun")
-    embed = add("embed", _apply, "write each shape's features")
+    run = add(
+        "run", "run", f"make whatever this folder's config.yaml asks for and lacks{passed_on}"
+    )
+    _run_options(run, with_axes=False)
+    _study_options(add("status", "status", "show where each cell of the grid stands"))
+    rerun = add("rerun", "run", f"remake the chosen cells and what depends on them{passed_on}")
+    _run_options(rerun, with_axes)
+    clean = add("clean", "clean", "delete the stored results that this config no longer uses")
+    _study_options(clean)
+    clean.add_argument("--dry-run", "-n", action="store_true", help="list them, and delete nothing")
+    embed = add("embed", "apply", "write each shape's features")
     _file_options(embed, "ENCODER", "an encoder.safetensors or model.safetensors", ".csv or .npz")
-    predict = add("predict", _apply, "write each shape's class, or each point's for a scene")
+    predict = add("predict", "apply", "write each shape's class, or each point's for a scene")
     _file_options(predict, "MODEL", "a model.safetensors", ".csv")
     return parser
 
@@ -73,15 +80,28 @@ def _init_options(command: argparse.ArgumentParser) -> None:
     )
 
 
-def _study_options(command: argparse.ArgumentParser, with_axes: bool) -> None:
+def _study_options(command: argparse.ArgumentParser) -> None:
     add = command.add_argument
     add("--configfile", "--configfiles", type=Path, metavar="FILE", help="more settings", **_MANY)
     add("--config", "-C", metavar="KEY=VALUE", help="such as finetune.epochs=3", **_MANY)
+
+
+def _run_options(command: argparse.ArgumentParser, with_axes: bool) -> None:
+    _study_options(command)
+    choices = command.add_mutually_exclusive_group()
+    for choice, purpose in (("keep", "keep"), ("redo", "remake, whatever it costs,")):
+        choices.add_argument(
+            f"--{choice}",
+            dest="on_code_change",
+            action="store_const",
+            const=choice,
+            help=f"{purpose} the results whose code has changed",
+        )
     if with_axes:
         from pointtransfer.studies.axes import AXES
 
         for axis in AXES:
-            add(f"--{axis}", metavar="NAME", **_MANY)
+            command.add_argument(f"--{axis}", metavar="NAME", **_MANY)
 
 
 def _file_options(command: argparse.ArgumentParser, name: str, what: str, kinds: str) -> None:
@@ -100,35 +120,3 @@ def _init(options: argparse.Namespace) -> None:
     from pointtransfer.cli.init import init
 
     init(options.folder, options.data, options.up, options.source, options.source_up)
-
-
-def _plan(options: argparse.Namespace) -> None:
-    from pointtransfer.runner import forecast, launch
-
-    forecast.show(launch.plan_of(options.configfile, options.config))
-
-
-def _status(options: argparse.Namespace) -> None:
-    from pointtransfer.runner import launch, status
-
-    status.show(launch.plan_of(options.configfile, options.config))
-
-
-def _run(options: argparse.Namespace) -> None:
-    from pointtransfer.runner import launch
-
-    launch.snakemake(options.configfile, options.config, options.others)
-
-
-def _rerun(options: argparse.Namespace) -> None:
-    from pointtransfer.runner import launch
-
-    forced = launch.forcing(launch.plan_of(options.configfile, options.config), vars(options))
-    launch.snakemake(options.configfile, options.config, options.others + forced)
-
-
-def _apply(options: argparse.Namespace) -> None:
-    from pointtransfer.inference.commands import Request
-
-    request = Request(**{name: vars(options)[name] for name in Request.__dataclass_fields__})
-    request.embed() if options.command == "embed" else request.predict()

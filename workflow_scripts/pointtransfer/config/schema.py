@@ -320,6 +320,7 @@ class Config(Section):
     threads: Count
     gpus_a_job: Annotated[int, Field(ge=1, le=16), NUMBER] = 1
     checkpoint_seconds: Positive = 120
+    on_code_change: Annotated[str, one_of("choice", ("ask", "redo", "keep"))] = "ask"
     slurm: Slurm = Slurm()
     data_dir: OutputFolder = Path("data")
 

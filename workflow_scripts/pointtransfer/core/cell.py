@@ -82,7 +82,7 @@ class Cell(ABC):
     @property
     def settings(self) -> dict[str, Any]:
         """Its values as JSON. A cell among them stands as its digest."""
-        return _as_json(_fields(self, "in_digest"), "in_digest")
+        return _as_json(fields_of(self, "in_digest"), "in_digest")
 
     @cached_property
     def key(self) -> str:
@@ -90,7 +90,7 @@ class Cell(ABC):
 
         Renaming a class or a field changes it. A new field does not, while it is None, 0 or empty.
         """
-        keyed = _as_json(_fields(self, "in_key"), "in_key")
+        keyed = _as_json(fields_of(self, "in_key"), "in_key")
         return digest_of([type(self).__name__, without_unset(keyed)])
 
     @cached_property
@@ -118,16 +118,6 @@ class Cell(ABC):
     def _modules(self) -> frozenset[str]:
         adapters = [ENGINES[operator][engine].adapter for operator, engine in self.uses_engines]
         return frozenset(name.partition(":")[0] for name in [*self.code, *adapters])
-
-    @property
-    def checkpoint(self) -> Path:
-        """No rule declares it, or Snakemake would delete it with a failed job's outputs."""
-        return self.target.with_suffix(f".{self.digest}.checkpoint")
-
-    @property
-    def checkpoints(self) -> list[Path]:
-        """Those of any settings."""
-        return list(self.target.parent.glob(f"{self.target.stem}.*.checkpoint"))
 
     def __getstate__(self) -> dict[str, Any]:
         """Without what it knows of the code, so that a job goes by the code that it finds."""
@@ -158,7 +148,8 @@ def without_unset(value: Any) -> Any:
     return [without_unset(item) for item in value] if isinstance(value, list) else value
 
 
-def _fields(value: Any, role: str) -> dict[str, Any]:
+def fields_of(value: Any, role: str) -> dict[str, Any]:
+    """Those that are "in_key", or "in_digest"."""
     return {f.name: getattr(value, f.name) for f in fields(value) if f.metadata.get(role, True)}
 
 
@@ -168,7 +159,7 @@ def _as_json(value: Any, role: str) -> Any:
     if isinstance(value, BaseModel):
         return value.model_dump(mode="json")
     if is_dataclass(value):
-        value = _fields(value, role)
+        value = fields_of(value, role)
     if isinstance(value, dict):
         return {name: _as_json(item, role) for name, item in value.items()}
     return [_as_json(item, role) for item in value] if isinstance(value, tuple) else value
@@ -176,7 +167,7 @@ def _as_json(value: Any, role: str) -> Any:
 
 def _parts(value: Any) -> Iterator[Cell | OutsideCode]:
     """The nearest of each among its keyed fields."""
-    for item in value if isinstance(value, tuple) else _fields(value, "in_key").values():
+    for item in value if isinstance(value, tuple) else fields_of(value, "in_key").values():
         if isinstance(item, Cell | OutsideCode):
             yield item
         elif is_dataclass(item) or isinstance(item, tuple):

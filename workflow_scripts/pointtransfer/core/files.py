@@ -39,6 +39,11 @@ def write_text(path: Path, text: str) -> None:
         draft.write_text(text, encoding="utf-8", newline="")
 
 
+def copy_file(source: Path, path: Path) -> None:
+    with replacing(path) as draft:
+        shutil.copyfile(source, draft)
+
+
 def remove_drafts(path: Path) -> None:
     """Those that killed jobs left of this file or folder. Every draft is named `.NAME.*`."""
     for draft in path.parent.glob(f".{glob.escape(path.name)}.*"):

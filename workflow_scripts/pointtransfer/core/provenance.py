@@ -16,7 +16,7 @@ from pointtransfer.engines import ENGINES
 
 _PACKAGES = (
     *("h5py", "matplotlib", "numba", "numpy", "pillow", "safetensors", "scikit-learn", "scipy"),
-    *("laspy", "pypcd4", "torch", "trimesh"),
+    *("laspy", "pandas", "pye57", "pypcd4", "torch", "trimesh"),
 )
 began = time.monotonic()  # a job sets it once its code is loaded
 devices: dict[str, Any] = {}  # what the job has claimed

@@ -11,6 +11,7 @@ class Resources:
     device: str = "auto"
     checkpoint_seconds: float = 120
     processes: int = 1
+    checkpoint: Path | None = None  # where training saves its state, and resumes from
 
     @property
     def needs_gpu(self) -> bool:

@@ -53,18 +53,6 @@ def stop_after(wait: Callable[[], object], process: int) -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-def handle_termination_in_a_thread() -> None:
-    """Snakemake's handler takes a lock that the interrupted code may hold, and then never ends."""
-    handler = signal.getsignal(signal.SIGTERM)
-    if not callable(handler):  # Snakemake sets none when it runs outside the main thread
-        return
-
-    def hand_over(*arguments: object) -> None:
-        threading.Thread(target=handler, args=arguments, daemon=True).start()
-
-    signal.signal(signal.SIGTERM, hand_over)
-
-
 def stop_without(path: Path) -> None:
     def wait() -> None:
         while path.exists():

@@ -6,21 +6,19 @@ import logging
 import os
 import signal
 import sys
-import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from pkgutil import resolve_name
 
-from pointtransfer import engines
-from pointtransfer.core import locks, provenance, stopping
-from pointtransfer.core.cell import Cell
+from pointtransfer.core import locks, stopping
+from pointtransfer.core.cell import Cell, Result
 from pointtransfer.core.errors import UserError
 from pointtransfer.core.files import remove_drafts
 from pointtransfer.core.resources import Resources
 from pointtransfer.exhibits import style
-from pointtransfer.runner.attempts import Attempt
+from pointtransfer.runner import making
 from pointtransfer.runner.gpus import take_gpus
+from pointtransfer.runner.job_notes import STOPPED, JobNote
 from pointtransfer.runner.runs import Run
 from pointtransfer.studies.costs import processes_of, uses_gpu
 
@@ -52,51 +50,48 @@ def _start(run_file: Path, target: Path, threads: int, log_file: Path) -> int:
     threads = max(1, threads // processes)
     resources = Resources(threads, device, config.checkpoint_seconds, processes)
 
-    attempt = Attempt(run.plan, cell)
+    note = JobNote(run.plan, cell)
     rank = os.environ.get("LOCAL_RANK") if processes > 1 else None
     shares_gpus = rank is None and resources.needs_gpu and not run.on_cluster
     _seats = take_gpus(processes) if shares_gpus else []
-    if rank is None and processes > 1:
-        return _start_again_under_torchrun(processes, attempt, log_file)
-
+    is_forced = target in run.forced
     stopping.stop_without(run_file)
     if rank not in (None, "0"):
         _start_log(log_file, logging.WARNING)
-        return _compute(cell, resources, attempt)
-    with _alone(cell, attempt, run_file, log_file):
+        return _status_of(lambda: making.assist(cell, resources), note)
+    with _alone(cell, note, run_file, log_file):
         _start_log(log_file, logging.DEBUG)
-        status = _compute(cell, resources, attempt)
-        if status == 0:
-            for checkpoint in cell.checkpoints:
-                checkpoint.unlink()  # or a forced rerun would resume it
-            attempt.forget()
-        return status
+        log.debug("Digest %s of %s", cell.digest, cell.settings)
+        if rank or processes == 1:
+            status = _status_of(lambda: making.make(cell, resources, is_forced), note)
+            if status == 0:
+                note.forget()
+            return status
+        if isinstance(cell, Result) and making.settle(cell, is_forced):
+            note.forget()
+            return 0
+    return _start_again_under_torchrun(processes, note, log_file)
 
 
 @contextmanager
-def _alone(cell: Cell, attempt: Attempt, run_file: Path, log_file: Path) -> Iterator[None]:
-    with locks.wait_for(attempt.lock):
+def _alone(cell: Cell, note: JobNote, run_file: Path, log_file: Path) -> Iterator[None]:
+    with locks.wait_for(note.lock):
         # A restarted run deletes the file and then waits for this lock, so no job slips between.
         Run.require(run_file)
-        attempt.begin(log_file)
-        beside = cell.target.parent if cell.shared else cell.checkpoint
-        for path in (*cell.outputs, *cell.extras, beside):
+        note.begin(log_file)
+        for path in (*cell.outputs, *cell.extras, cell.target.parent):
             remove_drafts(path)
         for path in cell.extras:
             path.unlink(missing_ok=True)  # as Snakemake has done with the outputs
         yield
 
 
-def _compute(cell: Cell, resources: Resources, attempt: Attempt) -> int:
-    log.debug("Digest %s of %s", cell.digest, cell.settings)
+def _status_of(work: Callable[[], None], note: JobNote) -> int:
     try:
         stopping.raise_on_signal()
-        with engines.using(**dict(cell.uses_engines)):
-            job = resolve_name(cell.job)
-            provenance.began = time.monotonic()
-            job(cell, resources)
+        work()
     except (Exception, stopping.Stopped) as error:
-        attempt.fail(_describe(error))
+        note.fail(_describe(error))
         foreseen = isinstance(error, UserError | stopping.Stopped) or _is_of_a_file(error)
         log.error("Error: %s", _describe(error), exc_info=not foreseen)
         return 1
@@ -105,7 +100,7 @@ def _compute(cell: Cell, resources: Resources, attempt: Attempt) -> int:
 
 def _describe(error: BaseException) -> str:
     if isinstance(error, stopping.Stopped):
-        return "it was stopped: cancelled, interrupted or out of time."
+        return STOPPED
     if isinstance(error, OSError) and _is_of_a_file(error):
         return f"{error.filename}: {error.strerror}."
     return str(error) if isinstance(error, UserError) else f"{type(error).__name__}: {error}"
@@ -115,7 +110,7 @@ def _is_of_a_file(error: BaseException) -> bool:
     return isinstance(error, OSError) and bool(error.filename)
 
 
-def _start_again_under_torchrun(processes: int, attempt: Attempt, log_file: Path) -> int:
+def _start_again_under_torchrun(processes: int, note: JobNote, log_file: Path) -> int:
     from torch.distributed import run as torchrun
     from torch.distributed.elastic.multiprocessing import SignalException
     from torch.distributed.elastic.multiprocessing.errors import ChildFailedError
@@ -128,7 +123,7 @@ def _start_again_under_torchrun(processes: int, attempt: Attempt, log_file: Path
         return 1  # the leader has said why
     except ChildFailedError as error:
         if error.get_first_failure()[1].exitcode == -signal.SIGKILL:
-            attempt.begin(log_file)  # the others have blamed their connection to it
+            note.begin(log_file)  # the others have blamed their connection to it
         return 1
     return 0
 

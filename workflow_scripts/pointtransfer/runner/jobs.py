@@ -1,194 +1,104 @@
 """Hands cells to Snakemake's rules: each job's inputs, resources and command."""
 
-import atexit
 import os
+import re
 import sys
-from collections.abc import Callable, Iterator, Mapping
-from functools import cache, cached_property, partial
+from collections.abc import Callable, Mapping
+from functools import cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from snakemake.io import ancient
-from snakemake.settings.types import DeploymentMethod
 
 from pointtransfer.cells.data import Download
-from pointtransfer.config.files import read_settings
-from pointtransfer.core import installation, stopping
+from pointtransfer.core import installation
 from pointtransfer.core.cell import Cell
 from pointtransfer.core.errors import without_traceback
-from pointtransfer.core.resources import Resources, visible_gpus
-from pointtransfer.runner import slurm, status, warm
-from pointtransfer.runner.attempts import Attempt
-from pointtransfer.runner.ledger import Ledger
-from pointtransfer.runner.plan import Plan
-from pointtransfer.runner.runs import FILE_VARIABLE, Claim, Run
+from pointtransfer.runner import slurm, warm
+from pointtransfer.runner.driver import Driver
+from pointtransfer.runner.runs import FILE_VARIABLE
 from pointtransfer.studies.costs import cost_of, threads_of
 
-if TYPE_CHECKING:
-    from snakemake.workflow import Workflow
-
-# By default glibc returns each large tensor's pages, and faults them in again at the next step.
-_KEEP_FREED_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**34)}
-
 Wildcards = Mapping[str, str]
+Inputs = Callable[[Wildcards], list[str]]
 
 
 class Jobs:
-    """A rule names its cell by the pattern of the cell's target."""
+    """One rule's jobs. The pattern of their cells' targets tells which cell each job makes."""
 
-    def __init__(self, workflow: "Workflow") -> None:
-        self._workflow = workflow
-        self._claim: Claim | None = None
-        with without_traceback():
-            if not workflow.is_main_process:  # Snakemake reads the workflow again on each node
-                self.plan = Run.load(Path(os.environ[FILE_VARIABLE])).plan
-                return
-            given = workflow.config_settings
-            self.plan = Plan(read_settings(given.configfiles, given.config))
-        for notice in self.plan.notices.values():
-            print(f"{notice}\n", file=sys.stderr)
-        if "gpu_jobs" not in workflow.global_resources:
-            workflow.register_resource("gpu_jobs", max(1, len(visible_gpus())))
-        atexit.register(self._sum_up)  # Snakemake's hooks do not run when nothing is to be done
+    def __init__(self, driver: Driver, target: Path) -> None:
+        self.target = target
+        self._driver, self._plan = driver, driver.plan
 
-    def inputs(self, target: Path) -> Callable[[Wildcards], list[str]]:
-        """Also forces what is not done. Snakemake goes by file times, so it is shown none."""
+    def read(self, *others: "Jobs") -> Inputs:
+        """The outputs of those other rules that a job reads."""
 
-        def find(wildcards: Wildcards) -> list[str]:
-            if not self._workflow.is_main_process:
-                return []
-            cell, is_done = self._cell(target, wildcards), self._ledger.is_done
-            needs = list(cell.needs)
-            if is_done(cell):
-                needs = list(filter(is_done, needs))  # deleted data is no reason to run
-            elif not cell.shared:
-                self._workflow.dag.forcefiles.add(str(cell.target))
-                needs += self._unread if cell is not self.plan.preflight else []
-            first = self.plan.preflight
-            if self._on_cluster and not (is_done(cell) or cell is first or type(cell) is Download):
-                needs.append(first)
-            paths = {str(path): is_done(need) for need in needs for path in need.outputs}
-            return [ancient(path) if done else path for path, done in paths.items()]
+        def needs(cell: Cell) -> list[Cell]:
+            return [need for need in cell.needs if any(one._makes(need) for one in others)]
 
-        return find
+        return partial(self._inputs, needs)
 
-    def threads(self, target: Path) -> Callable[[Wildcards], int]:
-        return lambda wildcards: threads_of(self._cell(target, wildcards), self.plan.config)
+    @property
+    def wait_for(self) -> Inputs:
+        """The checks that come before any work: of the user's data, and of a cluster's nodes."""
+        return partial(self._inputs, self._checks_before)
 
-    def resources(self, target: Path) -> dict[str, Callable[..., int | str | None]]:
+    def threads(self, wildcards: Wildcards) -> int:
+        return threads_of(self._cell(wildcards), self._plan.config)
+
+    @property
+    def resources(self) -> dict[str, Callable[..., int | str | None]]:
         @cache
-        def request(path: str, attempt: int) -> dict[str, int | str | None]:
-            cell, config = self._cell_at(path), self.plan.config
-            on_gpu = config.device != "cpu" if self._on_cluster else self._on_local_gpu
-            cost = cost_of(cell, config, on_gpu)
+        def request(target: Path, attempt: int) -> dict[str, int | str | None]:
+            config = self._plan.config
+            cost = cost_of(self._plan.cell_at(target), config, self._driver.on_gpu)
             # SLURM hands out a cluster's GPUs. On a workstation, jobs take turns on them.
-            gpus = {"gpu" if self._on_cluster else "gpu_jobs": cost.gpus or None}
+            gpus = {"gpu" if self._driver.snakemake.on_cluster else "gpu_jobs": cost.gpus or None}
             return slurm.request(cost, config.slurm, attempt) | gpus
 
         def ask(name: str, wildcards: Wildcards, attempt: int) -> int | str | None:
-            return request(_filled(target, wildcards), attempt).get(name)
+            return request(self._cell(wildcards).target, attempt).get(name)
 
         return {name: partial(ask, name) for name in ("gpu", "gpu_jobs", *slurm.RESOURCES)}
 
-    def command(self, target: Path) -> Callable[[Wildcards], list[str]]:
-        def build(wildcards: Wildcards) -> list[str]:
-            variables = [f"{name}={value}" for name, value in _KEEP_FREED_MEMORY.items()]
-            job = ["-m", "pointtransfer.job", os.environ.get(FILE_VARIABLE, "RUN")]
-            return ["env", *variables, *self._python, *job, _filled(target, wildcards)]
+    def command(self, wildcards: Wildcards) -> list[str]:
+        variables = [f"{name}={value}" for name, value in warm.KEEP_FREED_MEMORY.items()]
+        python = [sys.executable]
+        if self._driver.snakemake.uses_conda:  # whose environment lacks the package
+            python = [f"PYTHONPATH={installation.package_alone()}", "python"]
+        job = ["-m", "pointtransfer.job", os.environ.get(FILE_VARIABLE, "RUN")]
+        return ["env", *variables, *python, *job, str(self._cell(wildcards).target)]
 
-        return build
+    def _inputs(self, needs_of: Callable[[Cell], list[Cell]], wildcards: Wildcards) -> list[str]:
+        """Also forces what is not done. Snakemake goes by file times, so it is shown none."""
+        if not self._driver.snakemake.is_main_process:
+            return []
+        cell, ledger = self._cell(wildcards), self._driver.ledger
+        if not (cell.shared or ledger.is_shown(cell)):
+            self._driver.snakemake.force(cell.target)
+        # Deleted data is no reason to run a cell that is done.
+        needs = [
+            need for need in needs_of(cell) if ledger.is_done(need) or not ledger.is_done(cell)
+        ]
+        paths = {path: ledger.is_done(need) for need in needs for path in self._driver.files(need)}
+        return [ancient(str(path)) if is_done else str(path) for path, is_done in paths.items()]
 
-    def start(self) -> None:
-        """Called once Snakemake knows its jobs, and before it runs any."""
-        stopping.handle_termination_in_a_thread()
-        if not self._claim:
-            return
-        self._claim.set_aside_outdated(self._ledger)
-        for cell in self._cells_of(self._workflow.dag.needrun_jobs()):
-            Attempt(self.plan, cell).forget()
-            # Snakemake would delete it file by file, and a part of it would look finished.
-            if cell.target.is_dir():
-                cell.target.rename(cell.target.with_name(f".{cell.target.name}.{os.getpid()}"))
-        self.plan.config.data_dir.mkdir(parents=True, exist_ok=True)
-        is_plain = self._python == [sys.executable] and self.plan.config.gpus_a_job == 1
-        if is_plain and not self._on_cluster:
-            warm.start(_KEEP_FREED_MEMORY)
+    def _checks_before(self, cell: Cell) -> list[Cell]:
+        first = self._plan.preflight
+        if cell is first or isinstance(cell, Download):
+            return []
+        on_nodes: list[Cell] = [first] if self._driver.snakemake.on_cluster else []
+        if cell.shared:
+            return on_nodes
+        return [*on_nodes, *self._driver.unread, *self._driver.ledger.awaited(cell)]
 
-    @cached_property
-    def _ledger(self) -> Ledger:
-        """First asked for when Snakemake builds its graph, and knows whether it will run it."""
-        workflow = self._workflow
-        if workflow.executor_plugin and not workflow.dryrun:
-            with without_traceback():
-                self._claim = Claim(self.plan, self._on_cluster)
-                to_make = Ledger(self._is_forced).to_make(self.plan.wanted)
-                self._claim.reserve([cell for cell in to_make if cell.shared])
-                self._claim.record_splits()
-                if self._uses_slurm:
-                    # Nodes need none of it, and the executor would pass it through a shell.
-                    workflow.config_settings.config_args = []
-                    slurm.set_up(workflow.executor_settings, self.plan.results)
-            os.environ[FILE_VARIABLE] = str(self._claim.file)
-        return Ledger(self._is_forced)  # afresh: an earlier job may have finished data meanwhile
+    def _makes(self, cell: Cell) -> bool:
+        return bool(_pattern(self.target).fullmatch(str(cell.target)))
 
-    @cached_property
-    def _unread(self) -> list[Cell]:
-        """The user's data. Training waits for all of it, so that damaged files show at once."""
-        to_make = self._ledger.to_make(self.plan.wanted)
-        return [cell for cell in self.plan.own_data if cell in to_make]
-
-    def _is_forced(self, cell: Cell) -> bool:
-        dag = self._workflow.dag
-        return (
-            cell is self.plan.preflight
-            or any(str(path) in dag.forcefiles for path in cell.outputs)
-            or any(rule.is_producer(str(cell.target)) for rule in dag.forcerules)
-        )
-
-    @property
-    def _on_cluster(self) -> bool:
-        workflow = self._workflow
-        return not workflow.is_main_process or not (workflow.local_exec or workflow.dryrun)
-
-    @property
-    def _uses_slurm(self) -> bool:
-        return hasattr(self._workflow.executor_settings, "jobname_prefix")
-
-    @cached_property
-    def _on_local_gpu(self) -> bool:
-        return Resources(device=self.plan.config.device).needs_gpu
-
-    @cached_property
-    def _python(self) -> list[str]:
-        if DeploymentMethod.CONDA in self._workflow.deployment_settings.deployment_method:
-            return [
-                f"PYTHONPATH={installation.package_alone()}",
-                "python",
-            ]  # that environment lacks it
-        return [sys.executable]
-
-    def _sum_up(self) -> None:
-        report, scheduler = self.plan.report, self._workflow.scheduler
-        if self._claim and scheduler:
-            status.tell_failures(self.plan, self._cells_of(scheduler.failed))
-        if Ledger().is_done(report):
-            print(f"Report: {report.file.absolute()}", file=sys.stderr)
-        if self.plan.withheld:
-            print("Error: some exhibits cannot be made.", file=sys.stderr)
-            print(*(f"  {reason}" for reason in self.plan.withheld), sep="\n", file=sys.stderr)
-            print(*self.plan.notices.values(), sep="\n", file=sys.stderr)
-
-    def _cells_of(self, jobs: Iterator) -> list[Cell]:
-        made = {Path(path) for job in jobs for path in job.output}
-        return [cell for cell in self.plan.cells if cell.target in made]
-
-    def _cell(self, target: Path, wildcards: Wildcards) -> Cell:
-        return self._cell_at(_filled(target, wildcards))
-
-    def _cell_at(self, path: str) -> Cell:
+    def _cell(self, wildcards: Wildcards) -> Cell:
         with without_traceback():
-            return self.plan.cell_at(Path(path))
+            return self._plan.cell_at(Path(str(self.target).format(**dict(wildcards.items()))))
 
 
-def _filled(target: Path, wildcards: Wildcards) -> str:
-    return str(target).format(**dict(wildcards.items()))
+@cache
+def _pattern(target: Path) -> re.Pattern[str]:
+    return re.compile(".+".join(map(re.escape, re.split(r"\{\w+\}", str(target)))))

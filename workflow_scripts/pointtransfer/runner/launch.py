@@ -3,30 +3,21 @@
 import json
 import os
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
 from pointtransfer.config.files import read_config, read_settings
 from pointtransfer.config.loading import bad_setting
 from pointtransfer.config.schema import Config
-from pointtransfer.core.cell import with_needs
 from pointtransfer.core.errors import UserError, unknown
 from pointtransfer.core.installation import WORKFLOW
 from pointtransfer.runner.plan import Plan
-from pointtransfer.studies.axes import AXES, select
+from pointtransfer.runner.snakemake_internals import parse_config
 
 
 def plan_of(files: Sequence[Path], entries: Sequence[str]) -> Plan:
     return Plan(read_settings(files, _parsed(_nested(entries))))
-
-
-def forcing(plan: Plan, chosen: Mapping[str, Any]) -> list[str]:
-    """Snakemake's options for remaking the cells that have these names on their axes."""
-    wanted = {axis: ",".join(chosen[axis]).split(",") for axis in AXES if chosen[axis]}
-    if not wanted:
-        raise UserError(f"choose cells with one or more of --{', --'.join(AXES)}.")
-    return ["--forcerun", *(str(cell.target) for cell in select(with_needs(plan.wanted), wanted))]
 
 
 def snakemake(files: Sequence[Path], entries: Sequence[str], others: Sequence[str]) -> NoReturn:
@@ -62,8 +53,4 @@ def _nested(entries: Sequence[str]) -> list[str]:
 
 
 def _parsed(entries: Sequence[str]) -> dict[str, Any]:
-    if not entries:
-        return {}
-    from snakemake.cli import parse_config  # takes most of a second
-
-    return parse_config(entries)
+    return parse_config(entries) if entries else {}

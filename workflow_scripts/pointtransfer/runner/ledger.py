@@ -1,35 +1,68 @@
 """Which cells are done. Records decide, and file times do not, so a copied folder is as good."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-from pointtransfer.core.cell import Cell
-from pointtransfer.core.errors import UserError
-from pointtransfer.core.records import is_whole, read_record
+from pointtransfer.core import store
+from pointtransfer.core.cell import Cell, Result
+from pointtransfer.core.changes import Change, changes_since
+from pointtransfer.core.records import changed_files, is_whole
+from pointtransfer.core.store import Attempt
+from pointtransfer.runner import data_checks, migration
 
 
 class Ledger:
-    """A snapshot: it reads each record once."""
+    """A snapshot of the attempt that stands for each cell, whether a study shows it or not.
 
-    def __init__(self, is_forced: Callable[[Cell], bool] = lambda cell: False) -> None:
-        self._is_forced = is_forced
-        self._done: dict[Path, bool] = {}
-        self._made: dict[Path, str] = {}
+    `accepts` lets an attempt of the study's own stand although its code has changed.
+    """
+
+    def __init__(
+        self,
+        is_forced: Callable[[Cell], bool] = lambda cell: False,
+        accepts: Callable[[Cell, Attempt], bool] = lambda cell, attempt: False,
+    ) -> None:
+        self._is_forced, self._accepts = is_forced, accepts
+        self._attempts: dict[Path, Attempt | None] = {}
+        self._awaited: dict[Path, list[Cell]] = {}
 
     def is_done(self, cell: Cell) -> bool:
-        """Whole, current, and made from the results that are there now."""
-        target = cell.target
-        if target not in self._done:
-            self._done[target] = not self._is_redone(cell) and (
-                target.exists() if cell.shared else self._is_sound(cell)
-            )
-        return self._done[target]
+        if cell.shared:
+            return cell.target.exists() and not self.is_forced(cell)
+        return self.attempt(cell) is not None
+
+    def is_shown(self, cell: Cell) -> bool:
+        """Whether it is done, and its files lie at its own path."""
+        attempt = None if cell.shared else self.attempt(cell)
+        return attempt.file == cell.target if attempt else self.is_done(cell)
+
+    def is_forced(self, cell: Cell) -> bool:
+        data = (need for need in cell.needs if need.shared)
+        return self._is_forced(cell) or any(map(self.is_forced, data))
+
+    def attempt(self, cell: Cell) -> Attempt | None:
+        """One that is whole and current, and made from the attempts that stand for its inputs."""
+        if cell.target not in self._attempts:
+            self._attempts[cell.target] = None if self.is_forced(cell) else self._find(cell)
+        return self._attempts[cell.target]
+
+    def unfinished(self, cell: Cell) -> Attempt | None:
+        """One whose checkpoint the cell may resume."""
+        stored = (one for one in _stored(cell) if not one.is_finished)
+        return self._first(cell, stored)
+
+    def awaited(self, cell: Cell) -> list[Cell]:
+        """Data without which an attempt at the cell, or at its inputs, stands only on trust."""
+        self.is_done(cell)
+        return self._awaited.get(cell.target, [])
 
     def to_make(self, cells: Iterable[Cell]) -> list[Cell]:
-        """Those not done, after what they lack. Missing data is made only for a cell that runs."""
+        """Those not done, after what they lack. Missing data is made only if there is a need."""
         found: dict[Path, Cell] = {}
 
         def add(cell: Cell) -> None:
+            for data in self.awaited(cell):
+                add(data)
             if cell.target not in found and not self.is_done(cell):
                 for need in cell.needs:
                     add(need)
@@ -39,20 +72,88 @@ class Ledger:
             add(cell)
         return list(found.values())
 
-    def _is_redone(self, cell: Cell) -> bool:
-        data = (need for need in cell.needs if need.shared)
-        return self._is_forced(cell) or any(map(self._is_redone, data))
+    def _find(self, cell: Cell) -> Attempt | None:
+        inputs = [need for need in cell.needs if not need.shared]
+        self._await(cell, [data for need in inputs for data in self.awaited(need)])
+        if isinstance(cell, Result):
+            return self._first(cell, _finished(cell))
+        shown = Attempt.at(cell.target)
+        if shown and shown.record["digest"] == cell.digest and self._has_inputs(cell, shown):
+            files = {path.name: path for path in cell.outputs}
+            return shown if is_whole(cell.target, shown.record, files) else None
+        return None
 
-    def _is_sound(self, cell: Cell) -> bool:
-        results = [need for need in cell.needs if not need.shared]
-        try:
-            record = read_record(cell)
-            self._made[cell.target] = record["made"]
-            return (
-                record["digest"] == cell.digest
-                and is_whole(cell.target, record, {path.name: path for path in cell.outputs})
-                and all(map(self.is_done, results))
-                and record["made_from"] == [self._made[need.target] for need in results]
-            )
-        except (UserError, OSError, KeyError):
-            return False
+    def _first(self, cell: Cell, attempts: Iterable[Attempt]) -> Attempt | None:
+        outdated = []
+        for attempt in attempts:
+            if not (self._has_inputs(cell, attempt) and attempt.is_whole):
+                continue
+            if is_current(cell, attempt):
+                if self._has_data(cell, attempt):
+                    return attempt
+            elif _is_own(cell, attempt) and self._accepts(cell, attempt):
+                outdated.append(attempt)
+        return next((attempt for attempt in outdated if self._has_data(cell, attempt)), None)
+
+    def _has_inputs(self, cell: Cell, attempt: Attempt) -> bool:
+        inputs = (self.attempt(need) for need in cell.needs if not need.shared)
+        return attempt.record["made_from"] == [one and one.made for one in inputs]
+
+    def _has_data(self, cell: Cell, attempt: Attempt) -> bool:
+        verdict = data_checks.verdict(cell, attempt)
+        if isinstance(verdict, list):
+            self._await(cell, verdict)
+        return bool(verdict)
+
+    def _await(self, cell: Cell, data: Iterable[Cell]) -> None:
+        awaited = {one.target: one for one in [*self._awaited.get(cell.target, []), *data]}
+        self._awaited[cell.target] = list(awaited.values())
+
+
+def is_current(cell: Cell, attempt: Attempt) -> bool:
+    """Whether today's code made it, or code whose results the user has chosen to keep."""
+    if changed_files(cell, attempt.record) is None:
+        return True
+    return store.is_kept(attempt, cell) and can_be_kept(cell, attempt)
+
+
+def any_code(cell: Cell, attempt: Attempt) -> bool:
+    return True
+
+
+def can_be_kept(cell: Cell, attempt: Attempt) -> bool:
+    return not changed_numbers(cell, attempt)
+
+
+def changed_numbers(cell: Cell, attempt: Attempt) -> list[Change]:
+    return changes_since(attempt.code.get("changes", 0), cell.methods)
+
+
+def _has_settings(cell: Cell, shown: Attempt) -> bool:
+    """Whether what lies at the cell's path has its settings. Its inputs may still differ."""
+    if key := shown.record.get("key"):
+        return key == cell.key
+    return store.holds(cell.key, shown) or migration.is_of(cell, shown.record)
+
+
+def _finished(cell: Cell) -> Iterator[Attempt]:
+    """The one that is shown comes first, so the store is seldom read."""
+    if (shown := Attempt.at(cell.target)) and _has_settings(cell, shown):
+        yield shown
+    yield from (attempt for attempt in _stored(cell) if attempt.is_finished)
+    by_path = _in_order(cell, store.attempts_at(migration.key_by_path(cell.target)))
+    yield from (attempt for attempt in by_path if migration.is_of(cell, attempt.record))
+
+
+def _stored(cell: Cell) -> list[Attempt]:
+    return _in_order(cell, store.attempts_at(cell.key))
+
+
+def _in_order(cell: Cell, attempts: Iterable[Attempt]) -> list[Attempt]:
+    """The study's own first, since its other results were made from those. Then the newest."""
+    return sorted(attempts, key=lambda one: (_is_own(cell, one), one.made), reverse=True)
+
+
+def _is_own(cell: Cell, attempt: Attempt) -> bool:
+    """Another study's plugin may be another network, though it has the same name."""
+    return attempt.study == store.study_of(cell.target)

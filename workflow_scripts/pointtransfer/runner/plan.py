@@ -1,7 +1,7 @@
 """A run's cells: the union of what its exhibits need, less what a licence withholds."""
 
 import difflib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,7 @@ from pointtransfer.cells.training import Encoder
 from pointtransfer.config.loading import bad_setting, load_config
 from pointtransfer.core.cell import Cell, with_needs
 from pointtransfer.core.errors import UserError
-from pointtransfer.runner.ledger import Ledger
+from pointtransfer.runner.ledger import Ledger, can_be_kept
 from pointtransfer.runner.samples import samples_for
 from pointtransfer.studies import exhibits
 from pointtransfer.studies.checks import check_cells, check_grid
@@ -37,7 +37,11 @@ class Plan:
 
         self.notices: dict[str, str] = {}  # by dataset: how to get it
         self.withheld: list[str] = []
-        chosen, ledger = [], Ledger()
+        # A finished result needs no licence, even while the user has yet to say whether to keep it.
+        chosen, ledger = (
+            [],
+            Ledger() if self.config.on_code_change == "redo" else Ledger(accepts=can_be_kept),
+        )
         for name in exhibits.expand(self.config.exhibits, known):
             if lacking := missing_licences(ledger.to_make(known[name])):
                 self.notices |= lacking
@@ -60,14 +64,40 @@ class Plan:
         )
         self.wanted: list[Cell] = [self.report] if chosen else []
         cells = with_needs(self.wanted)
-        # Every result is listed, or Snakemake would not remake a deleted one.
-        self.outputs = [path for cell in cells if not cell.shared for path in cell.outputs]
+        self.made_here = [cell for cell in cells if not cell.shared]  # in the results folder
         self.own_data = [c for c in cells if isinstance(c, Prepare) and isinstance(c.origin, Local)]
         self.preflight = _preflight(self.results, self.config.data_dir, cells)
         # Any exhibit or cell can be asked for by its path, chosen or not.
         others = (exhibit for made in known.values() for exhibit in made)
         self.cells = with_needs([*others, claims, self.report, self.preflight])
         self._by_target = {cell.target: cell for cell in self.cells}
+
+    def ledger(self, is_forced: Callable[[Cell], bool] = lambda cell: False) -> Ledger:
+        """As a run of this config sees the results."""
+        keeps = self.config.on_code_change == "keep"
+        return Ledger(is_forced, can_be_kept) if keeps else Ledger(is_forced)
+
+    def report_without(self, failed: Sequence[Cell]) -> Report:
+        """Of the exhibits and scores that are done. It says which failure holds back each other."""
+        is_done, whole = Ledger().is_done, self.report
+        made = tuple(filter(is_done, whole.exhibits))
+        lacking = {}
+        for exhibit in (one for one in whole.exhibits if one not in made):
+            needs = {cell.target for cell in with_needs([exhibit])}
+            # Any exhibit waits for all of the user's data, and for a cluster's first job.
+            cause = next((cell for cell in failed if cell.target in needs), failed[0])
+            lacking[exhibit.name] = f"{exhibit.name} needs {cause.target}, which failed"
+        scores = tuple(filter(is_done, whole.metrics.shows))
+        beside = tuple(filter(is_done, whole.metrics.beside_other_layers))
+        return replace(
+            whole,
+            metrics=replace(whole.metrics, shows=scores, beside_other_layers=beside),
+            exhibits=made,
+            withheld=(*whole.withheld, *lacking.values()),
+            samples=whole.samples if whole.samples and is_done(whole.samples) else None,
+            claims=whole.claims if whole.claims and is_done(whole.claims) else None,
+            plain=tuple(filter(is_done, whole.plain)),
+        )
 
     def _claims(self, exhibits: Sequence[Exhibit]) -> Claims:
         if self.config.exhibits == ("claims",):

@@ -4,22 +4,24 @@ import functools
 import pickle
 import sys
 import uuid
+from collections.abc import Iterable
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
 from pointtransfer.cells.data import Local
-from pointtransfer.cells.exhibits import Exhibit, Metrics, Report
 from pointtransfer.core import locks
 from pointtransfer.core.cell import Cell
 from pointtransfer.core.errors import UserError
 from pointtransfer.core.files import replacing
+from pointtransfer.core.store import STORE
 from pointtransfer.runner import slurm
-from pointtransfer.runner.attempts import Attempt
-from pointtransfer.runner.ledger import Ledger
+from pointtransfer.runner.job_notes import JobNote
 from pointtransfer.runner.plan import Plan
 
 FILE_VARIABLE = "POINTTRANSFER_RUN"
+_LOCK = Path(".locks", "run")
 _FILES = Path(".snakemake") / "pointtransfer"
 
 
@@ -32,6 +34,7 @@ class Run:
 
     plan: Plan
     digests: dict[Path, str]
+    forced: frozenset[Path]
     on_cluster: bool
 
     @staticmethod
@@ -63,31 +66,47 @@ def _path(text: str) -> Path:
     return Path(text)
 
 
-class Claim:
+def lock_every_study(plan: Plan, held: ExitStack) -> None:
+    """They share the store, and a run may be about to show any attempt in it."""
+    for results in filter(Path.is_dir, plan.results.parent.glob("[!.]*")):
+        if (results / _LOCK).exists():
+            if not (lock := locks.take_if_free(results / _LOCK)):
+                raise UserError(f"a run is working in {results}. Clean when it has ended.")
+            held.enter_context(lock)
+    for path in STORE.glob("locks/*"):  # jobs outlive a Snakemake that was killed
+        if locks.is_held(path):
+            raise UserError("a job of an earlier run is still working. Clean when it has ended.")
+
+
+class RunLock:
     """Keeps other runs out of a results folder, and ends what a killed one left running."""
 
-    def __init__(self, plan: Plan, on_cluster: bool) -> None:
+    def __init__(self, plan: Plan) -> None:
         self._plan = plan
         self._held: list[IO[bytes]] = []
-        if not self._take(plan.results / ".locks" / "run"):
+        if not self._take(plan.results / _LOCK):
             raise UserError(
                 f"another run is working in {plan.results}. Wait for it, or set another 'name'."
             )
-        files = _FILES / plan.config.name
-        for earlier in files.glob("*"):
+        for earlier in (_FILES / plan.config.name).glob("*"):
             earlier.unlink()
         slurm.cancel_leftovers(plan.results)
         self._wait_for([cell for cell in plan.cells if not cell.shared])
 
-        self.file = files / uuid.uuid4().hex
+    def announce(self, forced: Iterable[Cell], on_cluster: bool) -> Path:
+        """Writes the file that the run's jobs read."""
+        plan = self._plan
         digests = {cell.target: cell.digest for cell in plan.cells}
-        with replacing(self.file) as draft, draft.open("wb") as file:
-            _Pickler(file).dump(Run(plan, digests, on_cluster))
+        run = Run(plan, digests, frozenset(cell.target for cell in forced), on_cluster)
+        path = _FILES / plan.config.name / uuid.uuid4().hex
+        with replacing(path) as draft, draft.open("wb") as file:
+            _Pickler(file).dump(run)
+        return path
 
     def reserve(self, data: list[Cell]) -> None:
         """Runs share data, and Snakemake deletes an output before it makes it."""
         for cell in data:
-            if not self._take(Attempt(self._plan, cell).lock.with_suffix(".run")):
+            if not self._take(JobNote(self._plan, cell).lock.with_suffix(".run")):
                 raise UserError(f"another run is making {cell.target}. Start again after that.")
         self._wait_for(data)
 
@@ -97,16 +116,6 @@ class Claim:
             if isinstance(cell.origin, Local) and cell.origin.splits:
                 cell.origin.splits.adopt(cell.target)
 
-    def set_aside_outdated(self, ledger: Ledger) -> None:
-        """Or their numbers would stand while their cells are rerun, and for good if one fails."""
-        results = self._plan.results
-        for cell in self._plan.cells:
-            if isinstance(cell, Exhibit | Metrics | Report) and not ledger.is_done(cell):
-                cell.target.unlink(missing_ok=True)
-                for path in filter(Path.exists, cell.outputs):
-                    (results / "outdated").mkdir(exist_ok=True)
-                    path.replace(results / "outdated" / "-".join(path.relative_to(results).parts))
-
     def _take(self, path: Path) -> bool:
         if lock := locks.take_if_free(path):
             self._held.append(lock)
@@ -114,6 +123,6 @@ class Claim:
 
     def _wait_for(self, cells: list[Cell]) -> None:
         for cell in cells:
-            if (attempt := Attempt(self._plan, cell)).is_running:
+            if (note := JobNote(self._plan, cell)).is_running:
                 print(f"Waiting for an earlier job to stop: {cell.target}", file=sys.stderr)
-                locks.wait_for(attempt.lock).close()
+                locks.wait_for(note.lock).close()

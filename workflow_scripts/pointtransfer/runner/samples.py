@@ -33,4 +33,4 @@ def samples_for(results: Path, exhibits: Sequence[Exhibit], ledger: Ledger) -> S
 
 
 def _holds_shapes(selection: Selection) -> bool:
-    return selection.prepared.job == "pointtransfer.data.jobs.prepare:run"
+    return selection.holds == "shapes"

@@ -8,13 +8,13 @@ import subprocess
 import sys
 import time
 from pathlib import Path
-from typing import Any
 
 from pointtransfer.config.schema import Slurm
 from pointtransfer.core.digests import digest_of
 from pointtransfer.core.errors import UserError
 from pointtransfer.core.files import write_text
 from pointtransfer.core.resources import Cost
+from pointtransfer.runner.snakemake_internals import Snakemake
 
 RESOURCES = ("gpu_model", "mem_mb", "nodes", "runtime", "slurm_account", "slurm_partition")
 _MARGIN = 2  # on the estimated time
@@ -35,7 +35,7 @@ def request(cost: Cost, settings: Slurm, attempt: int) -> dict[str, int | str | 
     }
 
 
-def set_up(executor: Any, results: Path) -> None:
+def set_up(snakemake: Snakemake, results: Path) -> None:
     """Names the run's jobs, and notes the name before any is submitted."""
     if not shutil.which("sbatch"):
         raise UserError("there is no sbatch here. Start the run on the cluster's login node.")
@@ -45,10 +45,8 @@ def set_up(executor: Any, results: Path) -> None:
             "Install pointtransfer under a path with no spaces, quotes or brackets."
         )
     write_text(_note(results), _prefix(results))
-    executor.jobname_prefix = _prefix(results)
-    # Where there is no accounting database, the executor would wait on sacct for ever.
-    if subprocess.run("sacct --jobs 1", shell=True, capture_output=True).returncode:
-        executor.status_command = "squeue"
+    asked = subprocess.run("sacct --jobs 1", shell=True, capture_output=True)
+    snakemake.set_up_slurm(_prefix(results), has_accounting=asked.returncode == 0)
 
 
 def cancel_leftovers(results: Path) -> None:

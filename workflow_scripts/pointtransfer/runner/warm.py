@@ -23,12 +23,14 @@ from tempfile import mkdtemp
 from pointtransfer.core.stopping import stop_after
 
 ADDRESS_VARIABLE = "POINTTRANSFER_WARM"
+# By default glibc returns each large tensor's pages, and faults them in again at the next step.
+KEEP_FREED_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**34)}
 _LONGEST_SOCKET_PATH = 107
 # Neither threads nor a started CUDA survive a fork. NVML answers whether there is a GPU without it.
 _FIT_TO_FORK = {"OMP_NUM_THREADS": "1", "PYTORCH_NVML_BASED_CUDA_CHECK": "1"}
 
 
-def start(environment: dict[str, str]) -> None:
+def start() -> None:
     """Start the server, where a fork is safe, and leave its address for this process's jobs."""
     folder = mkdtemp()  # which no other user can enter
     atexit.register(shutil.rmtree, folder)
@@ -42,7 +44,7 @@ def start(environment: dict[str, str]) -> None:
             [sys.executable, "-m", __name__, str(listener.fileno())],
             stdin=subprocess.PIPE,
             pass_fds=[listener.fileno()],
-            env=os.environ | environment | _FIT_TO_FORK,
+            env=os.environ | KEEP_FREED_MEMORY | _FIT_TO_FORK,
         )
     atexit.register(server.kill)
     os.environ[ADDRESS_VARIABLE] = address

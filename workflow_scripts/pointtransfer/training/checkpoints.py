@@ -8,11 +8,10 @@ from typing import Any
 
 import torch
 
-from pointtransfer.core.cell import Cell
 from pointtransfer.core.errors import UserError
-from pointtransfer.core.files import replacing
-from pointtransfer.core.records import read_brief
+from pointtransfer.core.files import replacing, write_text
 from pointtransfer.core.resources import Resources
+from pointtransfer.core.store import seconds_file
 from pointtransfer.ops import sharing
 
 log = logging.getLogger(__name__)
@@ -21,9 +20,10 @@ FORMAT = 1
 
 
 class Checkpoint:
-    def __init__(self, cell: Cell, resources: Resources) -> None:
-        self._path, self._interval = cell.checkpoint, resources.checkpoint_seconds
-        self._origin = [cell.digest, *(read_brief(n)["made"] for n in cell.needs if not n.shared)]
+    """The runner chooses the file, so that it never holds the state of other settings or code."""
+
+    def __init__(self, cell: object, resources: Resources) -> None:
+        self._path, self._interval = resources.checkpoint, resources.checkpoint_seconds
         self._started = self._saved = time.monotonic()
 
     @property
@@ -36,16 +36,17 @@ class Checkpoint:
         return time.monotonic() - self._saved >= self._interval
 
     def save(self, state: dict[str, Any]) -> None:
-        if sharing.leads():
-            about = {"format": FORMAT, "origin": self._origin, "seconds": self.seconds}
+        if self._path and sharing.leads():
+            about = {"format": FORMAT, "seconds": self.seconds}
             content = io.BytesIO()  # torch's own writer hides what is wrong with the disk
             torch.save(about | {"state": state}, content)
             with replacing(self._path) as draft:
                 draft.write_bytes(content.getbuffer())
+            write_text(seconds_file(self._path), str(self.seconds))
         self._saved = time.monotonic()
 
     def load(self) -> dict[str, Any] | None:
-        if not self._path.exists():
+        if not (self._path and self._path.exists()):
             return None
         try:
             stored = torch.load(io.BytesIO(self._path.read_bytes()), "cpu", weights_only=True)
@@ -54,7 +55,5 @@ class Checkpoint:
             return None
         if stored["format"] > FORMAT:
             raise UserError(f"{self._path} was written by a newer pointtransfer.")
-        if stored["origin"] != self._origin:
-            return None
         self._started -= stored["seconds"]
         return stored["state"]

@@ -1,16 +1,22 @@
-"""Lists the jobs that a run would start, with what they may cost."""
+"""`pointtransfer plan`: lists the jobs that a run would start, with what they may cost."""
+
+import argparse
 
 from tabulate import tabulate
 
 from pointtransfer.core.resources import Resources
-from pointtransfer.runner.ledger import Ledger
-from pointtransfer.runner.plan import Plan
+from pointtransfer.exhibits.claims.power import detectable_effects
+from pointtransfer.runner import outdated
+from pointtransfer.runner.launch import plan_of
 from pointtransfer.studies.costs import cost_of
 
 
-def show(plan: Plan) -> None:
+def main(options: argparse.Namespace) -> None:
+    plan = plan_of(options.configfile, options.config)
     on_gpu = Resources(device=plan.config.device).needs_gpu
-    costs = {cell: cost_of(cell, plan.config, on_gpu) for cell in Ledger().to_make(plan.wanted)}
+    costs = {
+        cell: cost_of(cell, plan.config, on_gpu) for cell in plan.ledger().to_make(plan.wanted)
+    }
     rows = [
         [str(cell.target), c.gpus, c.threads, c.memory_mb / 1000, c.seconds / 3600, c.disk_mb]
         for cell, c in costs.items()
@@ -18,6 +24,7 @@ def show(plan: Plan) -> None:
     if rows:
         headers = ["makes", "GPUs", "CPUs", "memory (GB)", "hours", "disk (MB)"]
         print(tabulate(rows, headers, floatfmt=("", "", "", ".0f", ".3f", ".1f")), end="\n\n")
+    print(outdated.explained(plan), end="")
     gpu_hours = sum(cost.seconds * cost.gpus for cost in costs.values()) / 3600
     core_hours = sum(cost.seconds * cost.threads for cost in costs.values()) / 3600
     gigabytes = sum(cost.disk_mb for cost in costs.values()) / 1000
@@ -27,6 +34,8 @@ def show(plan: Plan) -> None:
     )
     if rows and plan.config.device == "auto" and not on_gpu:
         print("This machine has no GPU. For a cluster's figures, add --config device=cuda.")
+    if plan.report.claims and (effects := detectable_effects(plan.report.claims)):
+        print(f"\n{effects}")
     for reason in plan.withheld:
         print(f"Left out: {reason}")
     for notice in plan.notices.values():

@@ -8,11 +8,12 @@ from pointtransfer.core.cell import Cell
 from pointtransfer.core.digests import digest_of
 from pointtransfer.runner.plan import Plan
 
+STOPPED = "it was stopped: cancelled, interrupted or out of time."
 _KILLED = "it was killed, perhaps for want of memory or disk space."
 _END = "\0"  # of each entry in a note: the log's path, then the causes, as they came
 
 
-class Attempt:
+class JobNote:
     def __init__(self, plan: Plan, cell: Cell) -> None:
         home = plan.config.data_dir if cell.shared else plan.results
         self.lock = home / ".locks" / digest_of(str(cell.target.relative_to(home)))
