@@ -10,7 +10,7 @@ from pkgutil import resolve_name
 import numpy as np
 
 from pointtransfer.cells.exhibits import Mistakes
-from pointtransfer.cells.training import Svm, Transfer
+from pointtransfer.cells.transfer import Svm, Transfer
 from pointtransfer.core import provenance, records
 from pointtransfer.core.cell import with_needs
 from pointtransfer.core.resources import Resources

@@ -29,9 +29,9 @@ def cells():
     grid = {"backbones": [*BACKBONES], "strategies": [*STRATEGIES], "protocols": [*PROTOCOLS]}
     # Training amplifies a processor's rounding. So only PointNet really learns, which covers the
     # loop, and the gradient norms cover the others' backward passes.
-    slowly = {"lr": dict.fromkeys(("finetune", "segment"), STILL)}
-    networks = {name: slowly for name in BACKBONES if name != "pointnet"}
-    stages = dict.fromkeys(("strl_finetune", "strl_indoor", "strl_outdoor"), {"lr": STILL})
+    networks = {name: {"lr": {"finetune": STILL}} for name in BACKBONES if name != "pointnet"}
+    stages = {f"strl_{name}": {"lr": STILL} for name in ("finetune", "indoor", "outdoor", "pvrcnn")}
+    stages["segment"] = {"lr": STILL}
     plan = smoke(exhibits="all,further,grid_gradients", grid=grid, networks=networks, **stages)
     results = (cell for cell in plan.made_here if isinstance(cell, Result))
     return {"/".join(cell.target.parts[3:]): cell for cell in results}

@@ -13,7 +13,8 @@ from matplotlib.text import Text
 from invented import invent_all, predictions, rows
 from pointtransfer.cells.analysis import Embedding
 from pointtransfer.cells.exhibits import DetectionFigure, Figure
-from pointtransfer.cells.training import Encoder, InnerSvms, Transfer
+from pointtransfer.cells.training import Encoder
+from pointtransfer.cells.transfer import InnerSvms, Transfer
 from pointtransfer.exhibits.figures import detection
 from pointtransfer.exhibits.summary import as_entry, as_numbers
 from pointtransfer.studies.further import OF_THE_GRID

@@ -8,7 +8,7 @@ import pytest
 import torch
 
 import pointtransfer as pt
-from pointtransfer.config.schema import Schedule
+from pointtransfer.config.schedules import Schedule
 from pointtransfer.pretraining.pretrain import PretrainingTask
 from pointtransfer.pretraining.strategy import Source
 from pointtransfer.tasks.classification.network import Classification

@@ -9,7 +9,8 @@ from sklearn.svm import SVC
 
 from invented import predictions, rows, scored
 from pointtransfer.cells.exhibits import AnswerTable
-from pointtransfer.cells.training import Encoder, Transfer
+from pointtransfer.cells.training import Encoder
+from pointtransfer.cells.transfer import Transfer
 from pointtransfer.core.cell import with_needs
 from pointtransfer.core.records import read_record
 from pointtransfer.data.rooms.prepared import Rooms

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy.optimize import linprog
 from scipy.spatial.transform import Rotation
 
-from pointtransfer.config.schema import Magnitudes
+from pointtransfer.config.schedules import Magnitudes
 from pointtransfer.data.batches import into_batches
 from pointtransfer.pretraining.strategy import two_views
 from pointtransfer.transforms import augment, corrupt

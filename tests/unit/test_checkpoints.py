@@ -39,7 +39,7 @@ def interrupt(cell, monkeypatch, stop_at):
 
 def resumed(cell):
     unfinished = Ledger().unfinished(cell)
-    return Checkpoint(cell, Resources(checkpoint=unfinished and unfinished.checkpoint)).load()
+    return Checkpoint(Resources(checkpoint=unfinished and unfinished.checkpoint)).load()
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ from scipy import stats
 
 from invented import invent, predictions, rows, scored
 from pointtransfer.cells import exhibits as exhibit_cells
-from pointtransfer.cells.training import Transfer
+from pointtransfer.cells.transfer import Transfer
 from pointtransfer.config.loading import load_config
 from pointtransfer.core.cell import with_needs
 from pointtransfer.core.errors import UserError

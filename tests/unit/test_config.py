@@ -6,18 +6,13 @@ from pathlib import Path
 import pytest
 import yaml
 
+from pointtransfer.config.datasets import Dataset
 from pointtransfer.config.files import read_config
 from pointtransfer.config.loading import load_config
-from pointtransfer.config.schema import (
-    Config,
-    Dataset,
-    Grid,
-    OwnModel,
-    PretrainSchedule,
-    RoomSchedule,
-    Schedule,
-    Slurm,
-)
+from pointtransfer.config.schedules import PretrainSchedule, Schedule
+from pointtransfer.config.schema import Config, Grid, OwnModel
+from pointtransfer.config.segmentation import RoomSchedule
+from pointtransfer.config.slurm import Slurm
 from pointtransfer.core.errors import UserError
 from pointtransfer.runner.plan import Plan
 from studies import smoke, write_boxes

@@ -1,6 +1,6 @@
 import pytest
 
-from pointtransfer.config.schema import Slurm
+from pointtransfer.config.slurm import Slurm
 from pointtransfer.runner.plan import Plan
 from pointtransfer.runner.slurm import request
 from pointtransfer.studies.costs import Cost, cost_of

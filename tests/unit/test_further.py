@@ -9,7 +9,8 @@ from invented import invent
 from invented import rows as rows_of
 from pointtransfer.analysis.drift import linear_cka
 from pointtransfer.analysis.operations import operations_in
-from pointtransfer.cells.training import Encoder, Extraction
+from pointtransfer.cells.training import Encoder
+from pointtransfer.cells.transfer import Extraction
 from pointtransfer.core.cell import with_needs
 from pointtransfer.core.errors import UserError
 from pointtransfer.core.records import read_record

@@ -9,7 +9,8 @@ import pytest
 
 from local_server import local_server
 from pointtransfer.cells.data import Generate
-from pointtransfer.cells.training import Encoder, Transfer
+from pointtransfer.cells.training import Encoder
+from pointtransfer.cells.transfer import Transfer
 from pointtransfer.core import digests
 from pointtransfer.core.errors import UserError
 from pointtransfer.core.records import read_record
@@ -145,9 +146,9 @@ def test_the_paper_scale_never_generates():
     datasets["shapenet"]["pack"] = "hdf5"
     plan = Plan({"scale": "paper", "exhibits": "all", "datasets": datasets})
     assert plan.withheld == [
-        "strl_table1 needs scannet",
-        "strl_indoor_detection needs scannet",
-        "strl_outdoor_detection needs kitti and kitti_raw",
+        "strl_table1 needs scannet, behind a licence",
+        "strl_indoor_detection needs scannet, behind a licence",
+        "strl_outdoor_detection needs kitti and kitti_raw, behind a licence",
     ]
     assert not any(isinstance(cell, Generate) for cell in with_needs([plan.report]))
 
@@ -158,10 +159,13 @@ def test_a_licence_withholds_only_the_exhibits_that_need_it(monkeypatch):
 
     monkeypatch.delenv("HF_TOKEN", raising=False)
     accepted = {"licence_accepted": True}
-    assert plan().withheld == ["fig2 needs scanobjectnn and shapenet", "table2 needs shapenet"]
+    assert plan().withheld == [
+        "fig2 needs scanobjectnn and shapenet, behind a licence",
+        "table2 needs shapenet, behind a licence",
+    ]
     assert "HF_TOKEN" in plan(shapenet=accepted).notices["shapenet"]
     monkeypatch.setenv("HF_TOKEN", "token")
-    assert plan(shapenet=accepted).withheld == ["fig2 needs scanobjectnn"]
+    assert plan(shapenet=accepted).withheld == ["fig2 needs scanobjectnn, behind a licence"]
     Path("data/downloads/scanobjectnn").mkdir(parents=True)
     Path("data/downloads/scanobjectnn/h5_files.zip").touch()
     assert plan(shapenet=accepted).withheld == []
@@ -202,7 +206,7 @@ def test_finished_results_need_no_licence(mirrored):
     shutil.rmtree("data")
     assert mirrored("/a").withheld == []
     next(Path("results").rglob("encoder.safetensors")).unlink()
-    assert mirrored("/a").withheld == ["grid needs scanobjectnn"]
+    assert mirrored("/a").withheld == ["grid needs scanobjectnn, behind a licence"]
 
 
 def test_an_unknown_path_gets_the_nearest():

@@ -10,7 +10,7 @@ from pkgutil import resolve_name
 import pytest
 
 from invented import predictions, present, rows, scored
-from pointtransfer.cells.training import Transfer
+from pointtransfer.cells.transfer import Transfer
 from pointtransfer.core.resources import Resources
 from studies import make, smoke
 

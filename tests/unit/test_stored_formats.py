@@ -2,7 +2,6 @@
 
 import json
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -80,7 +79,6 @@ def test_format_2_prepared_scenes_open_whole():
 
 
 def test_a_format_1_checkpoint_opens():
-    cell = SimpleNamespace(checkpoint=FORMAT_1 / "linear.checkpoint", digest="digest", needs=())
-    state = Checkpoint(cell, Resources()).load()
+    state = Checkpoint(Resources(checkpoint=FORMAT_1 / "linear.checkpoint")).load()
     assert set(state) == {"task", "optimizer", "step", "history", "totals"}
     assert (state["step"], state["task"]["weight"].shape) == (2, (1, 3))

@@ -8,7 +8,7 @@ import torch
 
 import pointtransfer as pt
 from plain_networks import neighbours, pick, plain_copy
-from pointtransfer.config.schema import Schedule
+from pointtransfer.config.schedules import Schedule
 from pointtransfer.core.records import read_record
 from pointtransfer.data.rooms.splits import split_by_area
 from pointtransfer.exhibits.collapse import LEAST

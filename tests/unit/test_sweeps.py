@@ -11,7 +11,7 @@ from snakemake.cli import parse_config
 
 import pointtransfer as pt
 from pointtransfer.config.loading import load_config
-from pointtransfer.config.schema import Magnitudes
+from pointtransfer.config.schedules import Magnitudes
 from pointtransfer.core.cell import with_needs
 from pointtransfer.exhibits.figures import bars
 from pointtransfer.exhibits.summary import Summary

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 import pointtransfer as pt
-from pointtransfer.config.schema import Schedule
+from pointtransfer.config.schedules import Schedule
 from pointtransfer.core.records import read_record
 from pointtransfer.data.shapes import open_shapes
 from pointtransfer.models.units import Unit

@@ -11,7 +11,8 @@ from pathlib import Path
 import pytest
 
 import pointtransfer as pt
-from pointtransfer.cells.training import Encoder, Transfer
+from pointtransfer.cells.training import Encoder
+from pointtransfer.cells.transfer import Transfer
 from pointtransfer.registry.components import NETWORKS, STRATEGIES
 from pointtransfer.registry.tasks import TASK_NAMES
 from pointtransfer.studies.exhibits import PUBLISHED

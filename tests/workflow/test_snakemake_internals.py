@@ -20,7 +20,7 @@ from pointtransfer.runner.snakemake_internals import Snakemake
 
 ours, seen = Snakemake(workflow), {}
 ours.limit_unless_given("gpu_jobs", 3)
-FLAGS = "skips_hooks is_main_process will_run_jobs on_cluster uses_conda uses_slurm found_nothing_to_do"
+FLAGS = "is_main_process will_run_jobs on_cluster uses_conda uses_slurm found_nothing_to_do"
 
 
 def inputs(wildcards):
@@ -31,7 +31,7 @@ def inputs(wildcards):
 
 
 def tell():
-    seen.update({name: getattr(ours, name) for name in FLAGS.split()})
+    seen.update({name: getattr(ours, name) for name in [*FLAGS.split(), "skips_hooks"]})
     seen.update(config=ours.given_config[1], failed=sorted(map(str, ours.failed_outputs)))
     seen.update(limited="gpu_jobs" in workflow.global_resources)
     Path("seen.json").write_text(json.dumps(seen))

@@ -288,7 +288,9 @@ def test_a_paper_run_downloads_what_is_open_and_lists_what_is_not(tmp_path):
         assert {request.path for request in server.requests} == {"/login", "/mirror"}
     assert output.index("ScanObjectNN is behind a licence") < output.index("Building DAG")
     assert re.search(r"put the archive at \S+/data/downloads/scanobjectnn/\S*h5_files.zip", output)
-    assert "fig2 needs scanobjectnn and shapenet\n  table2 needs shapenet" in output
+    assert (
+        "fig2 needs scanobjectnn and shapenet, behind a licence\n  table2 needs shapenet" in output
+    )
     assert [(row["value"], row["data"]) for row in metrics(tmp_path, "paper")] == [
         ("100.0", "real")
     ]

@@ -2,7 +2,7 @@
 
 import torch
 
-from pointtransfer.cells.training import Thinned
+from pointtransfer.cells.transfer import Thinned
 from pointtransfer.core.records import read_brief, write_record
 from pointtransfer.core.resources import Resources
 from pointtransfer.data.shapes import open_shapes

@@ -1,7 +1,7 @@
 """The job that scores a linear SVM on each layer between the first and the last."""
 
 from pointtransfer.analysis.layers import pooled
-from pointtransfer.cells.training import InnerSvms
+from pointtransfer.cells.transfer import InnerSvms
 from pointtransfer.core.records import write_record
 from pointtransfer.core.resources import Resources
 from pointtransfer.tasks.classification.outcomes import open_target

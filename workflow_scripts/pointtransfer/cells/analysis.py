@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from pointtransfer.cells.data import Selection
-from pointtransfer.cells.training import Extraction, OfEncoder, Transfer
+from pointtransfer.cells.transfer import Extraction, OfEncoder, Transfer
 from pointtransfer.core.cell import Cell
 
 

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from pointtransfer.cells.training import Transfer
-from pointtransfer.config.schema import DetectorSchedule
+from pointtransfer.cells.transfer import Transfer
+from pointtransfer.config.schedules import DetectorSchedule
 from pointtransfer.registry.specs import DetectorSpec
 from pointtransfer.registry.tasks import task_named
 

@@ -7,7 +7,8 @@ from typing import ClassVar, NamedTuple
 
 from pointtransfer.cells.analysis import Analysis
 from pointtransfer.cells.data import Selection
-from pointtransfer.cells.training import Encoder, Transfer
+from pointtransfer.cells.training import Encoder
+from pointtransfer.cells.transfer import Transfer
 from pointtransfer.config.loading import SCALES
 from pointtransfer.core.cell import INCIDENTAL, Cell
 from pointtransfer.core.digests import digest_of

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from pointtransfer.cells.training import Encoder, Extraction
+from pointtransfer.cells.training import Encoder
+from pointtransfer.cells.transfer import Extraction
 from pointtransfer.registry.components import IMAGE_NETWORK, SCRATCH
 
 IMAGE_BACKBONE = IMAGE_NETWORK.name

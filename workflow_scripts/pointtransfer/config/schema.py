@@ -1,17 +1,28 @@
 """Every key of config.yaml, and the values it may take. docs/configuration.md describes them."""
 
 import importlib.util
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Generic, Literal, Self, TypeVar
+from typing import Annotated, Any, Generic, Self, TypeVar
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
+from pointtransfer.config.datasets import Dataset, StandIn
+from pointtransfer.config.schedules import (
+    DetectorSchedule,
+    LidarSchedule,
+    Magnitude,
+    PretrainSchedule,
+    Sampling,
+    Schedule,
+)
+from pointtransfer.config.section import Section
+from pointtransfer.config.segmentation import RoomSchedule
+from pointtransfer.config.slurm import Slurm
 from pointtransfer.config.values import (
     LIST,
     NUMBER,
     Axes,
-    BatchSize,
     BatchSizes,
     Colour,
     Count,
@@ -38,87 +49,9 @@ from pointtransfer.core.errors import unknown
 from pointtransfer.core.installation import engine_installer
 from pointtransfer.engines import BUILT_IN, ENGINES
 from pointtransfer.registry import components
-from pointtransfer.registry.catalogue import Mirror
 from pointtransfer.registry.specs import StrategySpec
 
 DETECTION_STAGES = ("strl_votenet", "strl_pvrcnn", "strl_indoor", "strl_outdoor")
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _known_keys(cls, values: Any) -> Any:
-        for key in values if isinstance(values, dict) else ():
-            if key not in cls.model_fields:
-                raise ValueError(unknown("key", key, cls.model_fields))
-        return values
-
-    @classmethod
-    def part_of(cls, section: "Section", keys: Iterable[str] | None = None) -> Self:
-        """Only these keys of a larger section, so that the others leave a cell as it is."""
-        return cls(**section.model_dump(include=set(cls.model_fields if keys is None else keys)))
-
-    def but(self, **changes: Any) -> Self:
-        return self.model_copy(update=changes)
-
-
-class Sampling(Section):
-    points: Points
-
-
-class Schedule(Sampling):
-    epochs: Count
-    batch_size: BatchSize
-    optimizer: Annotated[str, one_of("optimizer", ("adam", "adamw", "sgd", "lars"))]
-    lr: Positive
-    lr_curve: Annotated[str, one_of("curve", ("cosine", "steps", "one_cycle"))] = "cosine"
-    clip_norm: Positive | None = None
-    last_lr_share: Share = 0
-    label_smoothing: Share = 0
-    precision: Precision = "float32"
-    weight_decay: Annotated[float, Field(ge=0), NUMBER]
-
-
-class Magnitudes(Section):
-    """Of pre-training's views. A strategy's spec says which it reads."""
-
-    crop: Annotated[float, Field(ge=0.1, le=1), NUMBER] = 0.5
-    scaling: Annotated[float, Field(ge=1, le=10), NUMBER] = 1.25
-    rotation: Annotated[float, Field(ge=0, le=180), NUMBER] = 45.0
-    shift: Annotated[float, Field(ge=0, le=10), NUMBER] = 0.5
-    masked: Annotated[float, Field(ge=0, le=0.9), NUMBER] = 0.5
-    box_chance: Share = 0.5
-    jitter: Share = 0.01
-    dropped: Share = 0.875
-
-
-Magnitude = Annotated[str, one_of("magnitude", Magnitudes.model_fields)]
-
-
-class PretrainSchedule(Schedule, Magnitudes):
-    pass
-
-
-class RoomSchedule(Schedule):
-    """`points` and `batch_size` are of blocks. The others are for a backbone of whole scenes."""
-
-    rooms_a_batch: BatchSize
-    voxel: Voxel
-
-
-class DetectorSchedule(Schedule):
-    augment: bool = True
-
-
-class LidarSchedule(DetectorSchedule):
-    """`points` counts the keypoints: the voxels take every point."""
-
-    proposals: Annotated[int, Field(ge=2, le=1024), NUMBER]
-    voxel: Annotated[float, Field(ge=0.02, le=0.4), NUMBER]
-    ahead: Annotated[float, Field(ge=5, le=150), NUMBER]
-    aside: Annotated[float, Field(ge=5, le=80), NUMBER]
 
 
 Value = TypeVar("Value")
@@ -220,44 +153,6 @@ class Engines(Section):
         return tuple(pair for pair in chosen if pair[1] != BUILT_IN)
 
 
-class StandIn(Section):
-    classes: Annotated[int, Field(ge=2), NUMBER] = 0  # scans have none
-    train: Count
-    test: Count
-
-
-class OwnMirror(Section, Mirror):
-    """A mirror, with the same help for a misspelt key as the rest of the config."""
-
-
-class Dataset(Section):
-    path: Folder | None = None
-    reader: Folder | None = None
-    labels: str | None = None
-    block: Positive | None = None
-    subset_of: str | None = None
-    up: Literal["x", "y", "z"] | None = None
-    classes: Names | None = None
-    exclude: Annotated[tuple[str, ...], LIST] = ()
-    pack: str | None = None
-    mirrors: tuple[OwnMirror, ...] = ()
-    licence_accepted: bool = False
-
-    @model_validator(mode="after")
-    def _one_origin(self) -> Self:
-        if self.path and (self.pack or self.mirrors):
-            raise ValueError(
-                "'pack' and 'mirrors' choose a download, so they cannot go with 'path'."
-            )
-        if not self.path and (self.reader or self.labels or self.block):
-            raise ValueError("'reader', 'labels' and 'block' need a 'path'.")
-        if self.reader and self.labels:
-            raise ValueError("a 'reader' gives the labels, so it cannot go with 'labels'.")
-        if self.subset_of and (self.path or self.up or self.pack or self.mirrors):
-            raise ValueError("'subset_of' goes with 'classes' and 'exclude' only.")
-        return self
-
-
 class Grid(Section):
     source: str = "shapenet"
     backbones: Names | None = None
@@ -270,15 +165,6 @@ class Grid(Section):
     targets: Names = ("modelnet40",)
     protocols: Protocols = ("svm", "probe", "finetune")
     sweep: Axes = {}
-
-
-class Slurm(Section):
-    account: str | None = None
-    gpu_partition: str | None = None
-    cpu_partition: str | None = None
-    gpu_model: str | None = None
-    most_hours: Positive = 24
-    most_memory_gb: Positive = 64
 
 
 class Config(Section):

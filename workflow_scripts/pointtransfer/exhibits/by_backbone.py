@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
 from pointtransfer.cells.analysis import Analysis, Drift
-from pointtransfer.cells.training import Transfer
-from pointtransfer.config.schema import Schedule
+from pointtransfer.cells.transfer import Transfer
+from pointtransfer.config.schedules import Schedule
 from pointtransfer.exhibits.style import title
 
 

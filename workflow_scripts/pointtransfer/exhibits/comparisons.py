@@ -5,7 +5,7 @@ from functools import cache
 
 import pandas as pd
 
-from pointtransfer.cells.training import Transfer
+from pointtransfer.cells.transfer import Transfer
 from pointtransfer.exhibits.divergence import (
     OK,
 )

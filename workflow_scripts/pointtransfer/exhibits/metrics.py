@@ -5,7 +5,7 @@ from math import nan
 from typing import Any
 
 from pointtransfer.cells.exhibits import Metrics
-from pointtransfer.cells.training import Transfer
+from pointtransfer.cells.transfer import Transfer
 from pointtransfer.core.records import divergence_of, read_brief, write_record
 from pointtransfer.core.resources import Resources
 from pointtransfer.exhibits.comparisons import compare

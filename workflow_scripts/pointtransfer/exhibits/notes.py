@@ -4,8 +4,9 @@ from collections.abc import Iterable, Sequence
 
 from pointtransfer.cells.analysis import Analysis
 from pointtransfer.cells.data import Selection
-from pointtransfer.cells.training import Encoder, Transfer
-from pointtransfer.config.schema import LidarSchedule, Schedule
+from pointtransfer.cells.training import Encoder
+from pointtransfer.cells.transfer import Transfer
+from pointtransfer.config.schedules import LidarSchedule, Schedule
 from pointtransfer.exhibits.by_backbone import listed, points_said, schedules_said
 from pointtransfer.exhibits.style import dataset_title, title
 from pointtransfer.registry.components import PUBLISHED_VOXEL

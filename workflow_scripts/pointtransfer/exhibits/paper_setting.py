@@ -7,7 +7,8 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from pointtransfer.cells.data import Selection
-from pointtransfer.cells.training import Segmentation, Transfer
+from pointtransfer.cells.segmentation import Segmentation
+from pointtransfer.cells.transfer import Transfer
 from pointtransfer.config.loading import load_config
 from pointtransfer.exhibits.rows import data_kind
 from pointtransfer.exhibits.style import dataset_title, title

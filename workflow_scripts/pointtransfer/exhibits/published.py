@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from pointtransfer.cells.exhibits import PUBLISHED_SCORES
-from pointtransfer.cells.training import Transfer
+from pointtransfer.cells.transfer import Transfer
 from pointtransfer.exhibits.paper_setting import Difference, differences, in_words, paper_cells
 from pointtransfer.exhibits.rows import names_of
 from pointtransfer.studies.evidence import Result

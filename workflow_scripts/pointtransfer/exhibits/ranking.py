@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from pointtransfer.cells.training import Transfer
+from pointtransfer.cells.transfer import Transfer
 from pointtransfer.core.records import read_record
 from pointtransfer.exhibits.intervals import Sample, is_behind
 from pointtransfer.exhibits.seed_groups import SeedGroup, controls_of, seed_groups_of

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from pointtransfer.cells.training import Transfer
+from pointtransfer.cells.transfer import Transfer
 from pointtransfer.core.files import write_text
 from pointtransfer.core.spreadsheets import as_text
 from pointtransfer.exhibits.style import spelt

@@ -8,7 +8,7 @@ from pkgutil import resolve_name
 from statistics import fmean
 from typing import Any
 
-from pointtransfer.cells.training import Transfer
+from pointtransfer.cells.transfer import Transfer
 from pointtransfer.core.cell import with_needs
 from pointtransfer.core.records import divergence_of, read_brief, read_record
 from pointtransfer.exhibits.divergence import (

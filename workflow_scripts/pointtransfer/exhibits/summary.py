@@ -5,7 +5,7 @@ from math import isnan
 from statistics import fmean, stdev
 from typing import Any, NamedTuple
 
-from pointtransfer.cells.training import Transfer
+from pointtransfer.cells.transfer import Transfer
 from pointtransfer.core.records import read_brief
 from pointtransfer.exhibits.by_backbone import seeds_of, seeds_said
 from pointtransfer.exhibits.collapse import collapses

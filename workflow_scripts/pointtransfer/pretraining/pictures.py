@@ -7,7 +7,7 @@ from torch.nn.functional import cross_entropy
 from torch.optim.swa_utils import update_bn
 from torch.utils.data import TensorDataset
 
-from pointtransfer.config.schema import Schedule
+from pointtransfer.config.schedules import Schedule
 from pointtransfer.core.errors import UserError
 from pointtransfer.data.batches import into_batches
 from pointtransfer.models.efficientnet import EfficientNet

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
-from pointtransfer.config.schema import Magnitudes
+from pointtransfer.config.schedules import Magnitudes
 from pointtransfer.data.batches import Loader, load_batch
 from pointtransfer.data.shapes import Shapes
 from pointtransfer.models.backbone import Backbone, Decoder, Features

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from pointtransfer.cells.training import Encoder
-from pointtransfer.config.schema import Magnitudes
+from pointtransfer.config.schedules import Magnitudes
 from pointtransfer.core.resources import Resources
 from pointtransfer.data.scans.pairs import load_pairs
 from pointtransfer.data.scans.prepared import Scans

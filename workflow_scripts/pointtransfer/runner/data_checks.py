@@ -16,7 +16,8 @@ from typing import Any
 import numpy as np
 
 from pointtransfer.cells.data import Local, Prepare, Selection
-from pointtransfer.cells.training import Encoder, Pretraining, Transfer
+from pointtransfer.cells.training import Encoder, Pretraining
+from pointtransfer.cells.transfer import Transfer
 from pointtransfer.core.cell import Cell
 from pointtransfer.core.digests import digest_of
 from pointtransfer.core.errors import UserError

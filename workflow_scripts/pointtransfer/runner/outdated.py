@@ -134,7 +134,7 @@ def explained(plan: Plan) -> str:
 
 
 def _from_before_the_store(cell: Cell, stored: set[str]) -> Attempt | None:
-    """It may be the upgrade, and not the user, that has changed what such a result was made from."""
+    """It may be the upgrade, and not the user, that changed what such a result is made from."""
     shown = Attempt.at(cell.target)
     is_new = shown and shown.record["format"] == 1 and shown.id not in stored
     return shown if is_new else None

@@ -45,7 +45,7 @@ class Plan:
         for name in exhibits.expand(self.config.exhibits, known):
             if lacking := missing_licences(ledger.to_make(known[name])):
                 self.notices |= lacking
-                self.withheld.append(f"{name} needs {' and '.join(lacking)}")
+                self.withheld.append(f"{name} needs {' and '.join(lacking)}, behind a licence")
             else:
                 chosen += known[name]
         shown = tuple(dict.fromkeys(cell for exhibit in chosen for cell in exhibit.transfers))

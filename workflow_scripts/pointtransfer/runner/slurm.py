@@ -9,7 +9,7 @@ import sys
 import time
 from pathlib import Path
 
-from pointtransfer.config.schema import Slurm
+from pointtransfer.config.slurm import Slurm
 from pointtransfer.core.digests import digest_of
 from pointtransfer.core.errors import UserError
 from pointtransfer.core.files import write_text

@@ -3,7 +3,8 @@
 from collections.abc import Collection, Iterable, Mapping
 
 from pointtransfer.cells.analysis import Analysis
-from pointtransfer.cells.training import Encoder, Extraction, Transfer
+from pointtransfer.cells.training import Encoder
+from pointtransfer.cells.transfer import Extraction, Transfer
 from pointtransfer.core.cell import Cell
 from pointtransfer.core.errors import UserError, unknown
 

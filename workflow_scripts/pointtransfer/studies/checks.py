@@ -4,7 +4,8 @@ from collections.abc import Iterable
 
 from pointtransfer.cells.analysis import Analysis
 from pointtransfer.cells.data import SCENES, Selection
-from pointtransfer.cells.training import Encoder, Transfer
+from pointtransfer.cells.training import Encoder
+from pointtransfer.cells.transfer import Transfer
 from pointtransfer.config.loading import bad_setting
 from pointtransfer.core.cell import Cell
 from pointtransfer.core.errors import unknown

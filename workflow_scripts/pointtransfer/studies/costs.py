@@ -6,15 +6,8 @@ from pkgutil import resolve_name
 from pointtransfer.cells.analysis import Drift, Embedding, GradientNorms, Operations
 from pointtransfer.cells.data import Download, Generate, Normals, Prepare
 from pointtransfer.cells.preflight import Preflight
-from pointtransfer.cells.training import (
-    Encoder,
-    Extraction,
-    InnerSvms,
-    OnTarget,
-    Svm,
-    Thinned,
-    Transfer,
-)
+from pointtransfer.cells.training import Encoder
+from pointtransfer.cells.transfer import Extraction, InnerSvms, OnTarget, Svm, Thinned, Transfer
 from pointtransfer.config.schema import Config
 from pointtransfer.core.cell import Cell
 from pointtransfer.core.resources import Cost

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from pointtransfer.cells.analysis import Analysis, GradientNorms
 from pointtransfer.cells.data import IMAGES, SEGMENTED, Selection
-from pointtransfer.cells.training import Segmentation, Svm, Transfer
+from pointtransfer.cells.segmentation import Segmentation
+from pointtransfer.cells.transfer import Svm, Transfer
 from pointtransfer.registry.components import SCRATCH
 from pointtransfer.studies.claims import CLAIMS, UNTRAINED, Part
 

@@ -17,7 +17,7 @@ from pointtransfer.cells.exhibits import (
     Scatter,
     Table,
 )
-from pointtransfer.cells.training import Transfer
+from pointtransfer.cells.transfer import Transfer
 from pointtransfer.config.loading import bad_setting
 from pointtransfer.core.errors import unknown
 from pointtransfer.registry.components import PAPER_BACKBONES

@@ -6,15 +6,10 @@ from itertools import groupby
 
 from pointtransfer.cells.analysis import Analysis, Drift, Operations
 from pointtransfer.cells.exhibits import Exhibit, Lines
-from pointtransfer.cells.training import (
-    FewLabels,
-    InnerSvms,
-    Segmentation,
-    Thinned,
-    Transfer,
-    Variant,
-)
-from pointtransfer.config.schema import Schedule
+from pointtransfer.cells.segmentation import Segmentation
+from pointtransfer.cells.training import Variant
+from pointtransfer.cells.transfer import FewLabels, InnerSvms, Thinned, Transfer
+from pointtransfer.config.schedules import Schedule
 from pointtransfer.studies.grid import shape_targets
 from pointtransfer.studies.study import Study
 

@@ -9,7 +9,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import fields, replace
 
 from pointtransfer.cells.exhibits import Exhibit, GradientLines, Scatter
-from pointtransfer.cells.training import Svm, Swept, Transfer, Variant
+from pointtransfer.cells.training import Variant
+from pointtransfer.cells.transfer import Svm, Swept, Transfer
 from pointtransfer.config.loading import bad_setting
 from pointtransfer.studies.study import Study
 from pointtransfer.studies.sweeps import Sweep

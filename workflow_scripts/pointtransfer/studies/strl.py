@@ -4,16 +4,10 @@ from dataclasses import replace
 from itertools import product
 
 from pointtransfer.cells.data import DRIVES, INDOOR, OUTDOOR, ROOMS, SCANS
-from pointtransfer.cells.training import (
-    DisturbedExtraction,
-    Encoder,
-    Extraction,
-    Segmentation,
-    Svm,
-    Transfer,
-    Variant,
-)
-from pointtransfer.config.schema import Sampling, Schedule
+from pointtransfer.cells.segmentation import Segmentation
+from pointtransfer.cells.training import Encoder, Variant
+from pointtransfer.cells.transfer import DisturbedExtraction, Extraction, Svm, Transfer
+from pointtransfer.config.schedules import Sampling, Schedule
 from pointtransfer.registry.components import CORRUPTIONS, SCRATCH
 from pointtransfer.studies.study import MAIN_SOURCE, Study
 

@@ -17,8 +17,10 @@ from pointtransfer.cells.images import (
     ImageEncoder,
     ImageExtraction,
 )
-from pointtransfer.cells.training import Encoder, Pretraining, Svm, Transfer, Variant
-from pointtransfer.config.schema import Config, Magnitudes, Network, Sampling, Schedule
+from pointtransfer.cells.training import Encoder, Pretraining, Variant
+from pointtransfer.cells.transfer import Svm, Transfer
+from pointtransfer.config.schedules import Magnitudes, Sampling, Schedule
+from pointtransfer.config.schema import Config, Network
 from pointtransfer.data.splits import SPLITS
 from pointtransfer.registry.components import (
     LAST_LAYER,

@@ -11,7 +11,7 @@ import numpy as np
 from safetensors import safe_open
 from safetensors.numpy import save
 
-from pointtransfer.cells.training import Svm, Transfer
+from pointtransfer.cells.transfer import Svm, Transfer
 from pointtransfer.core.files import replacing
 
 if TYPE_CHECKING:

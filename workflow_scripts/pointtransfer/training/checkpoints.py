@@ -22,7 +22,7 @@ FORMAT = 1
 class Checkpoint:
     """The runner chooses the file, so that it never holds the state of other settings or code."""
 
-    def __init__(self, cell: object, resources: Resources) -> None:
+    def __init__(self, resources: Resources) -> None:
         self._path, self._interval = resources.checkpoint, resources.checkpoint_seconds
         self._started = self._saved = time.monotonic()
 

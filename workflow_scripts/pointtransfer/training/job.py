@@ -5,8 +5,9 @@ from typing import Any
 
 from torch import nn
 
-from pointtransfer.cells.training import Encoder, Transfer
-from pointtransfer.config.schema import Schedule
+from pointtransfer.cells.training import Encoder
+from pointtransfer.cells.transfer import Transfer
+from pointtransfer.config.schedules import Schedule
 from pointtransfer.core.records import write_record
 from pointtransfer.core.resources import Resources
 from pointtransfer.data.batches import Loader, load_batch
@@ -19,7 +20,7 @@ class TrainingJob:
     """Claims a device, trains from the cell's checkpoint if it has one, and writes its record."""
 
     def __init__(self, cell: Encoder | Transfer, resources: Resources) -> None:
-        self._cell, self._checkpoint = cell, Checkpoint(cell, resources)
+        self._cell, self._checkpoint = cell, Checkpoint(resources)
         self.device = claim_device(resources)
         plan = cell.pretraining if isinstance(cell, Encoder) else cell
         assert plan and isinstance(plan.schedule, Schedule)

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
-from pointtransfer.config.schema import Schedule
+from pointtransfer.config.schedules import Schedule
 from pointtransfer.core import stopping
 from pointtransfer.core.errors import Diverged, UserError
 from pointtransfer.data.batches import Loader, into_batches, load_batch

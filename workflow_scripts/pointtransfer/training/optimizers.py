@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from pointtransfer.config.schema import Schedule
+from pointtransfer.config.schedules import Schedule
 
 SGD_MOMENTUM = 0.9
 LARS_TRUST = 0.02

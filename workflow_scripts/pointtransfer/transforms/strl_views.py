@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from pointtransfer.config.schema import Magnitudes
+from pointtransfer.config.schedules import Magnitudes
 from pointtransfer.ops.neighbours import end_to_end, nearest, take
 from pointtransfer.transforms import boxes
 from pointtransfer.transforms.augment import axis_rotation

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pointtransfer.cells.training import Transfer
+from pointtransfer.cells.transfer import Transfer
 from pointtransfer.core.records import divergence_of, read_brief
 from pointtransfer.exhibits import intervals
 from pointtransfer.exhibits.claims.decisions import Effect

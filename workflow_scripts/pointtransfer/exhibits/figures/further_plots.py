@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from pointtransfer.cells.analysis import Drift
 from pointtransfer.cells.exhibits import Exhibit
-from pointtransfer.cells.training import InnerSvms, Transfer
-from pointtransfer.config.schema import Schedule
+from pointtransfer.cells.transfer import InnerSvms, Transfer
+from pointtransfer.config.schedules import Schedule
 from pointtransfer.core.records import divergence_of, read_brief
 from pointtransfer.exhibits.divergence import (
     C,

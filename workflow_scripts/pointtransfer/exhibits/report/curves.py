@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pointtransfer.cells.training import Encoder, Transfer
+from pointtransfer.cells.training import Encoder
+from pointtransfer.cells.transfer import Transfer
 from pointtransfer.core.cell import Cell
 from pointtransfer.core.records import divergence_of, read_brief
 from pointtransfer.exhibits.collapse import LEAST

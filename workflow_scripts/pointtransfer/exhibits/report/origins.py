@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from pointtransfer.cells.analysis import Analysis
 from pointtransfer.cells.data import Selection
-from pointtransfer.cells.training import Transfer
-from pointtransfer.config.schema import Schedule
+from pointtransfer.cells.transfer import Transfer
+from pointtransfer.config.schedules import Schedule
 from pointtransfer.core.cell import Cell
 from pointtransfer.core.records import read_brief
 from pointtransfer.exhibits.divergence import (

@@ -1,6 +1,6 @@
 """The job that extracts the features of disturbed test shapes."""
 
-from pointtransfer.cells.training import DisturbedExtraction
+from pointtransfer.cells.transfer import DisturbedExtraction
 from pointtransfer.core.resources import Resources
 from pointtransfer.data.shapes import open_shapes
 from pointtransfer.tasks.classification.feature_files import Part, save_features

@@ -7,7 +7,7 @@ import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
-from pointtransfer.cells.training import Extraction
+from pointtransfer.cells.transfer import Extraction
 from pointtransfer.core.errors import UserError
 from pointtransfer.core.files import replacing
 from pointtransfer.core.records import read_record, write_record

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pointtransfer.cells.training import Extraction
+from pointtransfer.cells.transfer import Extraction
 from pointtransfer.core.resources import Resources
 from pointtransfer.data.shapes import Shapes
 from pointtransfer.models.backbone import Backbone

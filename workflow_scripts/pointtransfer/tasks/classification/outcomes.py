@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from pointtransfer.cells.training import OnTarget
+from pointtransfer.cells.transfer import OnTarget
 from pointtransfer.core.errors import UserError
 from pointtransfer.data.shapes import Shapes, open_shapes
 from pointtransfer.data.sources import refuse_overlap

@@ -2,7 +2,8 @@
 
 from typing import TYPE_CHECKING
 
-from pointtransfer.cells.training import Encoder, Extraction, Svm, Transfer
+from pointtransfer.cells.training import Encoder
+from pointtransfer.cells.transfer import Extraction, Svm, Transfer
 from pointtransfer.registry.tasks import SVM
 
 if TYPE_CHECKING:

@@ -3,7 +3,7 @@
 import logging
 from dataclasses import replace
 
-from pointtransfer.cells.training import Transfer
+from pointtransfer.cells.transfer import Transfer
 from pointtransfer.core.resources import Resources
 from pointtransfer.data.preprocessing import preprocessing_of
 from pointtransfer.tasks.classification import outcomes

@@ -9,7 +9,7 @@ import numpy as np
 from sklearn import config_context
 from sklearn.svm import SVC
 
-from pointtransfer.cells.training import Svm
+from pointtransfer.cells.transfer import Svm
 from pointtransfer.core.errors import UserError
 from pointtransfer.core.records import write_record
 from pointtransfer.core.resources import Resources

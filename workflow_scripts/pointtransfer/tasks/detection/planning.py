@@ -4,8 +4,9 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from pointtransfer.cells.detection import Detection
-from pointtransfer.cells.training import Encoder, Transfer
-from pointtransfer.config.schema import LidarSchedule
+from pointtransfer.cells.training import Encoder
+from pointtransfer.cells.transfer import Transfer
+from pointtransfer.config.schedules import LidarSchedule
 from pointtransfer.registry.tasks import Workload
 
 if TYPE_CHECKING:

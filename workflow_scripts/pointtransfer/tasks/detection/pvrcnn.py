@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from pointtransfer.config.schema import LidarSchedule
+from pointtransfer.config.schedules import LidarSchedule
 from pointtransfer.data.detection.prepared import Frames
 from pointtransfer.models.lidar_backbone import LidarBackbone
 from pointtransfer.models.lidar_voxels import Area

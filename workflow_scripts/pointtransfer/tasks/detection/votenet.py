@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from pointtransfer.config.schema import DetectorSchedule
+from pointtransfer.config.schedules import DetectorSchedule
 from pointtransfer.data.detection.prepared import Frames
 from pointtransfer.models.abstraction import SetAbstraction
 from pointtransfer.models.backbone import Backbone

@@ -2,8 +2,10 @@
 
 from typing import TYPE_CHECKING
 
-from pointtransfer.cells.training import Encoder, Segmentation, Transfer
-from pointtransfer.config.schema import Schedule
+from pointtransfer.cells.segmentation import Segmentation
+from pointtransfer.cells.training import Encoder
+from pointtransfer.cells.transfer import Transfer
+from pointtransfer.config.schedules import Schedule
 from pointtransfer.registry.tasks import Workload
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ import torch
 from torch import nn
 
 from pointtransfer.cells.data import Selection
-from pointtransfer.cells.training import Segmentation
+from pointtransfer.cells.segmentation import Segmentation
 from pointtransfer.core.errors import UserError
 from pointtransfer.core.progress import with_progress
 from pointtransfer.core.resources import Resources

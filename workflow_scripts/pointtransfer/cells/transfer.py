@@ -1,0 +1,181 @@
+"""The cells that fit an encoder to a target, and score it."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import ClassVar, NamedTuple
+
+from pointtransfer.cells.data import Selection
+from pointtransfer.cells.training import Encoder, Variant, _suffix
+from pointtransfer.config.schedules import Sampling
+from pointtransfer.core.cell import INCIDENTAL, UNKEYED, Cell, Result
+from pointtransfer.registry.tasks import Protocol, Task, task_named
+
+
+class Swept(NamedTuple):
+    """A sweep's keys and values, by the part of a score that they affect."""
+
+    network: Variant = ()
+    pretraining: Variant = ()
+    protocol: Variant = ()
+
+
+class FewLabels(NamedTuple):
+    share: float  # of each class's training shapes
+    steps: float  # the least share of the steps that training takes with every label
+
+
+@dataclass(frozen=True)
+class OfEncoder(Result):
+    encoder: Encoder
+
+    @property
+    def uses_engines(self) -> tuple[tuple[str, str], ...]:
+        return self.encoder.engines
+
+
+@dataclass(frozen=True)
+class OnTarget(OfEncoder):
+    """Something done with an encoder and two parts of a target."""
+
+    fitted_on: Selection
+    scored_on: Selection
+
+    @property
+    def needs(self) -> tuple[Cell, ...]:
+        return self.encoder, self.fitted_on.prepared, *self.encoder.prepared
+
+    @property
+    def reserved(self) -> Selection | None:
+        """A cell on validation also predicts the test split, so a winner needs no second run."""
+        on_validation = self.scored_on.splits == ("validation",)
+        return replace(self.scored_on, splits=("test",)) if on_validation else None
+
+
+@dataclass(frozen=True)
+class Transfer(OnTarget):
+    """An encoder's score on a task. Every task but classification has a subclass."""
+
+    job = "pointtransfer.tasks.classification.score:run"
+    task: ClassVar[Task] = task_named("classification")
+
+    protocol: str
+    schedule: Sampling  # a Schedule for the protocols that train
+    layer: str | None  # "first" or "last", for the SVM
+    rotate: bool  # whether augmentation turns shapes about the vertical
+    marks: Variant = field(metadata=UNKEYED)
+    swept: Variant = field(default=(), kw_only=True, metadata=UNKEYED)
+    few_labels: FewLabels | None = field(default=None, kw_only=True)
+    # For exhibits: each swept key that affects it, even where the value is the config's own.
+    values: Swept = field(default=Swept(), kw_only=True, metadata=INCIDENTAL)
+
+    @property
+    def methods(self) -> frozenset[str]:
+        return super().methods | {f"protocol:{self.protocol}"}
+
+    @property
+    def replayable(self) -> bool:
+        return self.encoder.spec.replayable
+
+    @property
+    def protocol_spec(self) -> Protocol:
+        return self.task.protocol(self.protocol)
+
+    @property
+    def metrics(self) -> tuple[str, ...]:
+        """Those that exhibits show."""
+        return ("accuracy",)
+
+    @property
+    def variant(self) -> dict[str, str]:
+        (split,) = self.scored_on.splits
+        own = dict(self.marks or [("layer", self.layer or "")])
+        swept = dict(mark for part in self.values for mark in part)
+        variant = {**own, **swept, "split": None if split == "test" else split}
+        return {key: value for key, value in variant.items() if value}
+
+    @property
+    def generated(self) -> bool:
+        return self.fitted_on.generated or self.encoder.generated
+
+    @property
+    def target(self) -> Path:
+        protocol = self.protocol + "@layer=first" * (self.layer == "first") + _suffix(self.swept)
+        return self.encoder.below(self.fitted_on, protocol, self.marks) / "metrics.json"
+
+    @property
+    def model(self) -> Path:
+        return self.target.with_name("model.safetensors")
+
+    @property
+    def extras(self) -> tuple[Path, ...]:
+        return () if self.few_labels else (self.model,)
+
+
+@dataclass(frozen=True)
+class Extraction(OnTarget):
+    job = "pointtransfer.tasks.classification.features:run"
+
+    marks: Variant = field(metadata=UNKEYED)
+    swept: Variant = field(default=(), kw_only=True, metadata=UNKEYED)
+
+    @property
+    def target(self) -> Path:
+        name = "features" + _suffix(self.swept)
+        return self.encoder.below(self.fitted_on, name, self.marks) / "features.json"
+
+    @property
+    def file(self) -> Path:
+        return self.target.with_suffix(".safetensors")
+
+    @property
+    def outputs(self) -> tuple[Path, ...]:
+        return self.file, self.target
+
+
+@dataclass(frozen=True)
+class DisturbedExtraction(Extraction):
+    job = "pointtransfer.tasks.classification.disturbed:run"
+
+    corruption: str
+
+
+@dataclass(frozen=True)
+class Svm(Transfer):
+    job = "pointtransfer.tasks.classification.svm:run"
+
+    features: Extraction
+    disturbed: DisturbedExtraction | None = None  # scored in place of the clean shapes
+
+    @property
+    def needs(self) -> tuple[Cell, ...]:
+        return (self.features, self.disturbed) if self.disturbed else (self.features,)
+
+    @property
+    def extras(self) -> tuple[Path, ...]:
+        """An SVM on the first layer, on disturbed shapes or on pictures is only a measurement."""
+        is_plain = type(self.features) is Extraction and self.layer == "last" and not self.disturbed
+        return super().extras if is_plain else ()
+
+
+@dataclass(frozen=True)
+class InnerSvms(Transfer):
+    """One for each layer between the first and the last: only a job knows a plugin's depth."""
+
+    job = "pointtransfer.analysis.inner_svms:run"
+    metrics = ()  # its record has an accuracy for each layer instead
+    extras = ()
+
+
+@dataclass(frozen=True)
+class Thinned(Transfer):
+    """Another cell's model, scored on a share of each shape's points."""
+
+    job = "pointtransfer.analysis.density:run"
+    extras = ()
+
+    fitted: Transfer
+    point_share: float
+
+    @property
+    def needs(self) -> tuple[Cell, ...]:
+        return self.fitted, self.scored_on.prepared

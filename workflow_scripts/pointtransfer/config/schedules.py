@@ -1,0 +1,67 @@
+"""How each stage of training is set."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from pointtransfer.config.section import Section
+from pointtransfer.config.values import (
+    NUMBER,
+    BatchSize,
+    Count,
+    Points,
+    Positive,
+    Precision,
+    Share,
+    one_of,
+)
+
+
+class Sampling(Section):
+    points: Points
+
+
+class Schedule(Sampling):
+    epochs: Count
+    batch_size: BatchSize
+    optimizer: Annotated[str, one_of("optimizer", ("adam", "adamw", "sgd", "lars"))]
+    lr: Positive
+    lr_curve: Annotated[str, one_of("curve", ("cosine", "steps", "one_cycle"))] = "cosine"
+    clip_norm: Positive | None = None
+    last_lr_share: Share = 0
+    label_smoothing: Share = 0
+    precision: Precision = "float32"
+    weight_decay: Annotated[float, Field(ge=0), NUMBER]
+
+
+class Magnitudes(Section):
+    """Of pre-training's views. A strategy's spec says which it reads."""
+
+    crop: Annotated[float, Field(ge=0.1, le=1), NUMBER] = 0.5
+    scaling: Annotated[float, Field(ge=1, le=10), NUMBER] = 1.25
+    rotation: Annotated[float, Field(ge=0, le=180), NUMBER] = 45.0
+    shift: Annotated[float, Field(ge=0, le=10), NUMBER] = 0.5
+    masked: Annotated[float, Field(ge=0, le=0.9), NUMBER] = 0.5
+    box_chance: Share = 0.5
+    jitter: Share = 0.01
+    dropped: Share = 0.875
+
+
+Magnitude = Annotated[str, one_of("magnitude", Magnitudes.model_fields)]
+
+
+class PretrainSchedule(Schedule, Magnitudes):
+    pass
+
+
+class DetectorSchedule(Schedule):
+    augment: bool = True
+
+
+class LidarSchedule(DetectorSchedule):
+    """`points` counts the keypoints: the voxels take every point."""
+
+    proposals: Annotated[int, Field(ge=2, le=1024), NUMBER]
+    voxel: Annotated[float, Field(ge=0.02, le=0.4), NUMBER]
+    ahead: Annotated[float, Field(ge=5, le=150), NUMBER]
+    aside: Annotated[float, Field(ge=5, le=80), NUMBER]

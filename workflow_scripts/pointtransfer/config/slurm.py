@@ -1,0 +1,15 @@
+"""The keys that describe a cluster."""
+
+from pointtransfer.config.section import Section
+from pointtransfer.config.values import (
+    Positive,
+)
+
+
+class Slurm(Section):
+    account: str | None = None
+    gpu_partition: str | None = None
+    cpu_partition: str | None = None
+    gpu_model: str | None = None
+    most_hours: Positive = 24
+    most_memory_gb: Positive = 64
