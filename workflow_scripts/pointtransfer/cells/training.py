@@ -67,6 +67,10 @@ class Encoder(Result):
     swept: Variant = field(default=(), kw_only=True, metadata=UNKEYED)
 
     @property
+    def is_untrained(self) -> bool:
+        return not self.pretraining
+
+    @property
     def plugin(self) -> Plugin | None:
         """The backbone's file, which `load_encoder` must be given."""
         return self.own.plugin if self.own else None
