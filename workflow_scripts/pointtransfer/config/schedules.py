@@ -6,6 +6,8 @@ from pydantic import Field
 
 from pointtransfer.config.section import Section
 from pointtransfer.config.values import (
+    DISTINCT,
+    LIST,
     NUMBER,
     BatchSize,
     Count,
@@ -19,6 +21,22 @@ from pointtransfer.config.values import (
 
 class Sampling(Section):
     points: Points
+
+
+class SvmSettings(Sampling):
+    c: Positive | None = None  # the cost of a margin violation; unset, it is 1
+
+
+class ProtocolSettings(Section):
+    """Of `knn`, `few_shot` and `robustness`. The first two read the SVM's features."""
+
+    neighbours: Count = 20
+    ways: Annotated[
+        tuple[Annotated[int, Field(ge=2), NUMBER], ...], Field(min_length=1), LIST, DISTINCT
+    ] = (5, 10)
+    shots: Annotated[tuple[Count, ...], Field(min_length=1), LIST, DISTINCT] = (10, 20)
+    episodes: Annotated[int, Field(ge=1, le=10_000), NUMBER] = 100
+    robustness_of: Annotated[str, one_of("protocol", ("finetune", "probe", "svm"))] = "finetune"
 
 
 class Schedule(Sampling):
