@@ -13,8 +13,10 @@ from pointtransfer.config.schedules import (
     LidarSchedule,
     Magnitude,
     PretrainSchedule,
+    ProtocolSettings,
     Sampling,
     Schedule,
+    SvmSettings,
 )
 from pointtransfer.config.section import Section
 from pointtransfer.config.segmentation import RoomSchedule
@@ -188,7 +190,8 @@ class Config(Section):
     finetune: Schedule
     probe: Schedule
     segment: RoomSchedule
-    svm: Sampling
+    svm: SvmSettings
+    protocols: ProtocolSettings = ProtocolSettings()
     analysis: Sampling
     strl_pointnet: Schedule
     strl_dgcnn: Schedule
