@@ -86,7 +86,7 @@ def test_colours_of_any_range_and_labels_that_are_words(most, caplog):
     rooms = prepared(labels="kind")
     assert (rooms.classes, rooms.dropped_rows) == (("low wall", "roof"), 2)
     assert np.unique(rooms.colours, axis=0).tolist() == [[255, 0, 51]]
-    assert "Dropped 2 non-finite rows from 0.csv (1), 1.csv (1)" in caplog.text
+    assert "2 rows that are non-finite or missed returns from 0.csv (1), 1.csv (1)" in caplog.text
     assert_labels_follow_height(rooms)
 
 

@@ -121,7 +121,7 @@ def test_what_is_dropped_is_logged(raw, tmp_path, caplog):
     (raw / "a/holes.xyz").write_text("0 0 0\nnan 0 0\n1 1 1\n0 inf 0\n")
     (raw / "scans").mkdir()
     assert np.isfinite(prepared(raw, tmp_path / "out").points).all()
-    assert "2 non-finite rows" in caplog.text
+    assert "2 rows that are non-finite or missed returns" in caplog.text
     assert "known format: scans" in caplog.text
 
 

@@ -68,8 +68,8 @@ def prepared(top, out):
     ],
 )
 def test_damaged_rows_are_mended_or_counted(tmp_path, text, kept, dropped):
-    rows, count = read_annotation(write(tmp_path / "wall_1.txt", text))
-    assert (rows.tolist(), count) == ([[1.5, 2.5, 0.25, 10, 20, 30]] * kept, dropped)
+    rows, lines = read_annotation(write(tmp_path / "wall_1.txt", text))
+    assert (rows.tolist(), len(lines)) == ([[1.5, 2.5, 0.25, 10, 20, 30]] * kept, dropped)
 
 
 def test_the_faults_of_the_real_archive(top, out, caplog):

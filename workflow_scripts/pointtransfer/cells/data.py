@@ -41,6 +41,7 @@ class Local:
     scenes: SceneSettings | None = None
     splits: SplitRecord | None = None
     columns: tuple[str, ...] | None = None  # the names of a row's fields
+    group: str | None = None  # the table's column that says which shapes show one object
     files: int = field(default=0, metadata=INCIDENTAL)  # that hold one example each, for `plan`
     renamed: str | None = field(default=None, metadata=UNKEYED)  # the checksum now, if it differs
     identity: Path | None = field(default=None, metadata=INCIDENTAL)  # see data/identity.py

@@ -55,8 +55,7 @@ class SplitRecord:
             return  # whatever reads the data says what is wrong with it
         if rows:
             self.add(rows)
-        if "labels" in prepared:  # a scene has no class of its own
-            self.add_classes(prepared["classes"])
+        self.add_classes(prepared["classes"])
 
     def add(self, rows: Sequence[Sequence[str]]) -> None:
         """Each count of points has a job of its own, and all arrive at the same rows."""

@@ -1,5 +1,6 @@
 """Makes a study's folder: a config to edit, and the profile for SLURM."""
 
+import argparse
 import json
 import shlex
 import shutil
@@ -57,6 +58,13 @@ class _Dataset(NamedTuple):
     line: str  # in the config
 
 
+def main(options: argparse.Namespace) -> None:
+    columns, group = (getattr(options, name, None) for name in ("columns", "group"))
+    init(
+        options.folder, options.data, options.up, options.source, options.source_up, columns, group
+    )
+
+
 def init(
     folder: Path,
     data: Path | None,
@@ -64,17 +72,18 @@ def init(
     source: Path | None,
     source_up: str | None,
     columns: Names = None,
+    group: str | None = None,
 ) -> None:
-    if (not data and (up or source or columns)) or (source_up and not source):
+    if (not data and (up or source or columns or group)) or (source_up and not source):
         raise UserError(
-            "--columns, --up and --source go with --data, and --source-up with --source."
+            "--columns, --group, --up and --source go with --data, and --source-up with --source."
         )
     folder = folder.expanduser()
     config = folder / "config.yaml"
     if config.exists():
         raise UserError(f"{config} is there already. Edit it, or choose another folder.")
     if data:
-        text = _comparison(folder, data, up, source, source_up, columns)
+        text = _comparison(folder, data, up, source, source_up, columns, group)
     else:
         text = (WORKFLOW / "config.yaml").read_text("utf-8")
 
@@ -94,8 +103,9 @@ def _comparison(
     source: Path | None,
     source_up: str | None,
     columns: Names = None,
+    group: str | None = None,
 ) -> str:
-    own = learnt_from = _dataset(folder, "own", data, up, columns=columns)
+    own = learnt_from = _dataset(folder, "own", data, up, columns=columns, group=group)
     holds, classes = own.found.holds, own.found.classes
     if holds not in (_LABELLED, _SCENES):
         raise UserError(
@@ -138,6 +148,7 @@ def _dataset(
     up: str | None,
     usual_up: str | None = None,
     columns: Names = None,
+    group: str | None = None,
 ) -> _Dataset:
     path = path.expanduser().resolve()
     if folder.resolve().is_relative_to(path):
@@ -145,7 +156,7 @@ def _dataset(
             f"{folder} lies in {path}, where its results would pass for data. "
             "Choose a folder outside it."
         )
-    found, listing = list_dataset(path, name, columns=columns)
+    found, listing = list_dataset(path, name, columns=columns, group=group)
     for note in listing.notes:
         print(f"{path}: {note}")
     if found.layout in (GENERIC, *OWN_LAYOUTS) and (unreadable := listing.sampled_damage()):
@@ -156,7 +167,8 @@ def _dataset(
     examples = sum(len(block.ids) for block in blocks) + len(damage)
     classes = f" in {len(found.classes)} classes" if found.classes else ""
     print(f"{path}: {examples:,} {found.holds}{classes}, read as {up} up.")
-    fields = f", columns: {json.dumps(list(columns), ensure_ascii=False)}" if columns else ""
+    written = {"columns": list(columns or ()), "group": group}
+    fields = "".join(f", {k}: {json.dumps(v, ensure_ascii=False)}" for k, v in written.items() if v)
     line = f"  {name}: {{path: {json.dumps(str(path), ensure_ascii=False)}, up: {up}{fields}}}"
     return _Dataset(found, examples, line)
 

@@ -35,8 +35,20 @@ def originals(checksums: np.ndarray, fingerprints: np.ndarray) -> np.ndarray:
         these, those = order[starts], order[starts + gap]
         alike = np.abs(prints[these] - prints[those]).max(axis=1) <= tolerance[these]
         pairs.append(np.stack([these[alike], those[alike]]))
-    lowest, linked = np.arange(len(distinct)), np.hstack([np.empty((2, 0), int), *pairs])
-    while (lowest[linked[0]] != lowest[linked[1]]).any():
-        for ends in linked:
-            np.minimum.at(lowest, ends, lowest[linked].min(axis=0))
-    return distinct[lowest[places]]
+    return distinct[components(len(distinct), *pairs)[places]]
+
+
+def pairs_in(keys: np.ndarray) -> np.ndarray:
+    """(2, N): each row, with the first row that has its key."""
+    _, first, places = np.unique(keys, return_index=True, return_inverse=True)
+    return np.stack([np.arange(len(keys)), first[places]])
+
+
+def components(count: int, *pairs: np.ndarray) -> np.ndarray:
+    """For each of `count` rows, the lowest row that chains of these (2, n) pairs lead to."""
+    lowest, linked = np.arange(count), np.hstack([np.empty((2, 0), int), *pairs])
+    while ((ends := lowest[linked])[0] != ends[1]).any():
+        np.minimum.at(lowest, ends.max(axis=0), ends.min(axis=0))
+        while (lowest[lowest] != lowest).any():
+            lowest = lowest[lowest]
+    return lowest

@@ -1,8 +1,8 @@
 """Knows a user's dataset again after its files were renamed.
 
-A dataset is described by its examples' content, labels and given splits, in no order. The first
-time that a description is seen, a record keeps the checksum, names and order that the dataset has
-then. From then on results are keyed by that checksum, and rows are prepared in that order.
+A dataset is described by its examples' content, labels, groups and given splits, in no order. The
+first time that a description is seen, a record keeps the checksum, names and order that the dataset
+has then. From then on results are keyed by that checksum, and rows are prepared in that order.
 """
 
 import json
@@ -80,7 +80,8 @@ def _describe(
             used.add(beside)
         # What a reader lists need not be a file. Then its name is all that tells it apart.
         held = [f"{contents.get(f, block.ids)}{_extension(f)}" for f in files]
-        holds.append(f"{held} {earlier[block.path]} {block.split} {list(block.class_names)}")
+        about = f"{block.split} {list(block.class_names)}{block.group}"
+        holds.append(f"{held} {earlier[block.path]} {about}")
         earlier[block.path] += 1
 
     others = sorted(content for file, content in contents.items() if file not in used)

@@ -15,7 +15,7 @@ def run(cell: Prepare, resources: Resources) -> None:
     offered |= {"points": cell.points, "size": cell.points}
     if isinstance(origin, Local):
         offered |= {"labels": origin.labels, "reader": origin.reader, "columns": origin.columns}
-        offered |= {"settings": origin.scenes, "record": origin.splits}
+        offered |= {"settings": origin.scenes, "record": origin.splits, "group": origin.group}
         survey = partial(_survey, cell.spec.survey, origin, offered)
         offered |= {"planned": Planned(origin, cell.data_dir, survey)}
     call(cell.spec.prepare, origin.folder, cell.folder, workers=resources.threads, **offered)

@@ -13,11 +13,12 @@ from pointtransfer.cells.split_record import SplitRecord
 from pointtransfer.core.errors import UserError, unknown
 from pointtransfer.core.files import naming
 from pointtransfer.core.progress import with_progress
-from pointtransfer.data import copies, sampling
+from pointtransfer.data import copies, near_copies, sampling
 from pointtransfer.data.checksums import Planned
 from pointtransfer.data.engine import Draft, blaming, read_all
+from pointtransfer.data.families import families_of, is_modelnet
 from pointtransfer.data.identity import in_first_order
-from pointtransfer.data.layouts import list_dataset
+from pointtransfer.data.layouts import PUBLISHED, Survey, list_dataset
 from pointtransfer.data.layouts._listing import Block, ShapeFile
 from pointtransfer.data.prepared import FORMAT, POINTS_FILE
 from pointtransfer.data.splits import recorded_splits
@@ -37,7 +38,8 @@ class Sampled(NamedTuple):
     checksum: str
     size: int
     dropped_rows: int
-    fingerprint: tuple[float, ...]
+    fingerprint: np.ndarray
+    sketch: np.ndarray
 
 
 def prepare(
@@ -50,13 +52,14 @@ def prepare(
     labels: str | None = None,
     reader: Plugin | None = None,
     columns: Names = None,
+    group: str | None = None,
     record: SplitRecord | None = None,
     workers: int = 1,
     planned: Planned | None = None,
 ) -> None:
     """Samples, turns upright, normalises and splits every shape under `root`, into `out`."""
     _check_settings(points, up or "z")
-    found, listing = list_dataset(root, prefer, labels, reader, columns)
+    found, listing = list_dataset(root, prefer, labels, reader, columns, group)
     up = up or found.up
     logger.info("Reading %s as %s, %s up", root, found.layout, up)
     for note in listing.notes:
@@ -72,11 +75,12 @@ def prepare(
     ):
         shapes, dropped = _spool(blocks, points, up, workers, spool, damage)
         draft.confirm()
-        rows = _describe(root, listing.classes, blocks, first_ids, shapes, record)
+        rows = _describe(root, found, blocks, first_ids, shapes, record)
         clouds = _filled(spool, shapes, max(shape.size for shape in shapes))
         for cloud in with_progress(clouds, len(shapes), "Writing shapes"):
             draft.append(points=cloud[None].astype(np.float32))
         draft.append(fingerprints=np.array([shape.fingerprint for shape in shapes]))
+        draft.append(sketches=np.array([shape.sketch for shape in shapes]))
         about = {"layout": found.layout, "source_up": up, "dropped_rows": dropped}
         added = record.own_rows() if record else []
         draft.finish(FORMAT, {**about, **rows, "split_rows": added})
@@ -139,44 +143,53 @@ def _sample_block(block: Block, points: int, up: str) -> list[tuple[Sampled, byt
 def _sample_shape(raw: Shape, points: int, up: str) -> tuple[Sampled, bytes]:
     shape = raw.without_non_finite()
     checksum = sampling.checksum(shape)
-    xyz = sampling.sample(shape, points, np.random.default_rng(int(checksum, 16)))
+    seed = int(checksum, 16)
+    xyz = sampling.sample(shape, points, np.random.default_rng(seed))
     cloud = sampling.turn_upright(sampling.normalise(xyz), up).astype(np.float32)
     dropped = len(raw.vertices) - len(shape.vertices)
-    fingerprint = tuple(copies.fingerprint(shape.vertices).tolist())
-    return Sampled(checksum, len(cloud), dropped, fingerprint), cloud.tobytes()
+    marks = copies.fingerprint(shape.vertices), near_copies.sketch(shape, seed)
+    return Sampled(checksum, len(cloud), dropped, *marks), cloud.tobytes()
 
 
 def _describe(
     root: Path,
-    classes: Sequence[str],
+    found: Survey,
     blocks: Sequence[Block],
     first_ids: list[str],
     shapes: Sequence[Sampled],
     record: SplitRecord | None,
-) -> dict[str, Sequence]:
+) -> dict[str, object]:
     """The manifest's classes and columns."""
-    ids = [shape_id for block in blocks for shape_id in block.ids]
+    classes, ids = found.classes, [shape_id for block in blocks for shape_id in block.ids]
     names = [name or UNLABELLED for block in blocks for name in block.class_names]
     given = [block.split for block in blocks for _ in block.ids]
     label_of = {name: label for label, name in enumerate(classes or [UNLABELLED])}
     labels = [label_of[name] for name in names]
     checksums = [shape.checksum for shape in shapes]
     originals = copies.originals(np.array(checksums), np.array([s.fingerprint for s in shapes]))
+    groups = [block.group for block in blocks for _ in block.ids]
+    # A benchmark's scores compare with published ones only if its look-alikes stay in use.
+    published = not any(groups) and (found.layout in PUBLISHED or is_modelnet(first_ids, given))
+    sketches = np.array([shape.sketch for shape in shapes])
+    families = originals if published else families_of(originals, sketches, labels, groups)
     if classes:
-        splits = recorded_splits(record, labels, ids, first_ids, checksums, originals, given)
+        splits = recorded_splits(
+            record, labels, ids, first_ids, checksums, originals, families, given
+        )
     else:
         splits = np.array(given)  # nothing is scored on them, so nothing need be held out
-    is_trained_on = (splits == "train") & ~leave_out_copies(ids, originals, splits)
+    is_trained_on = (splits == "train") & ~leave_out_copies(ids, families, splits)
     if untrained := sorted(set(names) - set(np.array(names)[is_trained_on])):
         raise UserError(
             f"{root} has no training shapes of: {', '.join(untrained)}. "
-            "Copies of held-out shapes do not count."
+            "Copies of held-out shapes, and shapes of their groups, do not count."
         )
     columns = {"labels": labels, "ids": ids, "checksums": checksums, "splits": splits.tolist()}
     if record:
         record.add_classes(classes)
-    renamed = {"first_ids": first_ids} if first_ids != ids else {}
-    return {"classes": list(label_of), **columns, **renamed}
+    rare = {"first_ids": first_ids} if first_ids != ids else {}
+    rare |= {"families": families.tolist()} if (families != originals).any() else {}
+    return {"classes": list(label_of), "published": published, **columns, **rare}
 
 
 def _filled(spool: IO[bytes], shapes: Sequence[Sampled], width: int) -> Iterator[np.ndarray]:

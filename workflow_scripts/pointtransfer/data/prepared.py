@@ -1,4 +1,4 @@
-"""A prepared dataset on disk: points.npy, fingerprints.npy and manifest.json."""
+"""A prepared dataset on disk: points.npy, what copies are found by, and manifest.json."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,12 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from pointtransfer.data import copies
+from pointtransfer.data import copies, near_copies
 from pointtransfer.data.manifests import map_array, read_columns, reading_manifest
 
 FORMAT = 1
 POINTS_FILE = "points.npy"
 FINGERPRINTS_FILE = "fingerprints.npy"
+SKETCHES_FILE = "sketches.npy"
 _TEXT_COLUMNS = ("ids", "first_ids", "checksums")
 
 
@@ -27,20 +28,29 @@ class Prepared:
     checksums: np.ndarray  # of the coordinates as read, so equal across datasets
     splits: np.ndarray  # "train", "validation" or "test"
     fingerprints: np.ndarray  # (N, copies.WIDTH), near for copies; NaN if an older version made it
+    sketches: np.ndarray | None = None  # (N, near_copies.WIDTH); None if an older version made it
+    families: np.ndarray | None = None  # if they join more than exact copies; see `originals`
+    published: bool = False  # a benchmark, in which only exact copies count
 
     @classmethod
     def open(cls, folder: str | Path) -> "Prepared":
         folder = Path(folder)
         with reading_manifest(folder, FORMAT) as manifest:
-            columns = read_columns({"first_ids": manifest["ids"]} | manifest, *_TEXT_COLUMNS)
+            names = (*_TEXT_COLUMNS, *manifest.keys() & {"families"})
+            columns = read_columns({"first_ids": manifest["ids"]} | manifest, *names)
+            columns["published"] = bool(manifest.get("published"))
         count = len(columns["labels"])
         points = map_array(folder / POINTS_FILE, np.float32, (count, -1, 3))
         fingerprints = np.full((count, copies.WIDTH), np.nan)
         if (path := folder / FINGERPRINTS_FILE).exists():
             fingerprints[:] = map_array(path, np.float64, fingerprints.shape)
+        if (path := folder / SKETCHES_FILE).exists():
+            columns["sketches"] = map_array(path, np.float32, (count, near_copies.WIDTH))
         return cls(points=points, fingerprints=fingerprints, **columns)
 
     @cached_property
     def originals(self) -> np.ndarray:
-        """Equal for the copies of one shape."""
+        """Equal for the copies of one shape, and for the shapes of one group."""
+        if self.families is not None:
+            return self.families
         return copies.originals(self.checksums, self.fingerprints)

@@ -35,7 +35,7 @@ class Shapes:
         return self.dataset.checksums[self.rows]
 
     def occur_in(self, others: "Shapes") -> np.ndarray:
-        """Marks those of these shapes that have a copy among the others."""
+        """Marks those of these shapes that have an exact copy among the others."""
         originals = copies.originals(
             np.concatenate([self.checksums, others.checksums]),
             np.concatenate([shapes.dataset.fingerprints[shapes.rows] for shapes in (self, others)]),

@@ -1,7 +1,6 @@
 """The shapes that an encoder is pre-trained on, with every held-out shape kept out."""
 
 import logging
-import re
 from dataclasses import replace
 
 import numpy as np
@@ -9,15 +8,12 @@ import numpy as np
 from pointtransfer.cells.data import Normals
 from pointtransfer.cells.training import Pretraining
 from pointtransfer.core.errors import UserError
+from pointtransfer.data.copies import components, originals, pairs_in
+from pointtransfer.data.families import public_names
+from pointtransfer.data.near_copies import near_pairs
 from pointtransfer.data.shapes import Shapes, open_shapes
-from pointtransfer.registry.catalogue import CATALOGUE
 
 log = logging.getLogger(__name__)
-
-# ModelNet's and ShapeNet's names for a shape, which tell it apart in any sampling of its mesh.
-# Only with ModelNet's classes, since two unrelated folders may each have a scan_0001.
-_MODELNET_NAME = rf"(?:{'|'.join(CATALOGUE['modelnet40'].classes)})_\d{{4}}"
-_PUBLIC_NAME = re.compile(rf"(?:^|[/-])({_MODELNET_NAME}|[0-9a-f]{{24,32}})(?:\.\w+|/.*)?$")
 
 
 def open_source(plan: Pretraining, level: int = logging.WARNING) -> Shapes:
@@ -25,7 +21,7 @@ def open_source(plan: Pretraining, level: int = logging.WARNING) -> Shapes:
     barred = np.zeros(len(shapes), bool)
     for selection in plan.avoids:
         held_out = open_shapes(selection)
-        barred |= shapes.occur_in(held_out)
+        barred |= shapes.occur_in(held_out) | _shows_objects_of(shapes, held_out)
         barred |= np.isin(_public_names(shapes), list(filter(None, _public_names(held_out))))
     if barred.all():
         raise UserError(f"every shape of '{plan.source.name}' is held out for scoring.")
@@ -57,6 +53,25 @@ def refuse_overlap(plan: Pretraining, scored: Shapes) -> None:
         )
 
 
+def _shows_objects_of(shapes: Shapes, held_out: Shapes) -> np.ndarray:
+    """Marks the shapes that are in one family with a held-out shape, across the two datasets."""
+    own, other = shapes.dataset, held_out.dataset
+    if own.sketches is None or other.sketches is None or (own.published and other.published):
+        return np.zeros(len(shapes), bool)
+    size = len(own.labels)
+    exact = originals(
+        np.concatenate([own.checksums, other.checksums]),
+        np.concatenate([own.fingerprints, other.fingerprints]),
+    )
+    distinct, first = np.unique(exact, return_index=True)
+    labels = np.concatenate([own.labels, len(own.classes) + other.labels])
+    near = near_pairs(np.concatenate([own.sketches, other.sketches])[first], labels[first])
+    for part in np.split(exact, [size]):  # a pair within one dataset was judged in preparing it
+        near = near[:, ~np.isin(distinct, part)[near].all(axis=0)]
+    within = pairs_in(own.originals), size + pairs_in(other.originals)
+    families = components(len(exact), pairs_in(exact), first[near], *within)
+    return np.isin(families[shapes.rows], families[size + held_out.rows])
+
+
 def _public_names(shapes: Shapes) -> list[str]:
-    matches = map(_PUBLIC_NAME.search, np.char.lower(shapes.dataset.first_ids[shapes.rows]))
-    return [match[1] if match else "" for match in matches]
+    return public_names(shapes.dataset.first_ids[shapes.rows])

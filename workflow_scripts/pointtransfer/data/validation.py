@@ -1,7 +1,8 @@
-"""Telling the user what is wrong with their files: dropped rows and copies."""
+"""Telling the user what is wrong with their files: dropped rows, lost classes and copies."""
 
+import json
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -16,16 +17,25 @@ def tell_of_dropped_rows(counts: Mapping[str, int]) -> dict[str, int]:
     """Returns the counts that are not zero."""
     if dropped := {name: count for name, count in counts.items() if count}:
         each = some(f"{name} ({count})" for name, count in dropped.items())
-        logger.warning("Dropped %d non-finite rows from %s", sum(dropped.values()), each)
+        message = "Dropped %d rows that are non-finite or missed returns from %s"
+        logger.warning(message, sum(dropped.values()), each)
     return dropped
 
 
-def leave_out_copies(ids: Sequence[str], originals: np.ndarray, splits: np.ndarray) -> np.ndarray:
-    """Marks the copies of held-out shapes, and names each with what it copies."""
-    is_copy = is_copy_of_held_out(originals, splits)
+def no_longer_has(classes: Iterable[str]) -> str:
+    gone = sorted(classes)
+    return (
+        f"no longer has these classes: {some(gone)}. Put their files back, or drop them on "
+        f"purpose with 'exclude: {json.dumps(gone, ensure_ascii=False)}'."
+    )
+
+
+def leave_out_copies(ids: Sequence[str], families: np.ndarray, splits: np.ndarray) -> np.ndarray:
+    """Marks the shapes whose family is held out, and names each with a held-out member."""
+    is_copy = is_copy_of_held_out(families, splits)
     if is_copy.any():
         names = np.array(ids)
-        kept = dict(zip(originals[~is_copy], names[~is_copy], strict=True))
-        pairs = some(f"{names[row]} = {kept[originals[row]]}" for row in np.flatnonzero(is_copy))
+        kept = dict(zip(families[~is_copy], names[~is_copy], strict=True))
+        pairs = some(f"{names[row]} = {kept[families[row]]}" for row in np.flatnonzero(is_copy))
         logger.warning("Not training on %d copies of held-out data: %s", is_copy.sum(), pairs)
     return is_copy

@@ -20,6 +20,7 @@ shapenet:
   packs:
     meshes:
       layout: shapenet_meshes
+      unpack_only: '.*/models/model_normalized\.obj|(.*/)?all\.csv'
       archives:
         - name: ShapeNetCore.v2.zip
           mirrors:
@@ -87,7 +88,7 @@ modelnet10:
 scanobjectnn:
   title: ScanObjectNN
   examples: 14298
-  gigabytes: 4
+  gigabytes: 14
   rotates: true
   copies_each: 5
   generator: pointtransfer.synthetic.shapes.writers:generate_scanobjectnn
@@ -98,6 +99,7 @@ scanobjectnn:
   packs:
     hdf5:
       layout: scanobjectnn
+      unpack_only: '(.*/)?main_split/(training|test)_objectdataset_augmentedrot_scale75\.h5'
       archives:
         - name: h5_files.zip
           mirrors:

@@ -1,7 +1,6 @@
 """Resolves a dataset's name to where its shapes come from and which classes are kept."""
 
 import difflib
-import json
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -19,7 +18,8 @@ from pointtransfer.config.schema import Config, Dataset
 from pointtransfer.core.errors import unknown
 from pointtransfer.data.checksums import archive_checksum
 from pointtransfer.data.layouts import GENERIC
-from pointtransfer.data.layouts._listing import SPLIT_NAMES, some
+from pointtransfer.data.layouts._listing import SPLIT_NAMES
+from pointtransfer.data.validation import no_longer_has
 from pointtransfer.io.text import composed
 from pointtransfer.registry.catalogue import (
     CATALOGUE,
@@ -80,7 +80,20 @@ def resolve_datasets(config: Config) -> dict[str, Resolved]:
                     f"datasets.{name}.subset_of", unknown("dataset", parent, resolved)
                 )
             resolved[name] = _keep_classes(name, dataset, resolved[parent])
+    if "answer" in config.exhibits:
+        _refuse_leaking_validation([resolved[n] for n in config.grid.targets if n in resolved])
     return resolved
+
+
+def _refuse_leaking_validation(targets: list[Resolved]) -> None:
+    for target in targets:
+        if (copies := target.select(0).copies_each) > 1:
+            raise bad_setting(
+                "grid.targets",
+                f"'answer' cannot choose on '{target.name}'. Its files hold up to {copies} "
+                "unmarked copies of each object, so its validation shapes are in training too. "
+                "Use 'exhibits: [grid]' for its test scores, or choose on another target.",
+            )
 
 
 def _refuse_misspelt(config: Config) -> None:
@@ -190,12 +203,8 @@ def _keep_classes(name: str, dataset: Dataset, whole: Resolved) -> Resolved:
                 raise bad_setting(f"datasets.{name}.{key}", unknown("class", one, whole.classes))
     expected = {*whole.classes, *(() if dataset.subset_of else whole.vanished)}
     kept = set(dataset.classes or expected) - set(dataset.exclude)
-    if gone := sorted(kept & whole.vanished):
-        raise bad_setting(
-            f"datasets.{name}",
-            f"it no longer has these classes: {some(gone)}. Put their files back, or drop them on "
-            f"purpose with 'exclude: {json.dumps(gone, ensure_ascii=False)}'.",
-        )
+    if gone := kept & whole.vanished:
+        raise bad_setting(f"datasets.{name}", f"it {no_longer_has(gone)}")
     if not kept:
         raise bad_setting(f"datasets.{name}.exclude", "it leaves no class.")
     excluded = {*whole.classes, *whole.excluded} - kept

@@ -3,6 +3,7 @@
 import logging
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -43,6 +44,27 @@ _LABEL_OF = {name.lower(): label for label, name in enumerate(CLASSES)}  # as th
 logger = logging.getLogger(__name__)
 
 
+class Difficulty(NamedTuple):
+    pixels: int
+    occlusion: int
+    truncation: float
+
+    def admits(self, visibility: np.ndarray) -> np.ndarray:
+        """Which rows of a frame's (boxes, 3) `visibility` are scored at this level."""
+        # These stay in float32, in which the limits are then compared: 0.3 is not above 0.3.
+        truncation, occlusion, pixels = visibility.T
+        is_clear = (occlusion <= self.occlusion) & (truncation <= self.truncation)
+        return is_clear & (pixels > self.pixels)
+
+
+MODERATE = Difficulty(25, 1, 0.3)
+DIFFICULTIES = {
+    "easy": Difficulty(40, 0, 0.15),
+    "moderate": MODERATE,
+    "hard": Difficulty(25, 2, 0.5),
+}
+
+
 def survey(root: Path) -> Inventory:
     """What `root` holds, without opening any frame."""
     return _inventory(*_list_frames(root))
@@ -55,8 +77,22 @@ def prepare_kitti(
     if not is_usual(read_ids(lists[1])) and not (training.parent / NOTICE_FILE).exists():
         logger.warning("%s is not the usual list, so scores differ from published ones.", lists[1])
     read = partial(read_frame, training)
+    if not any(_may_be_scored(training, name) for name in splits if splits[name] == "test"):
+        raise UserError(
+            f"{lists[1]} lists no frame with an object that KITTI scores: a car, pedestrian or "
+            f"cyclist over {MODERATE.pixels} pixels high in the image, and at most partly hidden."
+        )
     with Draft(out, planned, _inventory(training, lists, splits).files) as draft:
         write_frames(draft, read, splits, workers, layout=LAYOUT, classes=CLASSES)
+
+
+def _may_be_scored(training: Path, name: str) -> bool:
+    try:
+        frame = read_frame(training, name)
+    except UserError:
+        return True  # the damaged files are listed together, later
+    assert frame.visibility is not None
+    return bool((MODERATE.admits(frame.visibility) & (frame.labels < len(SCORED))).any())
 
 
 def frame_files(training: Path, name: str) -> tuple[Path, Path, Path]:
@@ -74,7 +110,10 @@ def read_frame(training: Path, name: str) -> Frame:
     labels, fields = _read_labels(label_file)
     points = read_lidar(lidar_file)
     boxes = camera.lidar_boxes(fields[:, 7:]).astype(np.float32)
-    visibility = np.column_stack([fields[:, :2], fields[:, 6] - fields[:, 4]]).astype(np.float32)
+    # Tools that label in 3D alone fill the 2D box with zeros. The 3D box's outline stands in.
+    has_outline = (fields[:, 3:5] != fields[:, 5:7]).any(axis=1)
+    heights = np.where(has_outline, fields[:, 6] - fields[:, 4], camera.heights(boxes))
+    visibility = np.column_stack([fields[:, :2], heights]).astype(np.float32)
     return Frame(name, points[camera.sees(points)], boxes, labels, visibility, camera)
 
 
@@ -138,7 +177,8 @@ def _read_labels(path: Path) -> tuple[np.ndarray, np.ndarray]:
     labels, rows = [], []
     with blaming(path):
         for number, (kind, *words) in read_rows(path).items():
-            row = numbers(words, 14, f"line {number}")
+            # A detector's output has a score after them.
+            row = numbers(words[:14] if len(words) == 15 else words, 14, f"line {number}")
             if kind.lower() == "dontcare":
                 continue
             if kind.lower() not in _LABEL_OF:

@@ -43,6 +43,7 @@ OWN_LAYOUTS = {
 NO_LABELS = "none"
 # Many a published pack also looks like class folders, so those are tried last.
 GENERIC = "class_folders"
+PUBLISHED = LAYOUTS.keys() - {GENERIC, "hdf5_folder"}  # the layouts of one benchmark each
 MOST_TOP_FOLDERS = 3
 
 
@@ -68,12 +69,13 @@ def survey(
     labels: str | None = None,
     reader: "Plugin | None" = None,
     columns: Names = None,
+    group: str | None = None,
 ) -> Survey:
     """Finds the one dataset at `root`. `prefer` chooses where one pack holds two.
 
-    `labels`, `reader` and `columns` are the dataset's settings of those names.
+    `labels`, `reader`, `columns` and `group` are the dataset's settings of those names.
     """
-    return list_dataset(root, prefer, labels, reader, columns)[0]
+    return list_dataset(root, prefer, labels, reader, columns, group)[0]
 
 
 def list_dataset(
@@ -82,6 +84,7 @@ def list_dataset(
     labels: str | None = None,
     reader: "Plugin | None" = None,
     columns: Names = None,
+    group: str | None = None,
 ) -> tuple[Survey, Listing]:
     """The survey, and where each of the shapes is."""
     if not root.exists():
@@ -96,12 +99,14 @@ def list_dataset(
         if reader:
             name, listing = "reader", _layout("reader").list_with(reader, root)
         elif root.is_dir():
-            name, listing = _list_folder(top, prefer, labels, columns)
+            name, listing = _list_folder(top, prefer, labels, columns, group)
         else:
-            name, listing = _list_file(root, labels)
+            name, listing = _list_file(root, labels, group)
         listing = _with_notes(listing.with_columns(columns), name, top)
     except OSError as error:
         raise UserError(f"cannot read the dataset in {root}: {error}") from error
+    if group and name != "label_table":
+        raise UserError(f"'group' names a column of a table of labels, but {root} is {name}.")
     if not listing.sources:
         problem = f"{root} is laid out as {name}, but holds no shapes."
         raise UserError("\n".join([problem, *listing.notes]))
@@ -113,7 +118,7 @@ def list_dataset(
 
 def _with_notes(listing: Listing, layout: str, top: Folder) -> Listing:
     """A published pack is spared, since its other files are known not to be wanted."""
-    if layout not in (GENERIC, "hdf5_folder", *OWN_LAYOUTS) or not top.path.is_dir():
+    if layout in (*PUBLISHED, "reader") or not top.path.is_dir():
         return listing
     listed = {*listing.lists, *(source.path for source in listing.sources)}
     # The user's other layouts say themselves which files of a known format they pass over.
@@ -125,24 +130,24 @@ def _layout(name: str) -> ModuleType:
     return importlib.import_module(f"{__name__}.{name}")
 
 
-def _list_file(path: Path, labels: str | None) -> tuple[str, Listing]:
+def _list_file(path: Path, labels: str | None, group: str | None) -> tuple[str, Listing]:
     hdf5_folder, label_table = map(_layout, ("hdf5_folder", "label_table"))
     if path.suffix.lower() in (".h5", ".hdf5"):
         return "hdf5_folder", hdf5_folder.list_file(path, labelled=labels != NO_LABELS)
     if path.suffix.lower() in label_table.EXTENSIONS:
-        return "label_table", label_table.list_table(path, labels)
+        return "label_table", label_table.list_table(path, labels, group)
     raise _no_dataset(path, "is a file, but neither a CSV of labels nor HDF5")
 
 
 def _list_folder(
-    top: Folder, prefer: str | None, labels: str | None, columns: Names
+    top: Folder, prefer: str | None, labels: str | None, columns: Names, group: str | None
 ) -> tuple[str, Listing]:
     label_table, loose_files, scenes = map(_layout, ("label_table", "loose_files", "scenes"))
     if labels == NO_LABELS:
         return "loose_files", loose_files.list_files(top)
     for table in (top.path / name for name in top.matching(label_table.USUAL_NAME)):
         if label_table.names_files(table):
-            return "label_table", label_table.list_table(table, labels)
+            return "label_table", label_table.list_table(table, labels, group)
     if labels:
         return "scenes", scenes.list_scenes(top, labels)
     found = _search(top, MOST_TOP_FOLDERS)

@@ -40,6 +40,7 @@ class Block:
     ids: Sequence[str]
     class_names: Sequence[str]
     read: Callable[[], list[Shape]]
+    group: str = ""  # the object or room that it shows, if a table says
 
 
 class Source(Protocol):
@@ -59,10 +60,11 @@ class ShapeFile:
     class_name: str  # "" for none
     split: str = "train"
     columns: Names = None
+    group: str = ""
 
     def blocks(self) -> list[Block]:
         read = partial(_read_alone, self.path, self.columns)
-        return [Block(self.path, self.split, [self.id], [self.class_name], read)]
+        return [Block(self.path, self.split, [self.id], [self.class_name], read, self.group)]
 
 
 def _read_alone(path: Path, columns: Names) -> list[Shape]:

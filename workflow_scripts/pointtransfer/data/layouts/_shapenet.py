@@ -1,11 +1,14 @@
-"""What the ShapeNet layouts share: the names of the synsets, and lists in JSON."""
+"""What the ShapeNet layouts share: the synsets' names, one label a model, and lists in JSON."""
 
 import json
 import re
+from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 from pointtransfer.core.errors import UserError
 from pointtransfer.data.layouts._folder import Folder
+from pointtransfer.data.layouts._listing import Listing, ShapeFile, listing_of, passed_over
 
 SYNSETS = {
     "02691156": "airplane",
@@ -64,11 +67,31 @@ SYNSETS = {
     "04530566": "watercraft",
     "04554684": "washer",
 }
+_ENTRY = re.compile(r"(\d{8})[/-]([^.]+).*")
 
 
 def class_name(synset: str) -> str:
     """A synset outside ShapeNetCore v2 keeps its number."""
     return SYNSETS.get(synset, synset)
+
+
+def second_entries(ids: Iterable[str]) -> set[str]:
+    """Of ids such as <synset>/<model>, those whose model is also in a lower-numbered synset."""
+    lowest: dict[str, str] = {}
+    entries = filter(None, map(_ENTRY.fullmatch, sorted(ids)))
+    return {found[0] for found in entries if lowest.setdefault(found[2], found[1]) != found[1]}
+
+
+def with_one_label(listing: Listing) -> Listing:
+    """The listing of files without the second entries of its models."""
+    shapes = [source for source in listing.sources if isinstance(source, ShapeFile)]
+    extra = second_entries(shape.id for shape in shapes)
+    kept = listing_of([shape for shape in shapes if shape.id not in extra], listing.lists)
+    return replace(kept, notes=[*listing.notes, *note_on(extra)])
+
+
+def note_on(extra: set[str]) -> list[str]:
+    return passed_over("models that are kept under another class", sorted(extra))
 
 
 def synset_folders(folder: Folder) -> dict[str, Folder]:

@@ -1,4 +1,4 @@
-"""A CSV file with a row for each shape: its file, its label and perhaps its split."""
+"""A CSV file with a row for each shape: its file, its label and perhaps its split and group."""
 
 import csv
 import os
@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from pointtransfer.core.errors import UserError, unknown
 from pointtransfer.data.layouts._folder import Folder
@@ -30,6 +31,15 @@ NO_LABEL = ("", "na", "n/a", "#n/a", "nan", "null", "<na>")
 LINES_TO_JUDGE_BY = 200
 
 Row = tuple[int, list[str]]  # with its line's number
+
+
+class _Places(NamedTuple):
+    """The numbers of a table's columns."""
+
+    file: int
+    label: int
+    split: int | None
+    group: int | None
 
 
 class _Files:
@@ -73,21 +83,23 @@ def names_files(table: Path) -> bool:
     return any(re.fullmatch(SHAPE_FILE, c) or files.named(c) for _, row in rows for c in row)
 
 
-def list_table(table: Path, label_column: str | None) -> Listing:
+def list_table(table: Path, label_column: str | None, group_column: str | None = None) -> Listing:
     files, rows = _Files(table), _rows(table)
     file_at = _file_column(table, rows, files)
     rows = [(n, row) for n, row in rows if not row[0].startswith("#") or files.named(row[file_at])]
     first = next(i for i, (_, row) in enumerate(rows) if _is_entry(row, file_at, files))
     header, rows = _header(rows[:first], file_at), rows[first:]
-    label_at, split_at = _other_columns(table, header, rows, file_at, label_column)
+    places = _places(table, header, rows, file_at, label_column, group_column)
 
     shapes: dict[Path, ShapeFile] = {}
     faults = []
     for number, row in rows:
         try:
-            shape = _shape(row, file_at, label_at, split_at, files)
+            shape = _shape(row, places, files)
             if shapes.setdefault(shape.path, shape) != shape:
-                raise ValueError(f"'{row[file_at]}' is listed above with another label or split")
+                raise ValueError(
+                    f"'{row[file_at]}' is listed above with another label, split or group"
+                )
         except ValueError as error:
             faults.append(f"line {number}: {error}")
     if faults:
@@ -155,12 +167,25 @@ def _header(above: Sequence[Row], file_at: int) -> list[str]:
     return next(known, None) or next((r for r in rows if r[file_at] and sum(map(bool, r)) > 1), [])
 
 
-def _other_columns(
-    table: Path, header: list[str], rows: Sequence[Row], file_at: int, label_column: str | None
-) -> tuple[int, int | None]:
+def _places(
+    table: Path,
+    header: list[str],
+    rows: Sequence[Row],
+    file_at: int,
+    label_column: str | None,
+    group_column: str | None,
+) -> _Places:
     columns = dict(enumerate(zip(*(row for _, row in rows), strict=True)))
     others = [i for i, cells in columns.items() if i != file_at and any(cells)]
     names = dict(enumerate(header)) or {i: str(i + 1) for i in columns}
+
+    def called(name: str) -> list[int]:
+        if found := [i for i in others if _bare(name) in (names[i], str(i + 1))]:
+            return found
+        raise UserError(f"{table}: {unknown('column', name, [names[i] for i in others])}")
+
+    group_at = called(group_column)[0] if group_column else None
+    others = [i for i in others if i != group_at]
     splits = [i for i in others if names[i] in SPLIT_HEADERS] or [
         i
         for i in others
@@ -169,9 +194,7 @@ def _other_columns(
     split_at = splits[0] if splits else None
     others = [i for i in others if i != split_at]
     if label_column:
-        labels = [i for i in others if _bare(label_column) in (names[i], str(i + 1))]
-        if not labels:
-            raise UserError(f"{table}: {unknown('column', label_column, map(names.get, others))}")  # type: ignore[arg-type]
+        labels = called(label_column)
     else:
         labels = [i for i in others if names[i] in LABEL_HEADERS] or [i for i in others if names[i]]
     if not labels:
@@ -181,12 +204,11 @@ def _other_columns(
             f"{table} has several columns that could be the label: {some(map(names.get, labels))}. "
             "Name one in the dataset's 'labels' setting."
         )
-    return labels[0], split_at
+    return _Places(file_at, labels[0], split_at, group_at)
 
 
-def _shape(
-    row: Sequence[str], file_at: int, label_at: int, split_at: int | None, files: _Files
-) -> ShapeFile:
+def _shape(row: Sequence[str], places: _Places, files: _Files) -> ShapeFile:
+    file_at, label_at, split_at, group_at = places
     cell, found = row[file_at], files.named(row[file_at])
     swallowed = (word for text in row for word in re.split(r"[\s,;|]", text.partition("\n")[2]))
     if any(re.fullmatch(SHAPE_FILE, word) and files.named(word) for word in swallowed):
@@ -200,7 +222,12 @@ def _shape(
     split = "train" if split_at is None else row[split_at]
     if split.lower() not in SPLIT_NAMES:
         raise ValueError(f"the split '{split}' is not train, val or test")
-    label = " ".join(row[label_at].split())
-    label = re.sub(r"^(-?\d+)\.0+$", r"\1", label)  # pandas turns 3 into 3.0
+    if group_at is not None and row[group_at].lower() in NO_LABEL:
+        raise ValueError(f"'{cell}' has no group")
+    group = "" if group_at is None else _tidy(row[group_at]).casefold()
     name = os.path.relpath(found[0], files.table.parent)
-    return ShapeFile(found[0], name, label, SPLIT_NAMES[split.lower()])
+    return ShapeFile(found[0], name, _tidy(row[label_at]), SPLIT_NAMES[split.lower()], group=group)
+
+
+def _tidy(cell: str) -> str:
+    return re.sub(r"^(-?\d+)\.0+$", r"\1", " ".join(cell.split()))  # pandas turns 3 into 3.0

@@ -6,10 +6,12 @@ from pathlib import Path
 
 from pointtransfer.data.layouts._folder import Folder
 from pointtransfer.data.layouts._listing import SHAPE_FILE, passed_over
+from pointtransfer.registry.catalogue import NOTICE_FILE
 
 # Documents, code, settings, textures and the companions of point files. None holds a shape.
 NEVER_SHAPES = re.compile(
     r"(?is)(readme|licen[cs]e|copying|notice|changelog|citation|authors|makefile)\b.*|classes\.txt"
+    rf"|{re.escape(NOTICE_FILE)}"
     r"|.*\.(md|rst|pdf|docx?|html?|bib|log|py|ipynb|sh|json|ya?ml|toml|xml|ini|cfg|db|lock"
     r"|png|jpe?g|gif|bmp|svg|mtl|prj|lax|labels?|md5|sha256)"
 )

@@ -2,7 +2,7 @@
 
 from pointtransfer.data.layouts._folder import Folder
 from pointtransfer.data.layouts._listing import Listing, ShapeFile, follow_split_lists
-from pointtransfer.data.layouts._shapenet import SYNSETS, class_name
+from pointtransfer.data.layouts._shapenet import SYNSETS, class_name, with_one_label
 from pointtransfer.io.text import read_lines
 
 UP = "y"
@@ -23,7 +23,7 @@ def list_shapes(folder: Folder, prefer: str | None) -> Listing:
     split_of_id = {
         line.removesuffix(".npy"): path.stem for path in lists for line in read_lines(path)
     }
-    return follow_split_lists(shapes, split_of_id, lists)
+    return with_one_label(follow_split_lists(shapes, split_of_id, lists))
 
 
 def _cloud_folder(folder: Folder) -> Folder:

@@ -1,14 +1,17 @@
 """shapenetcorev2_hdf5_2048: <split><i>.h5, with each row's class and file in JSON beside it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import compress
 from pathlib import Path
 
 from pointtransfer.core.errors import UserError
 from pointtransfer.data.layouts._folder import Folder
 from pointtransfer.data.layouts._hdf5 import row_blocks, split_files
 from pointtransfer.data.layouts._listing import Block, Listing
-from pointtransfer.data.layouts._shapenet import SYNSETS, read_json_list
+from pointtransfer.data.layouts._shapenet import SYNSETS, note_on, read_json_list, second_entries
+from pointtransfer.io.geometry import Shape
 
 UP = "y"
 
@@ -19,9 +22,19 @@ class NamedFile:
     split: str
     ids: Sequence[str]
     class_names: Sequence[str]
+    left_out: frozenset[str] = frozenset()
 
     def blocks(self) -> list[Block]:
-        return row_blocks(self.path, self.split, self.ids, self.class_names)
+        blocks = []
+        for block in row_blocks(self.path, self.split, self.ids, self.class_names):
+            kept = [name not in self.left_out for name in block.ids]
+            ids, names = (list(compress(part, kept)) for part in (block.ids, block.class_names))
+            blocks.append(Block(self.path, self.split, ids, names, partial(_read, block, kept)))
+        return blocks
+
+
+def _read(block: Block, kept: list[bool]) -> list[Shape]:
+    return list(compress(block.read(), kept))
 
 
 def fits(folder: Folder) -> bool:
@@ -39,5 +52,8 @@ def list_shapes(folder: Folder, prefer: str | None) -> Listing:
         ours = [SYNSETS.get(i[:8], n.replace(" ", "_")) for i, n in zip(ids, names, strict=True)]
         sources.append(NamedFile(path, split, ids, ours))
         lists += pair
-    classes = sorted({name for source in sources for name in source.class_names})
-    return Listing(tuple(classes), sources, lists)
+    extra = second_entries(name for source in sources for name in source.ids)
+    entries = (entry for s in sources for entry in zip(s.ids, s.class_names, strict=True))
+    classes = sorted({label for name, label in entries if name not in extra})
+    sources = [replace(source, left_out=frozenset(extra)) for source in sources]
+    return Listing(tuple(classes), sources, lists, note_on(extra))

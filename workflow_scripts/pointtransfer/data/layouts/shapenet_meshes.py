@@ -13,7 +13,7 @@ from pointtransfer.data.layouts._listing import (
     follow_split_lists,
     passed_over,
 )
-from pointtransfer.data.layouts._shapenet import class_name, synset_folders
+from pointtransfer.data.layouts._shapenet import class_name, synset_folders, with_one_label
 from pointtransfer.io.text import read_lines
 
 UP = "y"
@@ -38,7 +38,7 @@ def list_shapes(folder: Folder, prefer: str | None) -> Listing:
     official = _official_splits(lists[0]) if lists else {}
     # The official list names some models that the release lacks.
     present = {shape.id: official[shape.id] for shape in shapes if shape.id in official}
-    listing = follow_split_lists(shapes, present, lists)
+    listing = with_one_label(follow_split_lists(shapes, present, lists))
     return replace(listing, notes=[*listing.notes, *passed_over("models with no mesh", meshless)])
 
 

@@ -2,7 +2,12 @@
 
 from pointtransfer.data.layouts._folder import Folder
 from pointtransfer.data.layouts._listing import SPLIT_NAMES, Listing, ShapeFile, follow_split_lists
-from pointtransfer.data.layouts._shapenet import class_name, read_json_list, synset_folders
+from pointtransfer.data.layouts._shapenet import (
+    class_name,
+    read_json_list,
+    synset_folders,
+    with_one_label,
+)
 
 UP = "y"
 
@@ -25,4 +30,4 @@ def list_shapes(folder: Folder, prefer: str | None) -> Listing:
             lists.append(splits.path / name)
             for entry in read_json_list(splits.path / name):
                 split_of_id[entry.removeprefix("shape_data/")] = SPLIT_NAMES[name.split("_")[1]]
-    return follow_split_lists(shapes, split_of_id, lists)
+    return with_one_label(follow_split_lists(shapes, split_of_id, lists))

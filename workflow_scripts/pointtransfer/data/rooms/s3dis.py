@@ -71,8 +71,9 @@ def prepare_s3dis(
             block_sizes.append(sizes)
             for path, (kept, lost) in counts.items():
                 if lost:
-                    logger.warning("Dropped %d rows that lack six numbers from %s", lost, path)
-                    dropped[path.relative_to(top).as_posix()] = lost
+                    message = "Dropped %d rows that lack six numbers from %s, the first at line %d"
+                    logger.warning(message, len(lost), path, lost[0])
+                    dropped[path.relative_to(top).as_posix()] = len(lost)
                 if not kept:
                     logger.warning("%s has no readable point", path)
         manifest = {
@@ -89,8 +90,8 @@ def prepare_s3dis(
 
 def _read_room(
     room: Room, up: str
-) -> tuple[dict[str, np.ndarray], list[int], dict[Path, tuple[int, int]]]:
-    """Its arrays, the sizes of its columns, and the rows of each file that are kept and dropped."""
+) -> tuple[dict[str, np.ndarray], list[int], dict[Path, tuple[int, list[int]]]]:
+    """Its arrays, the sizes of its columns, and each file's count of rows and damaged lines."""
     positions, colours, counts = [], [], {}
     for path in room.files:
         with blaming(path):

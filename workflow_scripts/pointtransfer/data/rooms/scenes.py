@@ -12,9 +12,10 @@ import numpy as np
 from pointtransfer.cells.data import SceneSettings
 from pointtransfer.cells.split_record import SplitRecord
 from pointtransfer.core.errors import UserError, unknown
-from pointtransfer.data import copies, sampling
+from pointtransfer.data import copies, near_copies, sampling
 from pointtransfer.data.checksums import Planned
 from pointtransfer.data.engine import Draft, blaming, read_all
+from pointtransfer.data.families import families_of
 from pointtransfer.data.identity import in_first_order
 from pointtransfer.data.layouts._folder import Folder
 from pointtransfer.data.layouts._listing import Block, some
@@ -22,10 +23,11 @@ from pointtransfer.data.layouts.scenes import class_lists, list_scenes
 from pointtransfer.data.rooms.prepared import FEWEST_BLOCK_POINTS, FORMAT, UNLABELLED
 from pointtransfer.data.rooms.tiles import tiles_of
 from pointtransfer.data.splits import recorded_splits
-from pointtransfer.data.validation import leave_out_copies, tell_of_dropped_rows
+from pointtransfer.data.validation import leave_out_copies, no_longer_has, tell_of_dropped_rows
 from pointtransfer.io import point_labels
 from pointtransfer.io.class_lists import refuse_two_spellings
 from pointtransfer.io.columns import Names
+from pointtransfer.io.geometry import Shape
 
 logger = logging.getLogger(__name__)
 
@@ -37,6 +39,7 @@ class Scene(NamedTuple):
     given_split: str
     checksum: str
     fingerprint: np.ndarray
+    sketch: np.ndarray
     names: list[str]  # that its labels index
     has_colour: bool
     dropped_rows: int
@@ -69,10 +72,13 @@ def prepare_scenes(
         read = partial(_read_scene, draft.folder, settings, labels, up, named)
         scenes = list(read_all(read, list(enumerate(blocks)), workers, processes=True, large=True))
         draft.confirm()
-        classes = _classes(root, scenes, settings, named)
+        once = (record and record.classes()) or set()
+        classes = _classes(root, scenes, settings, named, once)
         _refuse_sparse(root, scenes, settings.block)
         used = _split(root, scenes, first_ids, record)
         _tell_of_gaps(scenes, used, classes)
+        if record:
+            record.add_classes(classes)
         for scene, _ in used:
             table = [classes.index(name) if name in classes else UNLABELLED for name in scene.names]
             for path, _ in scene.tiles:
@@ -140,6 +146,7 @@ def _read(
         block.split,
         sampling.checksum(shape),
         copies.fingerprint(shape.vertices),
+        near_copies.sketch(Shape(shape.vertices)),
         [named.get(name, name) for name in names],
         has_colour=colours is not None,
         dropped_rows=len(finite) - len(labels),
@@ -150,12 +157,19 @@ def _read(
 
 
 def _classes(
-    root: Path, scenes: Sequence[Scene], settings: SceneSettings, named: Mapping[str, str]
+    root: Path,
+    scenes: Sequence[Scene],
+    settings: SceneSettings,
+    named: Mapping[str, str],
+    once: set[str],
 ) -> list[str]:
-    """Those that occur, in the order of classes.txt, or else of their numbers or names."""
+    """Those that occur, in the order of classes.txt, or else of their numbers or names.
+
+    `once` has the classes that the dataset had before.
+    """
     found = {name for scene in scenes for name in scene.names} - {""}
     known = list(dict.fromkeys(named.values()))
-    for name in {*settings.classes, *settings.exclude} - found - set(known):
+    for name in {*settings.classes, *settings.exclude} - found - set(known) - once:
         raise UserError(f"{root}: {unknown('class', name, found)}")
     kept = set(filter(settings.keeps, found))
     refuse_two_spellings(root, kept)
@@ -163,6 +177,9 @@ def _classes(
         raise UserError(
             f"{root} has labels that classes.txt lacks: {some(stray)}. Add or exclude them."
         )
+    # With no class in common, it is another dataset under the same name.
+    if once & found and (gone := set(filter(settings.keeps, once - found))):
+        raise UserError(f"{root} {no_longer_has(gone)}")
     if not 2 <= len(kept) <= point_labels.MOST_CLASSES:
         raise UserError(
             f"{root} needs 2 to {point_labels.MOST_CLASSES} classes, and has {len(kept)}: "
@@ -194,8 +211,10 @@ def _split(
     checksums = [scene.checksum for scene in used]
     originals = copies.originals(np.array(checksums), np.array([s.fingerprint for s in used]))
     first_ids = list(compress(first_ids, (scene.tiles for scene in scenes)))
-    splits = recorded_splits(record, [0] * len(used), ids, first_ids, checksums, originals, given)
-    is_kept = ~leave_out_copies(ids, originals, splits)
+    labels = [0] * len(used)
+    families = families_of(originals, np.array([scene.sketch for scene in used]), labels)
+    splits = recorded_splits(record, labels, ids, first_ids, checksums, originals, families, given)
+    is_kept = ~leave_out_copies(ids, families, splits)
     for split in ("train", "test"):
         if split not in splits[is_kept]:
             raise UserError(
