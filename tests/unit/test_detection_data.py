@@ -198,7 +198,7 @@ def test_frames_may_have_no_points_and_no_objects(tmp_path):
     root = write_kitti(tmp_path / "k", frames=2)
     for name in ("000000", "000001"):
         write(root / f"training/velodyne/{name}.bin", np.float32(UNSEEN).tobytes())
-        write(root / f"training/label_2/{name}.txt", "")
+    write(root / "training/label_2/000001.txt", "")
     frame = Frames.open(prepared("kitti", root), SPLITS)[-1]
     shapes = [array.shape for array in (frame.points, frame.boxes, frame.labels, frame.visibility)]
     assert shapes == [(0, 4), (0, 7), (0,), (0, 3)]
@@ -463,3 +463,27 @@ def test_a_real_depth_map_shows_a_level_floor_and_desks_at_their_height(real_dat
     assert np.mean(np.abs(above) < 0.05) > 0.3
     counts, edges = np.histogram(above, np.arange(0.2, 1.5, 0.02))
     assert 0.68 < edges[counts.argmax()] < 0.78
+
+
+def kitti_frame(folder, line):
+    write(write_kitti(folder / "raw") / "training/label_2/000000.txt", line)
+    kitti.prepare_kitti(folder / "raw", folder / "out")
+    return Frames.open(folder / "out", ["test"])[0]
+
+
+def test_a_score_after_a_label_is_ignored(tmp_path):
+    line = LABELS.splitlines()[0]
+    plain, scored = kitti_frame(tmp_path / "a", line), kitti_frame(tmp_path / "b", f"{line} 0.9")
+    np.testing.assert_array_equal(scored.boxes, plain.boxes)
+    assert scored.visibility.tolist() == [[0.25, 1, 70.5]]
+
+
+@pytest.mark.parametrize("filler", ["0", "-1"])
+def test_a_label_without_a_2d_box_takes_the_height_of_its_outline(tmp_path, filler):
+    frame = kitti_frame(tmp_path, f"Car 0 0 0 {f'{filler} ' * 4}1.5 1.6 4 0 1.5 20.8 0")
+    assert frame.visibility[0, 2] == pytest.approx(721.5377 * 1.5 / 20, rel=1e-4)
+
+
+def test_held_out_frames_with_nothing_to_score_are_refused(tmp_path):
+    with pytest.raises(UserError, match=r"val\.txt lists no frame with an object that KITTI"):
+        kitti_frame(tmp_path, "Car 0 0 0 0 0 0 0 1.5 1.6 4 0 1.5 70 0")

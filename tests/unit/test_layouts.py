@@ -11,6 +11,8 @@ from pointtransfer.core.errors import UserError
 from pointtransfer.data.layouts import LAYOUTS, survey
 from pointtransfer.data.prepare import prepare
 from pointtransfer.data.prepared import Prepared
+from pointtransfer.data.sampling import checksum
+from pointtransfer.io.geometry import Shape
 
 CHAIR, BIN = "03001627", "02747177"
 SCANS = "objectdataset_augmentedrot_scale75.h5"
@@ -80,9 +82,9 @@ def scanobjectnn(root):
 
 
 def shapenet55(root):
-    for name in (f"{CHAIR}-a-b", f"{CHAIR}-", f"{BIN}-a-b"):
+    for name in (f"{CHAIR}-a-b", f"{CHAIR}-", f"{BIN}-a-c"):
         put_shape(root / f"shapenet_pc/{name}.npy")
-    put(root / "ShapeNet-55/train.txt", f"{CHAIR}-a-b.npy\n{BIN}-a-b.npy\n")
+    put(root / "ShapeNet-55/train.txt", f"{CHAIR}-a-b.npy\n{BIN}-a-c.npy\n")
     put(root / "ShapeNet-55/test.txt", f"{CHAIR}-.npy\n")
 
 
@@ -91,11 +93,11 @@ def shapenet_hdf5(root):
     for stem, synsets in (("train0", [BIN, CHAIR]), ("test0", [CHAIR])):
         put_hdf5(root / f"{stem}.h5", [[int(synset == CHAIR)] for synset in synsets])
         put(root / f"{stem}_id2name.json", json.dumps([names[s] for s in synsets]))
-        put(root / f"{stem}_id2file.json", json.dumps([f"{s}/{stem}.npy" for s in synsets]))
+        put(root / f"{stem}_id2file.json", json.dumps([f"{s}/{stem}{s}.npy" for s in synsets]))
 
 
 def shapenet_meshes(root):
-    rows = [(CHAIR, "a", "train"), (CHAIR, "b", "test"), (BIN, "a", "train"), (BIN, "gone", "val")]
+    rows = [(CHAIR, "a", "train"), (CHAIR, "b", "test"), (BIN, "c", "train"), (BIN, "gone", "val")]
     for synset, model, _ in rows[:3]:
         put_shape(root / synset / model / "models/model_normalized.obj")
     put(root / BIN / "gone/models/model_normalized.json")
@@ -105,7 +107,7 @@ def shapenet_meshes(root):
 
 def shapenet_parts(root):
     put(root / "synsetoffset2category.txt", f"Chair\t{CHAIR}\n")
-    for split, ids in (("train", [f"{CHAIR}/a", f"{BIN}/a"]), ("test", [f"{CHAIR}/b"])):
+    for split, ids in (("train", [f"{CHAIR}/a", f"{BIN}/c"]), ("test", [f"{CHAIR}/b"])):
         entries = json.dumps([f"shape_data/{name}" for name in ids])
         put(root / f"train_test_split/shuffled_{split}_file_list.json", entries)
         for name in ids:
@@ -131,6 +133,37 @@ def test_each_layout_gives_labelled_upright_shapes(tmp_path, layout, top):
     seen = sorted(zip(names, prepared.splits, strict=True))
     assert seen == [("bin", "train"), ("chair", "test"), ("chair", "train")]
     assert (prepared.points.std(axis=1).argmax(axis=1) == 2).all()
+
+
+@pytest.mark.parametrize("layout", [name for name in LAYOUTS if name.startswith("shapenet")])
+def test_a_shapenet_model_keeps_its_lowest_synset(tmp_path, layout):
+    cellphone, telephone = "02992529", "04401088"
+    entries = [(telephone, "both"), (telephone, "own"), (cellphone, "both"), (CHAIR, "")]
+    entries = entries[: 4 if layout == "shapenet55" else 3]
+    entries += [(telephone, "")] * (layout == "shapenet55")  # real entries that lack a model's id
+    root = tmp_path / "raw"
+    if layout == "shapenet_hdf5":
+        put_hdf5(root / "train0.h5", [0, 0, 1])
+        put(root / "train0_id2name.json", json.dumps(["phone"] * 3))
+        put(root / "train0_id2file.json", json.dumps([f"{s}/{m}.npy" for s, m in entries]))
+    else:
+        form = {
+            "shapenet55": "shapenet_pc/{}-{}.npy",
+            "shapenet_meshes": "{}/{}/models/model_normalized.obj",
+            "shapenet_parts": "{}/{}.txt",
+        }[layout]
+        for entry in entries:
+            put_shape(root / form.format(*entry))
+    if layout == "shapenet_parts":
+        put(root / "synsetoffset2category.txt")
+    prepare(root, tmp_path / "out", points=20)
+    prepared = Prepared.open(tmp_path / "out")
+    named = zip(prepared.ids, prepared.labels, strict=True)
+    assert [prepared.classes[label] for name, label in named if "both" in name] == ["cellphone"]
+    assert len(prepared.ids) == len(entries) - 1
+    if layout == "shapenet_hdf5":
+        rows = [Shape(pole(f"train0.h5{row}", "y")) for row in (1, 2)]
+        assert prepared.checksums.tolist() == list(map(checksum, rows))
 
 
 def test_files_include_the_lists_of_the_preferred_dataset(tmp_path):
@@ -193,7 +226,7 @@ def test_unclear_folders_are_explained(tmp_path, files, cause):
     [
         (modelnet_hdf5, "ply_data_train1.h5"),
         (modelnet_resampled, "chair/chair_0002.txt"),
-        (shapenet55, f"shapenet_pc/{BIN}-a-b.npy"),
+        (shapenet55, f"shapenet_pc/{BIN}-a-c.npy"),
         (shapenet_parts, f"{CHAIR}/b.txt"),
     ],
 )

@@ -195,3 +195,27 @@ def test_the_manuals_snippets_score_every_labelled_point(backbone):
     names = {"folder": cell.fitted_on.prepared.folder}
     exec(snippet("python"), names)
     assert len(names["xyz"]) == len(names["labels"]) > 0
+
+
+def test_a_class_that_vanished_is_an_error_until_it_is_excluded():
+    def put_classes(top):
+        for seed in range(3):
+            xyz, labels = scene(seed)
+            write_cloud(Path(f"site/{seed}binary.ply"), xyz, np.where(xyz[:, 2] > top, 5, labels))
+
+    put_classes(1.5)
+    assert prepared().classes == ("2", "5", "11")
+    put_classes(9)
+    with pytest.raises(UserError, match=r"no longer has these classes: 5\. "):
+        prepared()
+    assert prepared(exclude=["5"]).classes == ("2", "11")
+
+
+def test_a_thinned_scene_stays_with_its_original():
+    for seed in range(5):
+        xyz, labels = scene(seed)
+        write_cloud(Path(f"site/train/{seed}binary.ply"), xyz, labels)
+    write_cloud(Path("site/test/thinned.binary.ply"), xyz[3:], labels[3:])
+    assert {name[:7] for name in prepared().scenes} == {f"train/{n}" for n in range(4)} | {
+        "test/th"
+    }

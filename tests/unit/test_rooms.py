@@ -72,6 +72,13 @@ def test_damaged_rows_are_mended_or_counted(tmp_path, text, kept, dropped):
     assert (rows.tolist(), len(lines)) == ([[1.5, 2.5, 0.25, 10, 20, 30]] * kept, dropped)
 
 
+def test_a_damaged_row_is_named_by_its_line(top, out, caplog):
+    path = top / OFFICE / "Annotations/wall_9.txt"
+    write(path, ROW + b"\n" + ROW + b"1 2\x10 3 4 5 6\n" + ROW + b"1\n")
+    prepare_s3dis(top, out)
+    assert f"Dropped 2 rows that lack six numbers from {path}, the first at line 4" in caplog.text
+
+
 def test_the_faults_of_the_real_archive(top, out, caplog):
     annotate(top, OFFICE, "wall_3 (1).txt")
     annotate(top, OFFICE, "ceiling_1.txt", b"0 0 0 1\x002 3\n0 0\x100 0 1 2 3\n")

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from pointtransfer.data import sampling
-from pointtransfer.io.formats import Shape
+from pointtransfer.io.geometry import Shape
 
 
 def test_a_surface_is_sampled_evenly_by_area():

@@ -135,6 +135,7 @@ Origin = Local | Download | Generate
 class Prepare(Cell):
     """Every class of a dataset, so that all choices of classes share one copy."""
 
+    job = "pointtransfer.data.job:run"
     shared = True
 
     data_dir: Path = field(metadata=INCIDENTAL)
@@ -142,10 +143,6 @@ class Prepare(Cell):
     prefer: str | None  # which dataset to read from a pack that holds two
     up: str | None
     points: int  # for pictures, the pixels a side; scenes keep every point
-
-    @property
-    def job(self) -> str:
-        return f"pointtransfer.data.{'jobs.prepare' if self.spec.holds == 'shapes' else 'job'}:run"
 
     @property
     def spec(self) -> DatasetSpec:

@@ -30,6 +30,8 @@ class Dataset(Section):
     path: Folder | None = None
     reader: Folder | None = None
     labels: str | None = None
+    columns: Annotated[tuple[str, ...], LIST] = ()
+    group: str | None = None
     block: Positive | None = None
     subset_of: str | None = None
     up: Literal["x", "y", "z"] | None = None
@@ -45,8 +47,10 @@ class Dataset(Section):
             raise ValueError(
                 "'pack' and 'mirrors' choose a download, so they cannot go with 'path'."
             )
-        if not self.path and (self.reader or self.labels or self.block):
-            raise ValueError("'reader', 'labels' and 'block' need a 'path'.")
+        if not self.path and (
+            self.reader or self.labels or self.columns or self.group or self.block
+        ):
+            raise ValueError("'columns', 'group', 'reader', 'labels' and 'block' need a 'path'.")
         if self.reader and self.labels:
             raise ValueError("a 'reader' gives the labels, so it cannot go with 'labels'.")
         if self.subset_of and (self.path or self.up or self.pack or self.mirrors):

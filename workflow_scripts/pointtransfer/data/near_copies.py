@@ -4,6 +4,7 @@ A sketch is a shape's density on a coarse grid, hashed into a few hundred number
 compared in units of their sampling noise: two samplings of one surface lie about 1 apart, clouds
 that share most of their points much nearer, and different shapes further. Plain shapes resemble
 one another by chance, so copies must also stand clearly apart from every other shape.
+The lowest hashes of the points as read show a cloud that is part of another.
 """
 
 from collections.abc import Iterator
@@ -17,7 +18,8 @@ from pointtransfer.io.geometry import Shape
 
 CELL = 0.2  # the grid's step, as a share of the shape's root-mean-square radius
 BUCKETS = 256
-WIDTH = 2 + BUCKETS
+HASHES, FEWEST_SHARED = 64, 4  # of a cloud's points: the lowest, and how many show a subset
+WIDTH = 2 + BUCKETS + HASHES
 MESH_POINTS = 4096  # that a mesh is sketched from
 SAME_POINTS, SAME_SURFACE = 0.03, 2.0  # the largest distances between such copies
 # The nearest other shape must lie GAP * exp(GAP_BY_CHANCE / √cells) times as far as the copies.
@@ -28,6 +30,7 @@ TREES, LEAF = 4, 512  # a shape is compared with at most LEAF others in each tre
 _SIDE, _POINTS_AT_ONCE = 64, 16_384  # the grid wraps round after _SIDE cells
 _STRIDES = np.array([(_SIDE + 1) ** 2, _SIDE + 1, 1])
 _CORNERS = np.array(list(product((0, 1), repeat=3))) @ _STRIDES
+_ODD = np.uint64(0x9E3779B97F4A7C15)
 # The upper half of the buckets counts negatively. RandomState's stream is the same in every NumPy.
 _BUCKET_OF = np.pad(
     np.random.RandomState(0).randint(2 * BUCKETS, size=(_SIDE,) * 3), (0, 1), "wrap"
@@ -37,7 +40,8 @@ _BUCKET_OF = np.pad(
 def sketch(shape: Shape, seed: int = 0) -> np.ndarray:
     """(WIDTH,) float32, whatever the shape's place and size and the order of its points.
 
-    It holds the sampling noise, about how many cells the shape fills, and the hashed density.
+    It holds the sampling noise, about how many cells the shape fills, the hashed density, and the
+    lowest hashes of its points, which alone depend on place and size.
     """
     is_mesh = len(shape.triangles) > 0
     xyz = sample(shape, MESH_POINTS, np.random.default_rng(seed)) if is_mesh else shape.vertices
@@ -54,7 +58,28 @@ def sketch(shape: Shape, seed: int = 0) -> np.ndarray:
         sums += np.bincount(_BUCKET_OF.take(corners.ravel()), weights, 2 * BUCKETS)
         power += weights @ weights / len(xyz)
     density = (sums[:BUCKETS] - sums[BUCKETS:]) / len(xyz)
-    return np.array([power / len(xyz), power / (density @ density), *density], np.float32)
+    scales = np.array([power / len(xyz), power / (density @ density)])
+    return np.concatenate([scales, density, _lowest_hashes(xyz)], dtype=np.float32)
+
+
+def _lowest_hashes(xyz: np.ndarray) -> np.ndarray:
+    """(HASHES,) in order, from 0 to 1, and then infinity if the points run out."""
+    mixed = np.zeros(len(xyz), np.uint64)
+    for axis in range(3):
+        with np.errstate(over="ignore"):
+            bits = (xyz[:, axis].astype(np.float32) + 0).view(np.uint32)  # -0 becomes 0
+        mixed = (mixed ^ (mixed >> 29) ^ bits) * _ODD
+    hashes = np.full(HASHES, np.inf, np.float32)
+    lowest = np.unique((mixed >> 1).view(np.int64).astype(np.float32))[:HASHES] / 2.0**63
+    hashes[: len(lowest)] = lowest
+    return hashes
+
+
+def _is_part(these: np.ndarray, those: np.ndarray) -> np.ndarray:
+    """By rows of lowest hashes: whether each of these that those could show is among them."""
+    both = np.sort(np.hstack([these, those]), axis=1)
+    shared = ((both[:, 1:] == both[:, :-1]) & (both[:, 1:] <= 1)).sum(axis=1)
+    return (shared >= FEWEST_SHARED) & (shared == (these <= those[:, -1:].clip(max=1)).sum(axis=1))
 
 
 def near_pairs(sketches: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -78,7 +103,7 @@ def _sizes(keys: np.ndarray) -> np.ndarray:
 
 
 def _candidates(sketches: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The pairs that stand apart from the rest, and which of them have the same points."""
+    """The pairs that pass for copies, and which of them have nearly the same points."""
     count = len(sketches)
     others, distances = _nearest(sketches)
     # The fewer cells a shape fills, the more its distances vary by chance.
@@ -88,15 +113,18 @@ def _candidates(sketches: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     is_inside = np.zeros(distances.shape, bool)
     is_inside[:, :-1] = np.logical_or.accumulate(ends[:, ::-1], axis=1)[:, ::-1]
     is_same = distances <= SAME_POINTS
-    rows, ranks = np.nonzero(is_inside | is_same)
-    pairs, is_same = np.stack([rows, others[rows, ranks]]), is_same[rows, ranks]
-    is_mutual = np.isin(pairs[0] * count + pairs[1], pairs[1] * count + pairs[0])
-    return pairs[:, is_mutual | is_same], is_same[is_mutual | is_same]
+    own = np.broadcast_to(np.arange(count)[:, None], others.shape)
+    forth, back = (own * count + others)[is_inside], (others * count + own)[is_inside]
+    is_inside[is_inside.copy()] = np.isin(forth, back)  # each must count the other as a copy
+    hashes = sketches[:, -HASHES:]
+    is_part = np.stack([_is_part(hashes, hashes[rank]) for rank in others.T], axis=1)
+    is_copy = is_inside | is_same | is_part
+    return np.stack([own[is_copy], others[is_copy]]), is_same[is_copy]
 
 
 def _nearest(sketches: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The rows of each sketch's nearest others, and their distances, nearest first."""
-    noise, densities = sketches[:, 0], np.ascontiguousarray(sketches[:, 2:])
+    noise, densities = sketches[:, 0], np.ascontiguousarray(sketches[:, 2:-HASHES])
     count, rng = len(sketches), np.random.RandomState(0)
     trees, kept = (1 if count <= LEAF else TREES), min(MOST_COPIES, count - 1)
     others = np.empty((count, trees, kept), np.int64)

@@ -6,7 +6,6 @@ from pathlib import Path
 import numpy as np
 
 from pointtransfer.core.errors import unknown
-from pointtransfer.io.class_lists import read_class_numbers as read_class_numbers
 from pointtransfer.io.columns import advice
 from pointtransfer.io.geometry import Columns
 from pointtransfer.io.text import composed, read_lines

@@ -6,10 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from pkgutil import resolve_name
 
-from pointtransfer.cells.data import (
-    Local,
-    SceneSettings,
-)
+from pointtransfer.cells.data import Local, SceneSettings
 from pointtransfer.config.loading import bad_setting
 from pointtransfer.config.schema import Config, Dataset
 from pointtransfer.core.digests import digest_of
@@ -39,15 +36,19 @@ def resolve_local(
     except UserError as error:
         raise bad_setting(f"{key}.reader", str(error)) from None
     own_survey = CATALOGUE.get(name, OWN_SHAPES).survey
-    if own_survey and (reader or dataset.labels):
-        raise bad_setting(key, "'reader' and 'labels' are for your own data; use another name.")
+    columns, group = dataset.columns or None, dataset.group
+    if own_survey and (reader or dataset.labels or columns or group):
+        settings = "'columns', 'group', 'reader' and 'labels'"
+        raise bad_setting(key, f"{settings} are for your own data; use another name.")
     listing = None
     try:
         if own_survey:
             classes, files = resolve_name(own_survey)(dataset.path)
             found = Survey(next(iter(CATALOGUE[name].packs.values())).layout, classes, "z", files)
         else:
-            found, listing = list_dataset(dataset.path, name, dataset.labels, reader)
+            found, listing = list_dataset(
+                dataset.path, name, dataset.labels, reader, columns, group
+            )
     except UserError as error:
         _refuse_dangling(key, dataset.path, (), everywhere=False)  # the likelier cause
         hint = "" if own_survey else _other_name(dataset.path)
@@ -64,6 +65,7 @@ def resolve_local(
     above = (*found.files, dataset.path)[0].absolute().parents
     generated = any((folder / NOTICE_FILE).exists() for folder in above)
     local = Local(dataset.path, checksum, found.layout, generated, dataset.labels, reader, scenes)
+    local = replace(local, columns=columns, group=group)
     if not listing:
         return local, found.classes, ""
     single = [file for file in found.files if file.suffix.lower() not in (".h5", ".hdf5")]

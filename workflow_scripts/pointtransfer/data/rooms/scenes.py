@@ -25,7 +25,7 @@ from pointtransfer.data.rooms.tiles import tiles_of
 from pointtransfer.data.splits import recorded_splits
 from pointtransfer.data.validation import leave_out_copies, no_longer_has, tell_of_dropped_rows
 from pointtransfer.io import point_labels
-from pointtransfer.io.class_lists import refuse_two_spellings
+from pointtransfer.io.class_lists import read_class_numbers, refuse_two_spellings
 from pointtransfer.io.columns import Names
 from pointtransfer.io.geometry import Shape
 
@@ -65,7 +65,7 @@ def prepare_scenes(
     files = [*listing.lists, *(block.path for block in blocks)]
     for note in listing.notes:
         logger.warning(note)
-    named = next(map(point_labels.read_class_numbers, class_lists(folder)), {})
+    named = next(map(read_class_numbers, class_lists(folder)), {})
     logger.info("Reading %d scenes in %s, %s up", len(blocks), root, up)
 
     with Draft(out, planned, files) as draft:

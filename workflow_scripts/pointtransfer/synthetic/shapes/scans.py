@@ -3,7 +3,7 @@
 import numpy as np
 
 from pointtransfer.data.sampling import sample
-from pointtransfer.io.formats import Shape
+from pointtransfer.io.geometry import Shape
 from pointtransfer.synthetic.shapes.families import draw_shape
 from pointtransfer.synthetic.shapes.parts import BOX, Mesh
 

@@ -1,1 +1,0 @@
-"""runner/samples.py tells shapes by the name of their job."""

@@ -1,1 +1,0 @@
-from pointtransfer.data.job import run as run
