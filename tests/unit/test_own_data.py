@@ -18,7 +18,7 @@ from pointtransfer.data.layouts import list_dataset, survey
 from pointtransfer.data.prepared import Prepared
 from pointtransfer.data.shapes import open_shapes
 from pointtransfer.data.sources import open_source
-from pointtransfer.runner.runs import Claim
+from pointtransfer.runner.runs import RunLock
 from studies import make, one_cell, smoke
 
 pytestmark = pytest.mark.usefixtures("in_tmp")
@@ -98,7 +98,7 @@ def test_a_study_that_finds_its_data_prepared_records_the_split_too(parts, in_tm
     monkeypatch.chdir("second")
     plan = smoke(grid=grid, **settings)
     assert plan.own_data[0].target.exists()
-    Claim(plan, on_cluster=False).record_splits()
+    RunLock(plan, on_cluster=False).record_splits()
     assert Path("splits/own.csv").read_text() == (in_tmp / "splits/own.csv").read_text()
 
 
