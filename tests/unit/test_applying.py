@@ -93,7 +93,7 @@ def test_embed_gives_the_cells_own_features(strategy):
     cell = made(strategy, "svm")
     expected = load_features(cell.features)[0]["scored"].last
     for weights in [cell.model, cell.encoder.weights][: 1 + (strategy != "scratch")]:
-        found = pt.embed(weights, scored_files(cell)).features
+        found = pt.embed(weights, scored_files(cell), up="y").features
         np.testing.assert_allclose(found, expected, atol=1e-5)
 
 
@@ -155,6 +155,9 @@ def test_a_class_that_looks_like_a_formula_stays_text(in_tmp, capsys):
 def test_what_cannot_be_done_says_what_to_do(tmp_path):
     cell, out = made("scratch", "svm"), tmp_path / "out.csv"
     assert "knows no classes" in refusal("predict", cell.encoder.weights, "own")
+    trained = made("point_contrast", "svm")
+    assert "says nothing about yours" in refusal("embed", trained.encoder.weights, "own")
+    assert "--block is for scenes" in refusal("predict", cell.model, "own", "--block", 1)
     assert "svm/model.safetensors" in refusal("embed", cell.encoder.weights, "own")
     assert "expected a .csv file" in refusal("predict", cell.model, "own", "-o", "out.xlsx")
     assert "holds no file" in refusal("predict", cell.model, tmp_path)

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from pointtransfer.io.formats import read_points
     from pointtransfer.models.build import build_backbone
     from pointtransfer.models.weights import load_encoder
+    from pointtransfer.runner.notebook import load_results, run
 
 __version__ = "0.3.0"
 __all__ = [
@@ -18,8 +19,10 @@ __all__ = [
     "embed",
     "estimate_normals",
     "load_encoder",
+    "load_results",
     "predict",
     "read_points",
+    "run",
 ]
 
 # Imported on first use: reading the workflow and drawing exhibits must not wait for torch.
@@ -29,6 +32,8 @@ _HOMES = {
     "embed": "inference.shapes",
     "estimate_normals": "data.normals",
     "load_encoder": "models.weights",
+    "load_results": "runner.notebook",
+    "run": "runner.notebook",
     "predict": "inference.shapes",
     "read_points": "io.formats",
 }

@@ -15,6 +15,11 @@ from pointtransfer.core.errors import without_traceback
 
 _MANY: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
 _UP_AXES = ("x", "y", "z")
+_COLUMNS: dict[str, Any] = {
+    "type": lambda text: tuple(name.strip() for name in text.split(",")),
+    "metavar": "NAMES",
+    "help": "the fields of a row in your files, such as time,x,y,z",
+}
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -60,10 +65,19 @@ def _parser(with_axes: bool) -> argparse.ArgumentParser:
     clean = add("clean", "clean", "delete the stored results that this config no longer uses")
     _study_options(clean)
     clean.add_argument("--dry-run", "-n", action="store_true", help="list them, and delete nothing")
+    debug = add("debug", "debug", "run one cell in this process, where breakpoint() works")
+    debug.add_argument("cell", type=Path, metavar="CELL", help="its folder, or its record's path")
+    _study_options(debug)
     embed = add("embed", "apply", "write each shape's features")
     _file_options(embed, "ENCODER", "an encoder.safetensors or model.safetensors", ".csv or .npz")
     predict = add("predict", "apply", "write each shape's class, or each point's for a scene")
     _file_options(predict, "MODEL", "a model.safetensors", ".csv")
+    predict.add_argument(
+        "--block",
+        type=float,
+        metavar="SIDE",
+        help="for scenes in another unit: a block's side in it",
+    )
     return parser
 
 
@@ -72,6 +86,8 @@ def _init_options(command: argparse.ArgumentParser) -> None:
     add("folder", type=Path, metavar="DIR")
     add("--data", type=Path, metavar="PATH", help="your class folders, or a CSV of file and label")
     add("--up", choices=_UP_AXES, help="the axis that points up in --data")
+    add("--columns", **_COLUMNS)
+    add("--group", metavar="COLUMN", help="the CSV's column that names each scan's object or room")
     add("--source", type=Path, metavar="PATH", help="other shapes to pre-train on, labelled or not")
     add(
         "--source-up",
@@ -109,7 +125,8 @@ def _file_options(command: argparse.ArgumentParser, name: str, what: str, kinds:
     add("weights", type=Path, metavar=name, help=f"{what}, or the folder that holds it")
     add("files", type=Path, nargs="+", metavar="FILES", help="files, or folders to search")
     add("--output", "-o", type=Path, metavar="FILE", help=f"{kinds}; default: CSV, printed")
-    add("--up", choices=_UP_AXES, help="the axis that points up in FILES; default: as in training")
+    add("--up", choices=_UP_AXES, help="the axis that points up in FILES; default: as in its data")
+    add("--columns", **_COLUMNS)
     add("--points", type=int, metavar="N", help="points a shape; default: as in training")
     add("--plugin", type=Path, metavar="FILE", help="the Python file of a backbone of your own")
     add("--device", choices=("auto", "cpu", "cuda"), default="auto")

@@ -5,3 +5,8 @@ import re
 
 def as_text(name: str) -> str:
     return f"'{name}" if re.match(r"[=@\t\r]|[+-](?![\d.]*$)", name) else name
+
+
+def from_text(text: str) -> str:
+    """The name that `as_text` wrote so."""
+    return text[1:] if as_text(text[1:]) == text else text

@@ -36,6 +36,8 @@ class Request:
     plugin: Path | None
     device: str
     cores: int | None
+    columns: Sequence[str] | None
+    block: float | None
 
     def embed(self) -> None:
         files, features = shapes.features_of(*self._open(".csv", ".npz"))
@@ -63,7 +65,7 @@ class Request:
         if stored.task.holds == "shapes":
             cores = max(1, min(cores, len(files) // _FILES_A_CORE))
         device = claim_device(Resources(cores, self.device))
-        return stored, Inputs(files, self.up, self.points, device, cores)
+        return stored, Inputs(files, self.up, self.points, device, cores, self.columns, self.block)
 
     def _write(self, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
         with self._destination() as file:

@@ -1,5 +1,6 @@
 """`pointtransfer.embed` and `pointtransfer.predict`."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -29,9 +30,12 @@ def embed(
     up: str | None = None,
     points: int | None = None,
     plugin: str | Path | None = None,
+    columns: Sequence[str] | None = None,
 ) -> Embedded:
     """The global feature of each file, and of each below a folder, prepared as in training."""
-    return features_of(Stored.open(weights, plugin), Inputs(find_files(files), up, points))
+    return features_of(
+        Stored.open(weights, plugin), Inputs(find_files(files), up, points, columns=columns)
+    )
 
 
 def predict(
@@ -41,9 +45,13 @@ def predict(
     up: str | None = None,
     points: int | None = None,
     plugin: str | Path | None = None,
+    columns: Sequence[str] | None = None,
 ) -> Predicted:
     """The class of each file, and of each below a folder, prepared as in training."""
-    stored, inputs = _for_shapes(Stored.open(model, plugin)), Inputs(find_files(files), up, points)
+    stored, inputs = (
+        _for_shapes(Stored.open(model, plugin)),
+        Inputs(find_files(files), up, points, columns=columns),
+    )
     (found,) = classification.predict(stored, inputs)
     return Predicted(inputs.files, list(found["class"]), np.asarray(found["confidence"]))
 

@@ -2,8 +2,10 @@
 
 import argparse
 import faulthandler
+import io
 import logging
 import os
+import shlex
 import signal
 import sys
 from collections.abc import Callable, Iterator
@@ -32,11 +34,22 @@ def main() -> int:
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--log", dest="log_file", type=Path, required=True)
     options = parser.parse_args()
+    _refuse_debuggers(options.target)
     try:
         return _start(options.run, options.target, options.threads, options.log_file)
     except (UserError, OSError) as error:
         print(f"[{options.log_file}] Error: {_describe(error)}", file=sys.stderr)
         return 1
+
+
+def _refuse_debuggers(target: Path) -> None:
+    """One would wait for ever for keys that never reach a job."""
+
+    def refuse(*arguments: object, **options: object) -> None:
+        command = shlex.join(["pointtransfer", "debug", str(target)])
+        raise UserError(f"it reached breakpoint(), which works only under `{command}`.")
+
+    sys.breakpointhook, sys.stdin = refuse, io.StringIO()
 
 
 def _start(run_file: Path, target: Path, threads: int, log_file: Path) -> int:

@@ -16,8 +16,8 @@ from pointtransfer.runner.plan import Plan
 from pointtransfer.runner.snakemake_internals import parse_config
 
 
-def plan_of(files: Sequence[Path], entries: Sequence[str]) -> Plan:
-    return Plan(read_settings(files, _parsed(_nested(entries))))
+def plan_of(files: Sequence[Path], entries: Sequence[str], **others: str) -> Plan:
+    return Plan(read_settings(files, _parsed(_nested(entries)) | others))
 
 
 def snakemake(files: Sequence[Path], entries: Sequence[str], others: Sequence[str]) -> NoReturn:

@@ -24,7 +24,7 @@ def make(cell: Cell, resources: Resources, is_forced: bool = False) -> None:
     """Its inputs must be made, and shown."""
     if not isinstance(cell, Result):
         _require_inputs(cell, Ledger())
-        _run_job(cell, resources)
+        run_job(cell, resources)
         return
     # Two studies, or two names in one, may ask for the same result.
     with locks.wait_for(store.STORE / "locks" / cell.key):
@@ -52,10 +52,10 @@ def assist(cell: Cell, resources: Resources) -> None:
     """The part of a job's further processes, which share its batches and write nothing."""
     unfinished = Ledger().unfinished(cell) if isinstance(cell, Result) else None
     with suppress(Diverged):
-        _run_job(cell, resources, unfinished)
+        run_job(cell, resources, unfinished)
 
 
-def _run_job(cell: Cell, resources: Resources, unfinished: Attempt | None = None) -> None:
+def run_job(cell: Cell, resources: Resources, unfinished: Attempt | None = None) -> None:
     with engines.using(**dict(cell.uses_engines)):
         job = resolve_name(cell.job)
         provenance.began = time.monotonic()
@@ -67,7 +67,7 @@ def _compute(cell: Result, resources: Resources) -> None:
     if uses_gpu(cell):  # as every job does that trains
         unfinished = Ledger().unfinished(cell) or store.begin(cell, **data_checks.source_size(cell))
     try:
-        _run_job(cell, resources, unfinished)
+        run_job(cell, resources, unfinished)
     except Diverged as error:
         log.warning("Diverged: %s", error)
         write_divergence(cell, str(error))

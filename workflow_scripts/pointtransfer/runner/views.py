@@ -48,6 +48,10 @@ def show(cell: Cell, attempt: Attempt) -> None:
     if attempt.file == cell.target:
         return
     store.add(cell.key, attempt)  # one of format 1 may still lie under its path
+    copy_out(cell, attempt)
+
+
+def copy_out(cell: Cell, attempt: Attempt) -> None:
     cell.target.unlink(missing_ok=True)
     for path in (*cell.outputs, *cell.extras):
         remove_drafts(path)

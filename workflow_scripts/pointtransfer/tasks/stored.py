@@ -2,7 +2,7 @@
 
 import json
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -38,6 +38,8 @@ class Inputs(NamedTuple):
     points: int | None = None
     device: torch.device = torch.device("cpu")
     workers: int = 1
+    columns: Sequence[str] | None = None  # the names of a row's fields
+    block: float | None = None  # a block's side in the scenes' unit, if that is not training's
 
 
 @dataclass(frozen=True)
@@ -85,7 +87,14 @@ class Stored:
         if "points" not in self.about and not (points and up):
             log.warning("%s does not say how it was trained: check --points and --up.", self.path)
         points = int(self.about.get("points", USUAL_POINTS)) if points is None else points
-        return points, up or self.about.get("up", "z")
+        trained_up = self.about.get("up", "z")
+        # A model was fitted to the user's files, but an encoder has only seen its source.
+        if not up and trained_up != "z" and "model_format" not in self.about:
+            raise UserError(
+                f"{self.path} was pre-trained on files with {trained_up} up, which says nothing "
+                "about yours. Say which axis points up in them, as in --up z or up='z'."
+            )
+        return points, up or trained_up
 
     def require_statistics(self) -> None:
         """Without them, features shrink layer by layer and tell shapes apart no more."""

@@ -39,11 +39,15 @@ def predict(stored: Stored, inputs: Inputs) -> Iterator[Columns]:
 @torch.no_grad()
 def encoded(stored: Stored, inputs: Inputs) -> Iterator[Tensor]:
     """The files' global features, (batch, channels) at a time."""
+    if inputs.block:
+        raise UserError("--block is for scenes. A shape is scaled to one size, whatever its unit.")
     points, up = stored.preprocessing(inputs.points, inputs.up)
     if not FEWEST_POINTS <= points <= MOST_POINTS:
         raise UserError(f"points is {points}; expected {FEWEST_POINTS} to {MOST_POINTS:,}.")
     log.info("Reading %d files as %s up, at %d points each", len(inputs.files), up, points)
-    clouds = torch.from_numpy(prepare_files(inputs.files, points, up, inputs.workers))
+    clouds = torch.from_numpy(
+        prepare_files(inputs.files, points, up, inputs.workers, inputs.columns)
+    )
     encoder, batches = stored.encoder.to(inputs.device), clouds.split(BATCH_SIZE)
     for batch in with_progress(batches, len(batches), "Encoding batches"):
         features = encoder(batch.to(inputs.device))
