@@ -218,6 +218,9 @@ class Reader:
             for path in options.files:
                 self.stand_ins.shapes(path)
             words = [*words, "--cores", "1"]
+        elif options.command == "debug":
+            assert any(cell.target.parent == options.cell for cell in plan_of([], []).cells)
+            return
         elif options.command in ("run", "rerun"):
             words = [words[0], "--dry-run", "--quiet=all", *words[1:]]
         in_a_fork(cli.main, words)

@@ -209,6 +209,7 @@ def scenes(study):
     for name in ("train/a", "train/b", "train/c", "test/d"):
         walls = rng.integers(0, 2, (3000, 1))
         xyz = rng.uniform(0, np.where(walls, [9500, 2000, 30], [9500, 30, 900]))
+        xyz[:, 1:2] += 400 * walls  # so that no voxel has both colours
         rows = np.hstack([xyz, np.where(walls, [0, 0, 255], [255, 0, 0]), walls])
         file = study / "scenes" / f"{name}.csv"
         file.parent.mkdir(parents=True, exist_ok=True)
@@ -223,7 +224,8 @@ def test_a_scenes_points_get_the_classes_that_the_cell_scored(
     backbone, protocol, scenes, capsys, tmp_path
 ):
     grid = {"backbones": backbone, "strategies": "scratch", "protocols": protocol}
-    plan = smoke(grid=grid | {"targets": "rooms"}, datasets=scenes, segment={"lr": 0.05})
+    segment = {"lr": 0.05, "points": 512}  # a whole block, so that no draw of points matters
+    plan = smoke(grid=grid | {"targets": "rooms"}, datasets=scenes, segment=segment)
     cell = make(plan.report.metrics.shows[-1])
     cli.main(["predict", str(cell.model), "scenes/test", "--cores", "1"])
     rows = list(csv.DictReader(capsys.readouterr().out.splitlines()))
@@ -234,6 +236,37 @@ def test_a_scenes_points_get_the_classes_that_the_cell_scored(
     assert "labels the points of scenes" in refusal("embed", cell.model, "own", "--cores", 1)
     broken = overflowing(cell.model, tmp_path)
     assert "output is not finite" in refusal("predict", broken, "scenes/test", "--cores", 1)
+
+
+@pytest.fixture
+def label(scenes, capsys, tmp_path):
+    """Gives the class and the confidence of each of some rows, under a small model."""
+    grid = {"backbones": "pointnet", "strategies": "scratch", "protocols": "finetune"}
+    cell = make(smoke(grid=grid | {"targets": "rooms"}, datasets=scenes).report.metrics.shows[-1])
+
+    def label(xyz, *options):
+        np.save(tmp_path / "scene.npy", xyz)
+        cli.main(["predict", str(cell.model), f"{tmp_path}/scene.npy", "--cores", "1", *options])
+        rows = csv.DictReader(capsys.readouterr().out.splitlines())
+        return np.array([(row["class"], row["confidence"]) for row in rows], float)
+
+    return label
+
+
+def a_scene():
+    return np.loadtxt("scenes/test/d.csv", delimiter=",", skiprows=1)[:, :3] * 1.0001
+
+
+def test_a_scene_that_is_moved_gets_the_same_classes(label):
+    np.testing.assert_allclose(label(a_scene() + 1), label(a_scene()), atol=2e-4)
+
+
+@pytest.mark.parametrize("factor", [1000, 0.001])
+def test_a_scene_in_another_unit_is_refused_until_its_block_is_given(label, factor):
+    with pytest.raises(SystemExit, match=r"scene.npy: .* probably in another unit. Give --block"):
+        label(factor * a_scene())
+    scaled = label(factor * a_scene(), "--block", str(1000 * factor))
+    np.testing.assert_allclose(scaled, label(a_scene()), atol=2e-4)
 
 
 def test_a_backbone_of_ones_own_needs_its_file_named():
