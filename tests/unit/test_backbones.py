@@ -1,11 +1,12 @@
 import pytest
 import torch
+from torch.utils.flop_counter import FlopCounterMode
 
 import pointtransfer as pt
 from plain_networks import LAYERS, PlainUnit, plain_copy
 from pointtransfer.models.units import BatchNorm, Unit
 from pointtransfer.ops import groups, kernels, memory
-from pointtransfer.registry.components import BACKBONES
+from pointtransfer.registry.components import BACKBONES, NETWORKS, PAPER_BACKBONES
 
 every_backbone = pytest.mark.parametrize("name", BACKBONES)
 
@@ -93,6 +94,26 @@ def test_mixed_precision_is_as_close_as_autocast_is(name, engine):
     for truth, own, usual in zip(exact, ours, plain, strict=True):
         assert (own - truth).norm() < 1.5 * (usual - truth).norm()
         assert name == "minkowski" or not torch.equal(own, truth)
+
+
+def test_the_plain_path_shows_pytorch_every_product_and_ends_with_its_block():
+    unit, rows = Unit(64, 64), torch.randn(4, 256, 64)
+    with kernels.plain_pytorch(), FlopCounterMode(display=False) as counter:
+        plain = unit(rows)
+    assert counter.get_total_flops() == 2 * rows.numel() * 64
+    assert kernels.has_kernels(rows)
+    torch.testing.assert_close(plain, unit(rows))
+
+
+@pytest.mark.parametrize("name", [*PAPER_BACKBONES, "pct_segmentation"])
+def test_the_spec_names_the_first_layer_that_sees_neighbours(name):
+    torch.manual_seed(0)
+    net = pt.build_backbone(name, width=0.25).eval()
+    clouds = torch.randn(1, 40, 3).repeat(2, 1, 1) * 0.05
+    clouds[1, 1:] *= 1.5  # sampling keeps the first point, so every layer has a row for it
+    for number, rows in net.encode(clouds, per_point=range(1, net.depth + 1)).per_point.items():
+        is_moved = not torch.allclose(rows[0, 0], rows[1, 0], rtol=1e-6, atol=1e-12)
+        assert is_moved == NETWORKS[name].sees_neighbours(number)
 
 
 def test_large_tensors_reuse_memory_and_never_share_it():

@@ -10,11 +10,12 @@ from pointtransfer.config.datasets import Dataset
 from pointtransfer.config.files import read_config
 from pointtransfer.config.loading import load_config
 from pointtransfer.config.schedules import PretrainSchedule, Schedule
-from pointtransfer.config.schema import Config, Grid, OwnModel
+from pointtransfer.config.schema import Config, Grid, Network, OwnModel
 from pointtransfer.config.segmentation import RoomSchedule
 from pointtransfer.config.slurm import Slurm
 from pointtransfer.core.errors import UserError
 from pointtransfer.runner.plan import Plan
+from pointtransfer.studies.study import Study
 from studies import smoke, write_boxes
 
 ROOT = Path(__file__).parents[2]
@@ -124,7 +125,23 @@ def test_the_paper_scale_has_the_published_settings():
     assert (config.probe, config.svm.points, config.width) == (config.finetune, 1024, 1)
     rooms = {"points": 4096, "epochs": 100, "batch_size": 24, "rooms_a_batch": 24, "voxel": 0.05}
     assert config.segment == RoomSchedule(**shared | rooms, optimizer="sgd")
-    assert (config.networks, config.regularised_layer, config.analysis.points) == ({}, 2, 1024)
+    assert (config.regularised_layer, config.analysis.points) == (2, 1024)
+    assert config.networks == dict.fromkeys(["pointnet", "dgcnn"], Network(seeds=range(8)))
+
+
+@pytest.mark.parametrize(
+    ("written", "expected"),
+    [
+        ({}, [8, 8, 3]),
+        ({"seeds": [4]}, [1, 1, 1]),
+        ({"seeds": [4], "networks": {"dgcnn": {"seeds": [1, 2]}}}, [1, 2, 1]),
+        ({"networks": {"dgcnn": {"width": 0.5}}}, [8, 8, 3]),
+        ({"exhibits": ["answer"]}, [3, 3, 3]),
+    ],
+)
+def test_the_cheap_backbones_get_more_seeds_unless_the_user_chooses(written, expected, in_tmp):
+    study = Study(load_config({"scale": "paper"} | written))
+    assert [len(study.seeds(name)) for name in ("pointnet", "dgcnn", "pct")] == expected
 
 
 def test_an_engine_that_is_not_installed_is_refused(monkeypatch):

@@ -78,7 +78,10 @@ def _exceptions_left(networks: Mapping[str, dict], written: Mapping[str, Any]) -
     """A scale's exceptions for single backbones give way to what the user sets."""
     sections = [written, *(written.get(stage) for stage in _SAMPLED)]
     taken = {key for s in sections if isinstance(s, Mapping) for key in s if s[key] is not None}
-    return {name: {key: own[key] for key in own.keys() - taken} for name, own in networks.items()}
+    if "answer" in str(written.get("exhibits")):  # it compares the backbones seed by seed
+        taken.add("seeds")
+    left = {name: {key: own[key] for key in own.keys() - taken} for name, own in networks.items()}
+    return {name: own for name, own in left.items() if own}
 
 
 def _is_the_users(fault: ErrorDetails, written: Mapping[str, Any]) -> bool:

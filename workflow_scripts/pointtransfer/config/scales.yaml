@@ -3,6 +3,9 @@
 paper:
   generated: null
   seeds: [0, 1, 2]
+  networks:  # these two are cheap, and the claims with the smallest effects rest on them
+    pointnet: &many_seeds {seeds: [0, 1, 2, 3, 4, 5, 6, 7]}
+    dgcnn: *many_seeds
   width: 1
   threads: 8
   pretrain: {points: 2048, epochs: 100, batch_size: 32, optimizer: adam, lr: 0.001, weight_decay: 0.000001}

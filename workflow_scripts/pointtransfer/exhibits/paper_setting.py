@@ -7,7 +7,6 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from pointtransfer.cells.data import Selection
-from pointtransfer.cells.segmentation import Segmentation
 from pointtransfer.cells.transfer import Transfer
 from pointtransfer.config.loading import load_config
 from pointtransfer.exhibits.rows import data_kind
@@ -104,9 +103,8 @@ def _facts(cell: Result, counts_classes: bool) -> dict[tuple[str, str], str]:
         }
     stages["Data"]["split"] = " + ".join(shapes.splits)
     if isinstance(cell, Transfer):
-        voxel = cell.voxel if isinstance(cell, Segmentation) else None
-        stage = "Segmentation" if isinstance(cell, Segmentation) else title(cell.protocol)
-        stages[stage] = {**cell.schedule.model_dump(), "voxel": voxel}
+        stage = title(cell.protocol) if cell.task.holds == "shapes" else cell.task.label
+        stages[stage] = {**cell.schedule.model_dump(), "voxel": getattr(cell, "voxel", None)}
     else:
         stages["Gradients"] = {"points": shapes.prepared.points}
     return {

@@ -2,7 +2,9 @@
 
 import functools
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import numba
@@ -20,14 +22,29 @@ TILE_VALUES = 2**18  # temporaries of this size stay in cache and cause no page 
 BLOCK = 256  # rows summed in the input's precision before the total goes on in float64
 TILE_ROWS = 1024  # but a product of fewer rows spends its time on loading the weights
 
+_is_plain = ContextVar("is_plain", default=False)
+
+
+@contextmanager
+def plain_pytorch() -> Iterator[None]:
+    """Within it, no compiled kernel runs, so PyTorch's own tools see every operation.
+
+    It is meant for a CPU, where a backward pass must run inside it if its forward pass did.
+    """
+    token = _is_plain.set(True)
+    try:
+        yield
+    finally:
+        _is_plain.reset(token)
+
 
 def has_kernels(tensor: Tensor) -> bool:
-    return tensor.device.type == "cpu"
+    return tensor.device.type == "cpu" and not _is_plain.get()
 
 
 def triton(tensor: Tensor) -> Any:
     """The package `ops.gpu`, if it is in use and can take this tensor; else None."""
-    engine = engines.chosen("gpu_kernels")
+    engine = "pytorch" if _is_plain.get() else engines.chosen("gpu_kernels")
     if has_kernels(tensor) or tensor.dtype == torch.float64 or engine == "pytorch":
         return None
     if engine == "triton":

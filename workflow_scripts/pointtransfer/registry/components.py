@@ -14,11 +14,12 @@ _DETECTION = "pointtransfer.tasks.detection."
 _BACKBONES = [
     BackboneSpec(
         "pointnet", "PointNet", _MODELS + "pointnet:PointNet", 5, StepCost(3.2, 0.2, 4, 1),
+        first_local_layer=None,
     ),
     BackboneSpec("dgcnn", "DGCNN", _MODELS + "dgcnn:DGCNN", 6, StepCost(19, 0.7, 15, 2)),
     BackboneSpec(
         "pointmlp", "PointMLP", _MODELS + "pointmlp:PointMLP", 5, StepCost(450, 7, 150, 52),
-        weak_untrained=True,
+        first_local_layer=2, weak_untrained=True,
     ),
     BackboneSpec(
         "minkowski", "MinkowskiNet", _MODELS + "minkowski:SRUNet", 5, StepCost(10, 3, 20, 150),
@@ -27,7 +28,7 @@ _BACKBONES = [
     ),
     BackboneSpec(
         "pct", "PCT", _MODELS + "pct:PCT", 10, StepCost(55, 1.2, 30, 12),
-        for_tasks=(("segmentation", "pct_segmentation"),),
+        for_tasks=(("segmentation", "pct_segmentation"),), first_local_layer=3,
     ),
 ]
 # The times on a GPU of these, and of the image control's network, are assumed.

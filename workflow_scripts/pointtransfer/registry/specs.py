@@ -37,8 +37,15 @@ class BackboneSpec:
     takes_whole_scenes: bool = False  # as one point a voxel, and not in blocks
     takes_colour: bool = False  # of whole scenes, as three columns after xyz
     replayable: bool = True  # as a CUDA graph: no size or branch depends on the data
+    # The first layer in which a point's output depends on the points around it; None if none does.
+    # An earlier one cannot predict normals. A plugin's is unknown, and so counts as the first.
+    first_local_layer: int | None = 1
     weak_untrained: bool = False  # so its gains under a frozen protocol are overstated
     detector: DetectorSpec | None = None  # what is built on it, if it serves detection alone
+
+    def sees_neighbours(self, layer: int) -> bool:
+        """Whether that layer's output at a point depends on the points around it."""
+        return self.first_local_layer is not None and layer >= self.first_local_layer
 
 
 @dataclass(frozen=True)
