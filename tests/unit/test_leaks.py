@@ -215,6 +215,18 @@ def test_a_group_stays_on_one_side_and_counts_once():
     assert len(set(dataset.originals)) == 20
 
 
+def test_class_folders_take_groups_from_a_table_beside_them():
+    names = [f"{'ab'[n % 2]}/{n // 4}-{n % 4}.npy" for n in range(40)]
+    for seed, name in enumerate(names):
+        put(f"parts/{name}", cloud(seed, 64))
+    rows = ["file,room", *map(",".join, zip(names, objects(names), strict=True))]
+    Path("parts/groups.csv").write_text("\n".join(rows))
+    assert list(map(len, sides(prepared(group="room")).values())) == [1] * 10
+    Path("parts/groups.csv").write_text("\n".join(rows[:-1]))
+    with pytest.raises(UserError, match=r"gives no group for: b/9-3\.npy"):
+        prepared(group="room")
+
+
 def test_a_group_across_a_given_split_is_not_trained_on(caplog):
     put_table(lambda room, copy: "test" if room < 2 and copy < 2 else "train")
     prepared("labels.csv", group="Room ID")

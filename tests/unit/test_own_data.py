@@ -98,7 +98,7 @@ def test_a_study_that_finds_its_data_prepared_records_the_split_too(parts, in_tm
     monkeypatch.chdir("second")
     plan = smoke(grid=grid, **settings)
     assert plan.own_data[0].target.exists()
-    RunLock(plan, on_cluster=False).record_splits()
+    RunLock(plan).record_splits()
     assert Path("splits/own.csv").read_text() == (in_tmp / "splits/own.csv").read_text()
 
 

@@ -219,3 +219,13 @@ def test_a_thinned_scene_stays_with_its_original():
     assert {name[:7] for name in prepared().scenes} == {f"train/{n}" for n in range(4)} | {
         "test/th"
     }
+
+
+def test_the_scans_of_one_room_stay_on_one_side():
+    put_scenes(count=15)
+    rows = "".join(f"{seed}binary.ply,room {seed // 3}\n" for seed in range(15))
+    Path("site/groups.csv").write_text(f"file,room\n{rows}")
+    scenes = prepared(group="room")
+    rooms = [int(name.removesuffix("binary.ply")) // 3 for name in scenes.scenes]
+    sides = sorted(split for _, split in set(zip(rooms, scenes.splits, strict=True)))
+    assert (len(rooms), sides) == (15, ["test", "train", "train", "train", "validation"])

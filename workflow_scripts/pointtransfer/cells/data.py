@@ -151,7 +151,9 @@ class Prepare(Cell):
     @property
     def code(self) -> tuple[str, ...]:
         reader = self.spec.survey or f"pointtransfer.data.layouts.{self.origin.layout}"
-        return self.job, self.spec.prepare, reader
+        has_groups = isinstance(self.origin, Local) and self.origin.group
+        groups = ["pointtransfer.data.layouts.groups"] if has_groups else []
+        return self.job, self.spec.prepare, reader, *groups
 
     @property
     def origins(self) -> tuple[tuple[str, str], ...]:

@@ -102,11 +102,11 @@ def list_dataset(
             name, listing = _list_folder(top, prefer, labels, columns, group)
         else:
             name, listing = _list_file(root, labels, group)
+        if group and name != "label_table":
+            listing = _layout("groups").with_groups(listing, root, group)
         listing = _with_notes(listing.with_columns(columns), name, top)
     except OSError as error:
         raise UserError(f"cannot read the dataset in {root}: {error}") from error
-    if group and name != "label_table":
-        raise UserError(f"'group' names a column of a table of labels, but {root} is {name}.")
     if not listing.sources:
         problem = f"{root} is laid out as {name}, but holds no shapes."
         raise UserError("\n".join([problem, *listing.notes]))

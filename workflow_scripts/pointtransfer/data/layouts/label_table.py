@@ -4,8 +4,8 @@ import csv
 import os
 import re
 from collections import defaultdict
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -37,7 +37,7 @@ class _Places(NamedTuple):
     """The numbers of a table's columns."""
 
     file: int
-    label: int
+    label: int | None
     split: int | None
     group: int | None
 
@@ -84,12 +84,29 @@ def names_files(table: Path) -> bool:
 
 
 def list_table(table: Path, label_column: str | None, group_column: str | None = None) -> Listing:
+    shapes = _read(table, partial(_places, label_column=label_column, group_column=group_column))
+    refuse_two_spellings(table, {shape.class_name for shape in shapes.values()})
+
+    folders = {path.parent for path in shapes}
+    beside = (p / name for p in folders for name in Folder(p).matching(SHAPE_FILE))
+    unlisted = [path.name for path in beside if path not in shapes and path != table]
+    notes = passed_over(f"files that {table.name} does not list", unlisted)
+    return listing_of(sorted(shapes.values(), key=lambda shape: shape.id), [table], notes)
+
+
+def list_groups(table: Path, column: str) -> dict[Path, str]:
+    """Each file's group, from a table that need have no labels."""
+    shapes = _read(table, partial(_places, group_column=column, has_labels=False))
+    return {path: shape.group for path, shape in shapes.items()}
+
+
+def _read(table: Path, find_places: Callable[..., _Places]) -> dict[Path, ShapeFile]:
     files, rows = _Files(table), _rows(table)
     file_at = _file_column(table, rows, files)
     rows = [(n, row) for n, row in rows if not row[0].startswith("#") or files.named(row[file_at])]
     first = next(i for i, (_, row) in enumerate(rows) if _is_entry(row, file_at, files))
     header, rows = _header(rows[:first], file_at), rows[first:]
-    places = _places(table, header, rows, file_at, label_column, group_column)
+    places = find_places(table, header, rows, file_at)
 
     shapes: dict[Path, ShapeFile] = {}
     faults = []
@@ -104,13 +121,7 @@ def list_table(table: Path, label_column: str | None, group_column: str | None =
             faults.append(f"line {number}: {error}")
     if faults:
         raise UserError("\n  ".join([f"{table} has rows that cannot be used:", *faults]))
-    refuse_two_spellings(table, {shape.class_name for shape in shapes.values()})
-
-    folders = {path.parent for path in shapes}
-    beside = (p / name for p in folders for name in Folder(p).matching(SHAPE_FILE))
-    unlisted = [path.name for path in beside if path not in shapes and path != table]
-    notes = passed_over(f"files that {table.name} does not list", unlisted)
-    return listing_of(sorted(shapes.values(), key=lambda shape: shape.id), [table], notes)
+    return shapes
 
 
 def _rows(table: Path, errors: str = "strict") -> list[Row]:
@@ -172,8 +183,9 @@ def _places(
     header: list[str],
     rows: Sequence[Row],
     file_at: int,
-    label_column: str | None,
-    group_column: str | None,
+    label_column: str | None = None,
+    group_column: str | None = None,
+    has_labels: bool = True,
 ) -> _Places:
     columns = dict(enumerate(zip(*(row for _, row in rows), strict=True)))
     others = [i for i, cells in columns.items() if i != file_at and any(cells)]
@@ -185,6 +197,8 @@ def _places(
         raise UserError(f"{table}: {unknown('column', name, [names[i] for i in others])}")
 
     group_at = called(group_column)[0] if group_column else None
+    if not has_labels:
+        return _Places(file_at, None, None, group_at)
     others = [i for i in others if i != group_at]
     splits = [i for i in others if names[i] in SPLIT_HEADERS] or [
         i
@@ -217,16 +231,15 @@ def _shape(row: Sequence[str], places: _Places, files: _Files) -> ShapeFile:
         raise ValueError(f"there is no point or mesh file '{cell}'")
     if len(found) > 1:
         raise ValueError(f"'{cell}' could be any of {some(found)}")
-    if row[label_at].lower() in NO_LABEL:
-        raise ValueError(f"'{cell}' has no label")
+    for what, at in (("label", label_at), ("group", group_at)):
+        if at is not None and row[at].lower() in NO_LABEL:
+            raise ValueError(f"'{cell}' has no {what}")
     split = "train" if split_at is None else row[split_at]
     if split.lower() not in SPLIT_NAMES:
         raise ValueError(f"the split '{split}' is not train, val or test")
-    if group_at is not None and row[group_at].lower() in NO_LABEL:
-        raise ValueError(f"'{cell}' has no group")
-    group = "" if group_at is None else _tidy(row[group_at]).casefold()
+    label, group = ("" if at is None else _tidy(row[at]) for at in (label_at, group_at))
     name = os.path.relpath(found[0], files.table.parent)
-    return ShapeFile(found[0], name, _tidy(row[label_at]), SPLIT_NAMES[split.lower()], group=group)
+    return ShapeFile(found[0], name, label, SPLIT_NAMES[split.lower()], group=group.casefold())
 
 
 def _tidy(cell: str) -> str:

@@ -15,6 +15,7 @@ from pointtransfer.data.layouts._listing import (
 )
 
 CLASS_NAMES_FILE = r"(?i)classes\.txt"
+GROUPS_FILE = "groups.csv"
 MOST_NOTES = 5
 
 
@@ -49,6 +50,5 @@ def _may_be_a_note(name: str) -> bool:
 
 
 def _shape_names(folder: Folder) -> list[str]:
-    return [
-        name for name in folder.matching(SHAPE_FILE) if not re.fullmatch(CLASS_NAMES_FILE, name)
-    ]
+    names = (name for name in folder.matching(SHAPE_FILE) if name != GROUPS_FILE)
+    return [name for name in names if not re.fullmatch(CLASS_NAMES_FILE, name)]

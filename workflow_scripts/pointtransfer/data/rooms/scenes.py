@@ -19,6 +19,7 @@ from pointtransfer.data.families import families_of
 from pointtransfer.data.identity import in_first_order
 from pointtransfer.data.layouts._folder import Folder
 from pointtransfer.data.layouts._listing import Block, some
+from pointtransfer.data.layouts.groups import with_groups
 from pointtransfer.data.layouts.scenes import class_lists, list_scenes
 from pointtransfer.data.rooms.prepared import FEWEST_BLOCK_POINTS, FORMAT, UNLABELLED
 from pointtransfer.data.rooms.tiles import tiles_of
@@ -37,6 +38,7 @@ class Scene(NamedTuple):
 
     id: str
     given_split: str
+    group: str
     checksum: str
     fingerprint: np.ndarray
     sketch: np.ndarray
@@ -53,6 +55,7 @@ def prepare_scenes(
     settings: SceneSettings,
     labels: str | None = None,
     columns: Names = None,
+    group: str | None = None,
     up: str = "z",
     record: SplitRecord | None = None,
     workers: int = 1,
@@ -61,6 +64,7 @@ def prepare_scenes(
     """Tiles and splits every scene under `root`. `labels` is a column, or a file's extension."""
     folder = Folder(root)
     listing = list_scenes(folder, labels, columns)
+    listing = with_groups(listing, root, group) if group else listing
     blocks, first_ids = in_first_order(planned, listing, listing.blocks()[0])
     files = [*listing.lists, *(block.path for block in blocks)]
     for note in listing.notes:
@@ -144,6 +148,7 @@ def _read(
     scene = Scene(
         block.ids[0],
         block.split,
+        block.group,
         sampling.checksum(shape),
         copies.fingerprint(shape.vertices),
         near_copies.sketch(Shape(shape.vertices)),
@@ -211,15 +216,15 @@ def _split(
     checksums = [scene.checksum for scene in used]
     originals = copies.originals(np.array(checksums), np.array([s.fingerprint for s in used]))
     first_ids = list(compress(first_ids, (scene.tiles for scene in scenes)))
-    labels = [0] * len(used)
-    families = families_of(originals, np.array([scene.sketch for scene in used]), labels)
+    labels, sketches = [0] * len(used), np.array([scene.sketch for scene in used])
+    families = families_of(originals, sketches, labels, [scene.group for scene in used])
     splits = recorded_splits(record, labels, ids, first_ids, checksums, originals, families, given)
     is_kept = ~leave_out_copies(ids, families, splits)
     for split in ("train", "test"):
         if split not in splits[is_kept]:
             raise UserError(
                 f"{root} has no scene for its {split} split. It needs at least two different "
-                "scenes; cut a single large one into several files."
+                "scenes, of different groups; cut a single large one into several files."
             )
     return list(compress(zip(used, splits.tolist(), strict=True), is_kept))
 
