@@ -43,7 +43,7 @@ def test_weights_load_strictly(path, change, cause):
 
 @pytest.mark.parametrize(
     ("about", "cause"),
-    [(None, "not an encoder"), (ABOUT | {"format": "2"}, "newer"), (ABOUT, "other settings")],
+    [(None, "not an encoder"), (ABOUT | {"format": "3"}, "newer"), (ABOUT, "other settings")],
 )
 def test_a_file_from_elsewhere_is_refused(path, about, cause):
     save_file({key: value.clone() for key, value in load_file(path).items()}, path, about)

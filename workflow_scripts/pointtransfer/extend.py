@@ -3,10 +3,8 @@
 These names are kept from release to release. Those of other modules may move.
 """
 
-from torch import nn
-
-from pointtransfer.models import backbone, heads
 from pointtransfer.models.backbone import Coarse, Decoder, Features
+from pointtransfer.models.default_heads import WithDefaultHeads
 from pointtransfer.models.units import Linear, Unit
 from pointtransfer.ops.neighbours import nearest, take
 from pointtransfer.ops.sampling import farthest, interpolate
@@ -38,12 +36,5 @@ __all__ = [
 ]
 
 
-class Backbone(backbone.Backbone):
-    """Needs only `widths` and `layers`: this classifier and this decoder fit any network."""
-
-    def head(self, classes: int) -> nn.Module:
-        return heads.leaky_classifier(self, classes)
-
-    def decoder(self, dropout: float = 0.0) -> Decoder:
-        reads = tuple(sorted({1, (self.depth + 1) // 2, self.depth}))
-        return heads.SpreadDecoder(self, reads, (256, 256, 128), dropout)
+class Backbone(WithDefaultHeads):
+    """Needs only `widths` and `layers`: the default classifier and decoder fit any network."""

@@ -11,6 +11,7 @@ from pointtransfer.core.cell import INCIDENTAL, UNKEYED, Cell, Result
 from pointtransfer.registry import components
 from pointtransfer.registry.plugins import Plugin, PluginModel
 from pointtransfer.registry.specs import BackboneSpec, StrategySpec
+from pointtransfer.registry.weights import OutsideWeights
 
 # What tells a cell from the one with the default settings, in its path and in metrics.csv.
 Variant = tuple[tuple[str, str], ...]
@@ -54,7 +55,7 @@ class Pretraining:
 
 @dataclass(frozen=True)
 class Encoder(Result):
-    """Without `pretraining`, the initial weights: the control that every result is set beside."""
+    """Without `pretraining` or `outside`, the initial weights: the control of every result."""
 
     results: Path = field(metadata=INCIDENTAL)
     backbone: str
@@ -65,10 +66,13 @@ class Encoder(Result):
     voxel: float | None  # on shapes, for a network that works on voxels
     own: PluginModel | None = field(default=None, kw_only=True)  # if the backbone is a plugin
     swept: Variant = field(default=(), kw_only=True, metadata=UNKEYED)
+    outside: OutsideWeights | None = field(default=None, kw_only=True)
+    # A variant that the grid names is a backbone of its own there, and not its family's stand-in.
+    stands_alone: bool = field(default=False, kw_only=True, metadata=UNKEYED)
 
     @property
     def is_untrained(self) -> bool:
-        return not self.pretraining
+        return not (self.pretraining or self.outside)
 
     @property
     def plugin(self) -> Plugin | None:
@@ -90,7 +94,7 @@ class Encoder(Result):
     @property
     def family(self) -> str:
         """The backbone, as tables name it."""
-        return self.spec.variant_of or self.backbone
+        return self.backbone if self.stands_alone else self.spec.variant_of or self.backbone
 
     @property
     def marks(self) -> Variant:
@@ -101,7 +105,7 @@ class Encoder(Result):
     @property
     def job(self) -> str:
         module = _PRETRAINERS[self.source.holds] if self.source else "scratch"
-        return f"pointtransfer.pretraining.{module}:run"
+        return f"pointtransfer.pretraining.{'outside' if self.outside else module}:run"
 
     @property
     def code(self) -> tuple[str, ...]:
@@ -118,7 +122,7 @@ class Encoder(Result):
     @property
     def strategy(self) -> str:
         if not self.pretraining:
-            return components.SCRATCH
+            return self.outside.name if self.outside else components.SCRATCH
         return self.pretraining.objective + components.WITH_NORMALS * bool(self.pretraining.normals)
 
     @property
@@ -128,6 +132,11 @@ class Encoder(Result):
     @property
     def source_name(self) -> str:
         return self.source.name if self.source else ""
+
+    @property
+    def source_folder(self) -> str:
+        """What outside weights were trained on is not known."""
+        return self.source_name or ("outside" if self.outside else "none")
 
     @property
     def generated(self) -> bool:
@@ -158,7 +167,7 @@ class Encoder(Result):
 
     @cached_property
     def folder(self) -> Path:
-        source = self.source_name or "none"
+        source = self.source_folder
         if self.pretraining and self.pretraining.holds_out_validation:
             source += "@split=validation"
         backbone = self.family + _suffix(m for m in self.marks if m[0] == "network")

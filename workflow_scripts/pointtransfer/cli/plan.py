@@ -4,6 +4,8 @@ import argparse
 
 from tabulate import tabulate
 
+from pointtransfer.cells.training import Encoder
+from pointtransfer.core.cell import with_needs
 from pointtransfer.core.resources import Resources
 from pointtransfer.exhibits.claims.power import detectable_effects
 from pointtransfer.runner import outdated
@@ -17,6 +19,11 @@ def main(options: argparse.Namespace) -> None:
     costs = {
         cell: cost_of(cell, plan.config, on_gpu) for cell in plan.ledger().to_make(plan.wanted)
     }
+    encoders = (cell for cell in with_needs(costs) if isinstance(cell, Encoder))
+    if any(cell.own or cell.outside for cell in encoders):
+        from pointtransfer.pretraining.trial import try_out  # it loads PyTorch
+
+        print(*try_out(costs, plan.config.device), "", sep="\n")
     rows = [
         [str(cell.target), c.gpus, c.threads, c.memory_mb / 1000, c.seconds / 3600, c.disk_mb]
         for cell, c in costs.items()

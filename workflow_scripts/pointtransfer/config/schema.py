@@ -8,10 +8,10 @@ from typing import Annotated, Any, Generic, Self, TypeVar
 from pydantic import AfterValidator, Field, model_validator
 
 from pointtransfer.config.datasets import Dataset, StandIn
+from pointtransfer.config.outside import OwnModel, Weights
 from pointtransfer.config.schedules import (
     DetectorSchedule,
     LidarSchedule,
-    Magnitude,
     PretrainSchedule,
     ProtocolSettings,
     Sampling,
@@ -22,16 +22,12 @@ from pointtransfer.config.section import Section
 from pointtransfer.config.segmentation import RoomSchedule
 from pointtransfer.config.slurm import Slurm
 from pointtransfer.config.values import (
-    LIST,
     NUMBER,
     Axes,
     BatchSizes,
-    Colour,
     Count,
     Factors,
-    Folder,
     Fractions,
-    Label,
     Layer,
     Name,
     Names,
@@ -40,7 +36,6 @@ from pointtransfer.config.values import (
     Positive,
     Precision,
     Protocols,
-    Scalar,
     Seeds,
     Share,
     Voxel,
@@ -81,6 +76,9 @@ class LearningRates(ByStage[Positive]):
     pass
 
 
+Recipe = Annotated[str, one_of("recipe", ("shared", "published"))]
+
+
 class Network(Section):
     """One backbone's exceptions to the run's settings."""
 
@@ -89,6 +87,7 @@ class Network(Section):
     seeds: Seeds | None = None
     epochs: Epochs = Epochs()
     lr: LearningRates = LearningRates()
+    recipe: Recipe | None = None
 
 
 class Further(Section):
@@ -99,35 +98,6 @@ class Further(Section):
     point_shares: Fractions = (0.0625, 0.125, 0.25, 0.5)
     epoch_factors: Factors = (0.1, 0.3)
     control_epoch_factors: Factors = (2, 6)
-
-
-class OwnModel(Section):
-    """A backbone or a strategy in a file of the user's."""
-
-    backbone: Folder | None = None
-    strategy: Folder | None = None
-    settings: dict[str, Scalar] = {}
-    magnitudes: Annotated[tuple[Magnitude, ...], LIST] | None = None  # those that it reads
-    label: Label | None = None
-    colour: Colour | None = None
-    cost: Positive = 1
-
-    @property
-    def path(self) -> Path:
-        path = self.backbone or self.strategy
-        assert path
-        return path
-
-    @model_validator(mode="before")
-    @classmethod
-    def _one_kind(cls, values: Any) -> Any:
-        is_misspelt = isinstance(values, dict) and values.keys() - cls.model_fields.keys()
-        kinds = values.keys() & {"backbone", "strategy"} if isinstance(values, dict) else set()
-        if len(kinds) != 1 and not is_misspelt:
-            raise ValueError("expected either {backbone: FILE.py} or {strategy: FILE.py}.")
-        if kinds == {"backbone"} and values.keys() & {"colour", "magnitudes"}:
-            raise ValueError("only a strategy takes 'colour' and 'magnitudes'.")
-        return values
 
 
 def _engine(operator: str) -> AfterValidator:
@@ -176,6 +146,7 @@ class Config(Section):
     seeds: Seeds = (0,)
     backbones: Names = (*components.PAPER_BACKBONES, *components.DETECTORS)
     plugins: dict[Name, OwnModel] = {}
+    weights: dict[Name, Weights] = {}
     datasets: dict[Name, Dataset] = {}
     grid: Grid = Grid()
     further: Further = Further()
@@ -185,6 +156,7 @@ class Config(Section):
     width: Width
     voxel: Voxel = components.PUBLISHED_VOXEL
     networks: dict[str, Network] = {}
+    recipe: Recipe = "shared"
     regularised_layer: Layer = components.REGULARISED_LAYER
     pretrain: PretrainSchedule
     finetune: Schedule
@@ -228,7 +200,11 @@ class Config(Section):
     def grid_backbones(self) -> tuple[str, ...]:
         """A run of detectors alone leaves the grid its default."""
         chosen = tuple(name for name in self.backbones if name not in components.DETECTORS)
-        return self.grid.backbones or chosen or components.PAPER_BACKBONES
+        filled = (
+            one.backbone for name, one in self.weights.items() if name in self.grid.strategies
+        )
+        default = dict.fromkeys([*(chosen or components.PAPER_BACKBONES), *filled])
+        return self.grid.backbones or tuple(default)
 
     def defaults_of(self, strategy: StrategySpec) -> dict[str, Any]:
         """How it departs from `pretrain`, in the keys that the user left alone."""
@@ -238,17 +214,29 @@ class Config(Section):
     def _with_plugins(self) -> Self:
         """They join the default lists, and are known wherever a built-in name is."""
         built_in = {*components.NETWORKS, *components.STRATEGY_NAMES, *components.PROTOCOLS}
-        for name in self.plugins:
-            if name.lower() in {*built_in, components.IMAGE_NETWORK.name}:
-                raise ValueError(f"plugins.{name}: that name is built in; use another.")
+        for key, entries in (("plugins", self.plugins), ("weights", self.weights)):
+            for name in entries:
+                if name.lower() in {*built_in, components.IMAGE_NETWORK.name}:
+                    raise ValueError(f"{key}.{name}: that name is built in; use another.")
+        for name in self.plugins.keys() & self.weights.keys():
+            raise ValueError(f"weights.{name}: a plugin has that name; use another.")
         backbones = (*components.BACKBONES, *self.own_backbones)
         with_detectors = (*backbones, *components.DETECTORS)
+        variants = (name for name, spec in components.NETWORKS.items() if spec.variant_of)
+        in_grid = (*backbones, *variants)
         own = (name + end for name in self.own_strategies for end in ("", components.WITH_NORMALS))
-        strategies = (*components.STRATEGY_NAMES, *own)
+        strategies = (*components.STRATEGY_NAMES, *own, *self.weights)
         for key, kind, names, known in [
             ("backbones", "backbone", self.backbones, with_detectors),
-            *((f"networks.{name}", "backbone", [name], with_detectors) for name in self.networks),
-            ("grid.backbones", "backbone", self.grid.backbones or (), backbones),
+            *(
+                (f"networks.{name}", "backbone", [name], (*in_grid, *components.DETECTORS))
+                for name in self.networks
+            ),
+            *(
+                (f"weights.{name}.backbone", "backbone", [one.backbone], in_grid)
+                for name, one in self.weights.items()
+            ),
+            ("grid.backbones", "backbone", self.grid.backbones or (), in_grid),
             ("grid.strategies", "strategy", self.grid.strategies, strategies),
         ]:
             for name in names:
@@ -262,8 +250,13 @@ class Config(Section):
                 *components.DETECTORS,
             )
         if "strategies" not in self.grid.model_fields_set:
-            listed = (*self.grid.strategies, *self.own_strategies)
+            usable = self.grid.backbones or in_grid
+            weights = (name for name, one in self.weights.items() if one.backbone in usable)
+            listed = (*self.grid.strategies, *self.own_strategies, *weights)
             vars(self)["grid"] = self.grid.but(strategies=listed)
+        for name in self.weights.keys() & set(self.grid.strategies):
+            if (backbone := self.weights[name].backbone) not in self.grid_backbones:
+                raise ValueError(f"grid.backbones: the weights '{name}' need '{backbone}' here.")
         return self
 
     @model_validator(mode="after")

@@ -12,7 +12,7 @@ from torch import Tensor
 from pointtransfer.core.errors import Diverged, UserError
 from pointtransfer.core.files import replacing
 
-FORMAT = 1
+FORMAT = 2  # format 1 has no plain modules, and no encoder with an up axis of its own
 
 
 def write_weights(

@@ -9,8 +9,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from pointtransfer.cells.training import Pretraining
 from pointtransfer.core.errors import UserError
 from pointtransfer.models.backbone import Backbone, Coarse, Decoder, LazyLayer
+from pointtransfer.models.plain_module import PlainModule
 from pointtransfer.pretraining.strategy import Strategy
 from pointtransfer.registry.plugins import Plugin
 from pointtransfer.transforms.batch import Batch
@@ -31,6 +33,19 @@ def check_backbone(plugin: Plugin, build: Callable[[], Backbone], points: Tensor
         _check_layers(require, encoder, points)
         _check_heads(require, encoder, points)
         _check_evaluation(require, encoder.eval(), build().to(points.device).eval(), points)
+
+
+def check_pairing(encoder: Backbone, plan: Pretraining | None) -> None:
+    """Only a plain module can have layers whose rows lie at no known points."""
+    if not (plan and isinstance(encoder, PlainModule)):
+        return
+    if plan.spec.trains_decoder:
+        encoder.decoder()
+    if (layer := plan.regularised_layer) and layer not in encoder.located_layers:
+        raise UserError(
+            f"config: regularised_layer: +normals needs an output for each point, and layer "
+            f"{layer} of {encoder.plugin.path}, '{encoder.taps[layer - 1].text}', has none."
+        )
 
 
 def check_strategy(plugin: Plugin, task: Any, batch: Batch) -> None:
@@ -75,16 +90,18 @@ def _check_heads(require: Require, encoder: Backbone, points: Tensor) -> None:
     def expect(what: str, value: object, *shape: int) -> None:
         require(_shape(value) == shape, f"{what} gives {_shape(value)}; expected {shape}.")
 
-    decoder = encoder.decoder().to(points.device)
-    require(isinstance(decoder, Decoder), "decoder must return a Decoder.")
-    features = encoder.encode(points, range(1, encoder.depth + 1), decoder.reads)
+    decodes = not isinstance(encoder, PlainModule) or bool(encoder.located_layers)
+    decoder = encoder.decoder().to(points.device) if decodes else None
+    require(not decodes or isinstance(decoder, Decoder), "decoder must return a Decoder.")
+    features = encoder.encode(points, range(1, encoder.depth + 1), decoder.reads if decoder else ())
     for number, pooled in features.pooled.items():
         expect(f"pooling layer {number}", pooled, len(points), encoder.widths[number - 1])
     last = features.pooled[encoder.depth]
     require(last.isfinite().all(), "its output is not finite.")
     require(_reaches(last.sum(), encoder), "no gradient reaches its parameters.")
     expect("head", encoder.head(CLASSES).to(points.device)(last), len(points), CLASSES)
-    expect("decoder", decoder(features), *points.shape[:2], decoder.width)
+    if decoder:
+        expect("decoder", decoder(features), *points.shape[:2], decoder.width)
 
 
 @torch.no_grad()

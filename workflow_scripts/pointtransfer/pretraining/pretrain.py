@@ -39,7 +39,7 @@ class PretrainingTask(nn.Module):
         self.encoder = encoder
         self.objective = objective
         self.strategy: Strategy = (
-            build_own(own.plugin, Strategy, dict(own.settings), encoder, source)  # type: ignore[type-abstract]
+            build_own(own.plugin, Strategy, own.arguments, encoder, source)  # type: ignore[type-abstract]
             if own
             else resolve_name(str(components.STRATEGIES[objective].code))(encoder, source)
         )
@@ -89,6 +89,7 @@ def fit(
     job = TrainingJob(cell, resources)
     plan, encoder = cell.pretraining, initial_encoder(cell, job.device)
     assert plan
+    contract.check_pairing(encoder, plan)
     source = source._replace(magnitudes=plan.magnitudes)
     task = PretrainingTask(encoder, plan.objective, source, plan.regularised_layer, plan.own)
     load = load or task.strategy.loader(examples, job.device)

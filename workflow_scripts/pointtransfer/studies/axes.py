@@ -14,7 +14,7 @@ AXES = ("source", "backbone", "strategy", "seed", "target", "protocol")
 def axes_of(cell: Cell) -> dict[str, str]:
     """An encoder has no target or protocol. Data and exhibits have no axes at all."""
     if isinstance(cell, Encoder):
-        values = (cell.source_name or "none", cell.family, cell.strategy, str(cell.seed))
+        values = (cell.source_folder, cell.family, cell.strategy, str(cell.seed))
         return dict(zip(AXES, values, strict=False))
     if isinstance(cell, Transfer | Extraction | Analysis):
         target, protocol = cell.target.parts[-3:-1]

@@ -2,15 +2,16 @@
 
 from collections.abc import Iterable
 
-from pointtransfer.cells.analysis import Analysis
+from pointtransfer.cells.analysis import Analysis, Drift, Embedding
 from pointtransfer.cells.data import SCENES, Selection
 from pointtransfer.cells.training import Encoder
-from pointtransfer.cells.transfer import Transfer
+from pointtransfer.cells.transfer import InnerSvms, Transfer
 from pointtransfer.config.loading import bad_setting
 from pointtransfer.core.cell import Cell
 from pointtransfer.core.errors import unknown
 from pointtransfer.registry.components import SCRATCH, STRATEGIES, WITH_NORMALS
 from pointtransfer.registry.tasks import task_for
+from pointtransfer.studies.recipes import RECIPES
 from pointtransfer.studies.study import Study
 
 
@@ -20,6 +21,16 @@ def check_grid(study: Study) -> None:
     if "answer" in study.config.exhibits and len(seeds) > 1:
         cause = "'answer' compares backbones seed by seed, so the grid's need the same 'seeds'."
         raise bad_setting("networks", cause)
+    for name, network in study.config.networks.items():
+        if (
+            network.recipe == "published"
+            and (study.backbone(name).variant_of or name) not in RECIPES
+        ):
+            raise bad_setting(f"networks.{name}.recipe", f"only {', '.join(RECIPES)} have one.")
+        if network.width and name in study.config.plugins and study.config.plugins[name].class_name:
+            raise bad_setting(
+                f"networks.{name}.width", "a plain module's size is in its 'settings'."
+            )
     for key, name in [("source", grid.source), *(("targets", t) for t in grid.targets)]:
         if name not in study.datasets:
             raise bad_setting(f"grid.{key}", unknown("dataset", name, study.datasets))
@@ -38,6 +49,7 @@ def check_grid(study: Study) -> None:
 
 def check_cells(cells: Iterable[Cell]) -> None:
     for cell in cells:
+        _require_layers(cell)
         if isinstance(cell, Transfer) and cell.task.needs_two_classes:
             _require_two_classes(cell.fitted_on)
         elif isinstance(cell, Analysis):
@@ -50,8 +62,32 @@ def check_cells(cells: Iterable[Cell]) -> None:
                 raise bad_setting("regularised_layer", f"{cell.backbone} has {depth} layers.")
 
 
+def _require_layers(cell: Cell) -> None:
+    """Of a plain module. Only a trial shows whether those that it names have what is needed."""
+    encoder = cell.encoder if isinstance(cell, Transfer | Analysis) else cell
+    if not (isinstance(encoder, Encoder) and encoder.own and encoder.own.module):
+        return
+    if not encoder.own.module.layers and (reader := _reader_of_layers(cell)):
+        raise bad_setting(
+            f"plugins.{encoder.backbone}",
+            f"{reader} reads inner layers. Name some submodules under 'layers', or leave it out.",
+        )
+
+
+def _reader_of_layers(cell: Cell) -> str | None:
+    if isinstance(cell, Encoder) and (plan := cell.pretraining):
+        return (
+            f"the strategy '{cell.strategy}'" if plan.normals or plan.spec.trains_decoder else None
+        )
+    if isinstance(cell, Transfer) and cell.task.holds != "shapes":
+        return f"the target '{cell.fitted_on.name}'"
+    is_by_layer = isinstance(cell, InnerSvms | Drift | Embedding)
+    is_by_layer |= isinstance(cell, Transfer) and cell.layer == "first"
+    return "an exhibit that compares layers" if is_by_layer else None
+
+
 def _require_learners(study: Study, source: str, holds: str) -> None:
-    for name in set(study.config.grid.strategies) - {SCRATCH}:
+    for name in set(study.config.grid.strategies) - {SCRATCH, *study.config.weights}:
         lacks_normals = name.endswith(WITH_NORMALS) and holds != "shapes"
         if lacks_normals or holds not in study.strategy(name).learns_from:
             able = (repr(one) for one, spec in STRATEGIES.items() if holds in spec.learns_from)

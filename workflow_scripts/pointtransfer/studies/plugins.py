@@ -1,16 +1,20 @@
-"""The specs of the config's `plugins`, and how every backbone, strategy and protocol is shown."""
+"""The config's `plugins` and `weights` as values, and how each of a grid's names is shown."""
 
+import json
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from itertools import cycle
 
 from pointtransfer.cells.exhibits import Look
 from pointtransfer.config.loading import bad_setting
+from pointtransfer.config.outside import OwnModel, Weights
 from pointtransfer.config.schema import Config
 from pointtransfer.core.errors import UserError
 from pointtransfer.registry import components
-from pointtransfer.registry.plugins import Plugin
+from pointtransfer.registry.plugins import ModuleUse, Nested, Plugin, PluginModel
 from pointtransfer.registry.specs import BackboneSpec, StepCost, StrategySpec
 from pointtransfer.registry.tasks import all_tasks
+from pointtransfer.registry.weights import OutsideWeights, checksum_of, from_hub
 
 _UNIT_COST = components.BACKBONES["pct"].cost  # a plugin's `cost` is a multiple of it
 _SPARE_COLOURS = ("#EE3377", "#8C510A", "#004D40", "#AA44FF")
@@ -20,10 +24,39 @@ def find_plugins(config: Config) -> dict[str, Plugin]:
     found = {}
     for name, model in config.plugins.items():
         try:
-            found[name] = Plugin.at(model.path)
+            found[name] = (
+                Plugin.in_repository(model.path, model.root)
+                if model.class_name
+                else Plugin.at(model.path)
+            )
         except UserError as error:
             raise bad_setting(f"plugins.{name}", str(error)) from None
     return found
+
+
+def model_of(own: OwnModel, plugin: Plugin, spec: BackboneSpec | StrategySpec) -> PluginModel:
+    settings = tuple(
+        (key, Nested(json.dumps(value)) if isinstance(value, list | dict) else value)
+        for key, value in sorted(own.settings.items())
+    )
+    return PluginModel(plugin, settings, spec, _use_of(own))
+
+
+def _use_of(own: OwnModel) -> ModuleUse | None:
+    if not own.class_name:
+        return None
+    return ModuleUse(own.class_name, own.input, own.layers, own.feature, own.points)
+
+
+def find_weights(name: str, entry: Weights) -> OutsideWeights:
+    try:
+        path = entry.path
+        path = from_hub(entry.repo, path.as_posix(), entry.revision) if entry.repo else path
+        prefix = None if entry.prefix is None else entry.prefix.removesuffix(".") + "."
+        ignore = tuple(sorted(entry.ignore))
+        return OutsideWeights(name, path.absolute(), checksum_of(path), entry.up, prefix, ignore)
+    except UserError as error:
+        raise bad_setting(f"weights.{name}", str(error)) from None
 
 
 def specs_of(config: Config) -> Mapping[str, BackboneSpec | StrategySpec]:
@@ -34,12 +67,15 @@ def specs_of(config: Config) -> Mapping[str, BackboneSpec | StrategySpec]:
         named = name, own.label or name, None
         if own.backbone:
             cost = StepCost(*(value * own.cost for value in _UNIT_COST))
-            specs[name] = BackboneSpec(*named, None, cost, replayable=False)
+            depth = len(use.taps) if (use := _use_of(own)) else None
+            specs[name] = BackboneSpec(*named, depth, cost, replayable=False)
         else:
             colour, reads = own.colour or next(spare), own.magnitudes
             specs[name] = StrategySpec(
                 *named, colour, None, reads, passes=own.cost, replayable=False
             )
+    for name, entry in config.weights.items():
+        specs[name] = StrategySpec(name, entry.label or name, None, entry.colour or next(spare))
     return specs
 
 
@@ -48,10 +84,16 @@ def looks_of(config: Config | None = None) -> tuple[Look, ...]:
     backbones = (*components.BACKBONES.values(), *components.DETECTORS.values())
     strategies = (components.NO_PRETRAINING, *components.STRATEGIES.values())
     specs: list[BackboneSpec | StrategySpec] = [*backbones, components.IMAGE_NETWORK, *strategies]
+    specs += (_standing_alone(spec) for spec in components.NETWORKS.values() if spec.variant_of)
     specs += specs_of(config).values() if config else []
     protocols = dict.fromkeys(one for task in all_tasks() for one in task.protocols)
     looks = (look for spec in specs for look in _looks(spec))
     return *(Look(one.name, one.label, None, False) for one in protocols), *looks
+
+
+def _standing_alone(variant: BackboneSpec) -> BackboneSpec:
+    form = variant.name.removeprefix(f"{variant.variant_of}_").replace("_", ", ")
+    return replace(variant, label=f"{variant.label} ({form})")
 
 
 def _looks(spec: BackboneSpec | StrategySpec) -> Iterator[Look]:

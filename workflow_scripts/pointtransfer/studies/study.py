@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 from pkgutil import resolve_name
@@ -34,7 +35,8 @@ from pointtransfer.registry.plugins import PluginModel
 from pointtransfer.registry.specs import BackboneSpec, StrategySpec
 from pointtransfer.registry.tasks import Task, task_for
 from pointtransfer.studies.datasets import Resolved, resolve_datasets
-from pointtransfer.studies.plugins import find_plugins, specs_of
+from pointtransfer.studies.plugins import find_plugins, find_weights, model_of, specs_of
+from pointtransfer.studies.recipes import recipe_for
 
 MAIN_SOURCE = "shapenet"  # the study pre-trains on all of it, whatever its splits
 
@@ -73,7 +75,9 @@ class Study:
         for backbone, target in product(backbones, targets):
             task = self.task_on(target)
             network = dict(self.backbone(backbone).for_tasks).get(task.name, backbone)
-            encoders = self._encoders([network], strategies, source, regularised)
+            encoders = self._encoders(
+                [network], strategies, source, regularised, network != backbone
+            )
             possible = [name for name in protocols if name in task.protocol_names]
             for encoder, protocol, layer in product(encoders, possible, layers):
                 cells.append(self.transfer(encoder, target, protocol, layer))
@@ -82,7 +86,15 @@ class Study:
     def transfer(
         self, encoder: Encoder, target: str, protocol: str, layer: str = "last"
     ) -> Transfer:
-        return resolve_name(self.task_on(target).cell)(self, encoder, target, protocol, layer)
+        study = self._with_recipe(encoder.backbone, target)
+        return resolve_name(self.task_on(target).cell)(study, encoder, target, protocol, layer)
+
+    def _with_recipe(self, backbone: str, target: str) -> "Study":
+        config, family = self.config, self.backbone(backbone).variant_of or backbone
+        is_wanted = (self._network(backbone).recipe or config.recipe) == "published"
+        if not (is_wanted and (recipe := recipe_for(family, target))):
+            return self
+        return self.under(config.but(finetune=config.finetune.but(**recipe.settings)))
 
     def task_on(self, target: str) -> Task:
         task = task_for(self.datasets[target].holds)
@@ -159,16 +171,22 @@ class Study:
         strategies: Sequence[str],
         source: str,
         regularised: Sequence[int | str] = (),
+        stands_in: bool = False,  # a variant, for the backbone that was asked for
     ) -> list[Encoder]:
         layers = tuple(regularised) or [self.config.regularised_layer]
         encoders = []
         for backbone, strategy, layer in product(backbones, [SCRATCH, *strategies], layers):
+            weights = self.config.weights.get(strategy)
+            if weights and weights.backbone != backbone:
+                continue
             number = (
                 self.backbone(backbone).depth or LAST_LAYER if layer == "output" else int(layer)
             )
             own = self.config.defaults_of(self.strategy(strategy))
             schedule = self.stage("pretrain", backbone).but(**own)
-            encoders += self.encoders_of(backbone, strategy, source, schedule, number)
+            is_alone = bool(self.backbone(backbone).variant_of) and not stands_in
+            made = self.encoders_of(backbone, strategy, source, schedule, number)
+            encoders += (replace(one, stands_alone=True) if is_alone else one for one in made)
         return list(dict.fromkeys(encoders))
 
     def encoders_of(
@@ -182,15 +200,20 @@ class Study:
     ) -> list[Encoder]:
         """One for each seed."""
         config, plan, own = self.config, None, self._own(backbone)
-        if strategy != SCRATCH:
+        weights = config.weights.get(strategy)
+        outside = find_weights(strategy, weights) if weights else None
+        if strategy != SCRATCH and not outside:
             plan = self._pretraining(strategy, source, schedule, regularised, marks)
         width = self._network(backbone).width or config.width
+        width = 1.0 if own and own.module else width  # its size is in its own settings
         voxel = config.voxel if self.backbone(backbone).on_voxels else None
         engines = config.engines.alternatives(
             "neighbours", "gpu_kernels", *["sparse"] * bool(voxel)
         )
         return [
-            Encoder(self.results, backbone, width, seed, plan, engines, voxel, own=own)
+            Encoder(
+                self.results, backbone, width, seed, plan, engines, voxel, own=own, outside=outside
+            )
             for seed in self.seeds(backbone)
         ]
 
@@ -202,11 +225,13 @@ class Study:
     def _own(self, name: str) -> PluginModel | None:
         if not (model := self.config.plugins.get(name)):
             return None
-        settings = tuple(sorted(model.settings.items()))
-        return PluginModel(self.plugins[name], settings, self._specs[name])
+        return model_of(model, self.plugins[name], self._specs[name])
 
     def _network(self, backbone: str) -> Network:
-        return self.config.networks.get(self.backbone(backbone).variant_of or backbone, Network())
+        networks, family = self.config.networks, self.backbone(backbone).variant_of or backbone
+        network = networks.get(backbone) or networks.get(family, Network())
+        own = self.config.plugins.get(backbone)
+        return network.but(points=own.points) if own and own.points else network
 
     def stage(self, name: str, backbone: str, on_shapes: bool = True) -> Any:
         """The settings of a stage, such as "pretrain" or "svm", as they hold for this backbone."""
