@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 
@@ -79,3 +80,19 @@ def test_the_catalogue_imports_no_heavy_library():
     code = "import sys, pointtransfer.registry.catalogue; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"torch", "numpy", "requests"} & set(modules)
+
+
+@pytest.mark.parametrize(
+    ("name", "entry", "is_read"),
+    [
+        ("scanobjectnn", "h5_files/main_split/test_objectdataset_augmentedrot_scale75.h5", True),
+        ("scanobjectnn", "main_split/training_objectdataset_augmentedrot_scale75.h5", True),
+        ("scanobjectnn", "h5_files/split1/test_objectdataset_augmentedrot_scale75.h5", False),
+        ("scanobjectnn", "h5_files/main_split/test_objectdataset.h5", False),
+        ("shapenet", "ShapeNetCore.v2/03001627/1a/models/model_normalized.obj", True),
+        ("shapenet", "ShapeNetCore.v2/03001627/1a/images/texture0.jpg", False),
+    ],
+)
+def test_only_what_is_read_is_unpacked(name, entry, is_read):
+    pack = next(iter(CATALOGUE[name].packs.values()))
+    assert bool(re.fullmatch(pack.unpack_only, entry)) == is_read

@@ -59,10 +59,8 @@ class _Dataset(NamedTuple):
 
 
 def main(options: argparse.Namespace) -> None:
-    columns, group = (getattr(options, name, None) for name in ("columns", "group"))
-    init(
-        options.folder, options.data, options.up, options.source, options.source_up, columns, group
-    )
+    source = options.source, options.source_up
+    init(options.folder, options.data, options.up, *source, options.columns, options.group)
 
 
 def init(

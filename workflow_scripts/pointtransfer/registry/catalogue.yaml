@@ -99,7 +99,7 @@ scanobjectnn:
   packs:
     hdf5:
       layout: scanobjectnn
-      unpack_only: '(.*/)?main_split/(training|test)_objectdataset_augmentedrot_scale75\.h5'
+      unpack_only: '.*(?<!\.h5)|(.*/)?main_split/(training|test)_objectdataset_augmentedrot_scale75\.h5'
       archives:
         - name: h5_files.zip
           mirrors:
