@@ -45,10 +45,31 @@ def test_a_rank_is_enough_to_name_a_row_in_a_later_block():
     assert "MinkowskiNet" in first and "MinkowskiNet" not in later and "\n2 & 2." in later
 
 
+def test_each_backbones_best_mean_is_bold_and_nothing_published_or_diverged_is():
+    body = [
+        ["DGCNN", "Scratch", "9.5 ± 0.1", "80.0"],
+        ["DGCNN", "Ours", "10.2 ± 3.0", "80.0"],
+        ["", "published", "99.0", "99.0†"],
+        ["DGCNN", "Unstable", "diverged in 1 of 3 seeds", "79.9"],
+        ["PCT", "Scratch", "5.0", "diverged"],
+        ["PCT", "Ours", "4.0", "diverged"],
+    ]
+    text = as_latex(Layout(["Backbone", "Strategy"], [("Shapes", 2)], ["a", "b"], body, "Scores."))
+    assert re.findall(r"\\textbf\{(.*?)\}", text) == ["80.0", "10.2", "80.0", "5.0"]
+    assert all(f"\n\\{at}rule\n" in text for at in ("top", "mid", "bottom"))
+
+
+def test_a_table_in_several_floats_has_one_label():
+    assert re.findall(r"\\label\{.*?\}", as_latex(table(60, 3), "my}%grid")) == [
+        r"\label{tab:my--grid}"
+    ]
+
+
+@pytest.mark.parametrize("packages", ["", r"\usepackage{booktabs}"])
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="LaTeX is not installed")
-def test_wide_and_long_tables_compile_and_fit_the_page(tmp_path):
+def test_wide_and_long_tables_compile_and_fit_the_page(tmp_path, packages):
     tables = map(as_latex, [table(2, 11), table(60, 3), table(400, 6, NAME)])
-    page = r"\documentclass{article}\textwidth=5.5in\textheight=9in\begin{document}"
+    page = rf"\documentclass{{article}}{packages}\textwidth=5.5in\textheight=9in\begin{{document}}"
     (tmp_path / "page.tex").write_text("\n".join([page, *tables, r"\end{document}"]))
     command = ["pdflatex", "-interaction=nonstopmode", "-draftmode", "page.tex"]
     log = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stdout

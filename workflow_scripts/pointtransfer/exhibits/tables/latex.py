@@ -1,8 +1,10 @@
-"""A table as LaTeX that needs no package, cut to fit a page. Names that hold markup stay text."""
+"""A table as LaTeX with booktabs rules, cut to fit a page. Names that hold markup stay text."""
 
 import re
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 from itertools import groupby
 from math import ceil
 from typing import NamedTuple
@@ -11,7 +13,7 @@ from pointtransfer.exhibits.tables.markup import Layout
 
 # In points. The text is 5.5 by 9 inches, and the type is a 10-point article's.
 PAGE_WIDTH, PAGE_HEIGHT = 397, 650
-LETTER, GAP, LINE, HEADING = 4.2, 6, 9.5, 45
+LETTER, GAP, LINE, HEADING = 4.2, 6, 9.5, 54
 CAPTION_LINE, LETTERS_A_CAPTION_LINE = 12, 80
 WIDEST_LABEL = 0.45  # of the page, beyond which it wraps
 MOST_FLOATS = 16  # LaTeX holds only so many that await a page
@@ -21,6 +23,11 @@ _ESCAPES = str.maketrans(
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "]": "{]}"}
     | {"±": r"$\pm$", "·": r"$\cdot$", "×": r"$\times$", "†": r"$^\dagger$", "\n": " "}
+)
+_SCORE = re.compile(r"\d+\.\d+(?=$| ± )")  # not a time, a published value with a mark, or words
+# So that a document without booktabs still compiles.
+_PLAIN_RULES = "".join(
+    rf"\providecommand{{\{at}rule}}{{\hline}}" for at in ("top", "mid", "bottom")
 )
 
 Row = list[str]
@@ -34,8 +41,16 @@ class Column(NamedTuple):
     share: float = 0  # of the page, if it wraps
 
 
-def as_latex(layout: Layout) -> str:
-    """Columns that do not fit go in a block below, and rows that do not in another float."""
+def as_latex(layout: Layout, name: str = "") -> str:
+    """Columns that do not fit go in a block below, and rows that do not in another float.
+
+    Its label is tab:`name`.
+    """
+    best = _best(layout)
+    if best:
+        said = f" Bold marks each {layout.labels[0].lower()}'s best score in a column."
+        layout = replace(layout, caption=layout.caption + said)
+    label = r"\label{tab:" + re.sub(r"[^A-Za-z0-9_.-]", "-", name) + "}"
     labels, scores = _columns(layout)
     is_keyed = len({row[0] for row in layout.body} - {""}) == len(layout.body)
     blocks, lines = _blocks(labels, labels[:1] if is_keyed else labels, scores), []
@@ -45,11 +60,32 @@ def as_latex(layout: Layout) -> str:
         lines += [
             r"\begin{table}" + r"\addtocounter{table}{-1}" * bool(number),
             r"\centering\footnotesize\setlength{\tabcolsep}{3pt}",
-            rf"\caption{{{caption.translate(_ESCAPES)}}}",
-            "\n\\par\\medskip\n".join(_tabular(*block, rows) for block in blocks),
+            _PLAIN_RULES,
+            rf"\caption{{{caption.translate(_ESCAPES)}}}" + label * (bool(name) and not number),
+            "\n\\par\\medskip\n".join(
+                _tabular(*block, layout.body, rows, best) for block in blocks
+            ),
             r"\end{table}",
         ]
     return "\n".join([*lines, ""])
+
+
+def _best(layout: Layout) -> set[tuple[int, int]]:
+    """The row and column of each highest mean among the rows that share their first label.
+
+    A row without one holds published values, and an entry that diverged has no mean.
+    """
+    rivals: dict[tuple[str, int], dict[int, float]] = defaultdict(dict)
+    for number, row in enumerate(layout.body):
+        for place in range(len(layout.labels), len(row)):
+            if row[0] and (score := _SCORE.match(row[place])):
+                rivals[row[0], place][number] = float(score[0])
+    return {
+        (number, place)
+        for (_, place), means in rivals.items()
+        for number, mean in means.items()
+        if len(means) > 1 and mean == max(means.values())
+    }
 
 
 def _columns(layout: Layout) -> tuple[list[Column], list[Column]]:
@@ -89,24 +125,36 @@ def _blocks(
     return blocks
 
 
-def _pages(layout: Layout, labels: Sequence[Column], blocks: int) -> list[list[Row]]:
+def _pages(layout: Layout, labels: Sequence[Column], blocks: int) -> list[list[int]]:
+    """The numbers of each float's rows."""
     caption = CAPTION_LINE * ceil(len(layout.caption) / LETTERS_A_CAPTION_LINE + 1)
     room = ((PAGE_HEIGHT - caption) / blocks - HEADING) / LINE
-    pages: list[list[Row]] = [[]]
+    pages: list[list[int]] = [[]]
     used = 0
-    for row in layout.body:
+    for number, row in enumerate(layout.body):
         wrapped = (textwrap.wrap(row[c.place], int(c.width / LETTER)) for c in labels if c.share)
         lines = max([1, *map(len, wrapped)])
         # A row without a name belongs to the one above.
         if pages[-1] and row[0] and used + lines > room:
             pages.append([])
             used = 0
-        pages[-1].append(row)
+        pages[-1].append(number)
         used += lines
     return pages
 
 
-def _tabular(labels: Sequence[Column], scores: Sequence[Column], rows: Sequence[Row]) -> str:
+def _tabular(
+    labels: Sequence[Column],
+    scores: Sequence[Column],
+    body: Sequence[Row],
+    rows: Sequence[int],
+    best: Collection[tuple[int, int]],
+) -> str:
+    def entry(number: int, place: int) -> str:
+        text = body[number][place].translate(_ESCAPES)
+        mean, space, spread = text.partition(" ")
+        return rf"\textbf{{{mean}}}{space}{spread}" if (number, place) in best else text
+
     def line(entries: list[str]) -> str:
         return " & ".join(entries) + r" \\"
 
@@ -119,12 +167,12 @@ def _tabular(labels: Sequence[Column], scores: Sequence[Column], rows: Sequence[
     named = [one.heading.translate(_ESCAPES) for one in labels]
     lines = [
         rf"\begin{{tabular}}{{{''.join(kinds)}{'r' * len(scores)}}}",
-        r"\hline",
+        r"\toprule",
         *[line([""] * len(labels) + spans)] * bool(spans),
         line([*named, *(stacked(one.heading) for one in scores)]),
-        r"\hline",
-        *(line([row[c.place].translate(_ESCAPES) for c in (*labels, *scores)]) for row in rows),
-        r"\hline",
+        r"\midrule",
+        *(line([entry(number, c.place) for c in (*labels, *scores)]) for number in rows),
+        r"\bottomrule",
         r"\end{tabular}",
     ]
     return "\n".join(lines)
