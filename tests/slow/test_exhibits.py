@@ -182,17 +182,3 @@ def test_a_sweep_leaves_every_cell_of_other_exhibits_its_control(exhibits):
     controls, setting = controls_of(groups), attrgetter("first.schedule", "first.encoder.width")
     assert list(controls) == [group for group in groups if not group.is_control]
     assert all(setting(group) == setting(control) for group, control in controls.items())
-
-
-@pytest.mark.parametrize(
-    ("backbone", "protocol", "is_weak"),
-    [("pointmlp", "svm", True), ("minkowski", "probe", True), ("minkowski", "finetune", False)],
-)
-def test_a_gain_over_a_weak_untrained_network_is_said_to_overstate(backbone, protocol, is_weak):
-    grid = {"backbones": backbone, "strategies": "supervised", "protocols": protocol}
-    plan = scored(lambda cell: predictions(50), grid=grid)
-    page = (present(plan) / "report.html").read_text()
-    findings, rest = page.split('<h2 id="grid"')
-    faces = [findings, *rest.split('<h2 id="cells"')]
-    faces.append(bars.draw(Summary(plan.report.metrics.shows)).get_supxlabel())
-    assert ["overstates" in face for face in faces] == [is_weak] * 4

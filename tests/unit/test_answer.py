@@ -71,16 +71,6 @@ def test_the_words_name_the_winner_its_equals_and_its_control():
     assert table[0]["seconds"] == "201.0"  # the encoder, its features and the SVM
 
 
-def test_a_winners_gain_over_a_weak_untrained_network_is_said_to_overstate():
-    def gain(backbone):
-        scores = by_strategy(30, 80, 78)
-        _, words = answer(scores, scores, grid=GRID | {"backbones": backbone}, name=backbone)
-        return next(line for line in words.splitlines() if "the gain is" in line)
-
-    assert "weak for PointMLP, so a gain over it overstates" in gain("pointmlp")
-    assert "overstates" not in gain("pointnet")
-
-
 def test_equal_scores_go_to_no_pretraining_whatever_the_test_says():
     table, words = answer(by_strategy(80, 80, 80), by_strategy(10, 90, 90), seeds=[0])
     assert table[0]["strategy"] == "scratch"

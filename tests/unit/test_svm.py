@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 from sklearn.svm import SVC
@@ -48,3 +50,26 @@ def test_bad_input_is_explained():
         fit_svm(np.full((2, 2), np.nan), np.arange(2))
     with pytest.raises(UserError, match="finite"):
         fit_svm(np.eye(2), np.arange(2))(np.full((2, 2), np.inf))
+
+
+def test_c_is_scikit_learns():
+    rng = np.random.default_rng(0)
+    features, labels, scored = rng.normal(size=(60, 5)), np.arange(60) % 3, rng.normal(size=(99, 5))
+    expected = SVC(kernel="linear", C=0.01).fit(features, labels).predict(scored)
+    np.testing.assert_array_equal(fit_svm(features, labels, 0.01)(scored), expected)
+    assert (fit_svm(features, labels)(scored) != expected).any()
+
+
+def test_scoring_many_classes_never_holds_every_pairs_scores(monkeypatch):
+    centres = np.random.default_rng(0).normal(size=(120, 8))
+    pairs = np.transpose(np.triu_indices(120, 1))
+    first, second = centres[pairs].transpose(1, 0, 2)  # the nearest centre wins every contest
+    biases = ((first**2).sum(1) - (second**2).sum(1)) / 2
+    predict = svm.Predictor(np.arange(120), pairs, second - first, biases)
+    labels = np.arange(2400) % 120
+    monkeypatch.setattr(svm, "MOST_SCORES", 2**16)
+    tracemalloc.start()
+    predicted, peak = predict(centres[labels]), tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    np.testing.assert_array_equal(predicted, labels)
+    assert peak < 8 * len(pairs) * len(labels) / 20

@@ -16,6 +16,7 @@ from pointtransfer.models.backbone import Backbone
 from pointtransfer.tasks.encoders import weights_of
 from pointtransfer.training.devices import claim_device
 from pointtransfer.training.finite import require_finite
+from pointtransfer.training.parameter_groups import layers_of
 from pointtransfer.training.seeds import seed_for
 
 BATCH_SIZE = 32
@@ -52,14 +53,7 @@ def linear_maps(encoder: Backbone) -> dict[str, nn.Parameter]:
 
 def layers_of_maps(encoder: Backbone, points: Tensor) -> list[int]:
     """For each map, the first numbered layer whose output depends on it, or 0."""
-    weights = list(linear_maps(encoder).values())
-    layers = [0] * len(weights)
-    for number in range(1, encoder.depth + 1):
-        output = encoder.encode(points, pooled=[number]).pooled[number].sum()
-        if output.requires_grad:
-            grads = torch.autograd.grad(output, weights, allow_unused=True)
-            layers = [n or number * (g is not None) for n, g in zip(layers, grads, strict=True)]
-    return layers
+    return layers_of(encoder, list(linear_maps(encoder).values()), points)
 
 
 def gradient_norms(

@@ -4,19 +4,19 @@ from pointtransfer.analysis.layers import pooled
 from pointtransfer.cells.transfer import InnerSvms
 from pointtransfer.core.records import write_record
 from pointtransfer.core.resources import Resources
+from pointtransfer.tasks.classification.control import open_frozen
 from pointtransfer.tasks.classification.outcomes import open_target
-from pointtransfer.tasks.classification.svm import fit_svm
-from pointtransfer.tasks.encoders import open_encoder
+from pointtransfer.tasks.classification.svm import svm_accuracy
 from pointtransfer.training.devices import claim_device
 
 
 def run(cell: InnerSvms, resources: Resources) -> None:
     device, (training, scored, *_) = claim_device(resources), open_target(cell)
-    encoder = open_encoder(cell.encoder, training, device)
+    encoder, control = open_frozen(cell, training, device)
     numbers = range(2, encoder.depth)
     features = (pooled(encoder, numbers, shapes, device) for shapes in (training, scored))
     accuracies = {
-        number: 100 * float((fit_svm(fitted, training.labels)(held_out) == scored.labels).mean())
+        number: svm_accuracy(fitted, training.labels, held_out, scored.labels, cell.svm_c)
         for number, fitted, held_out in zip(numbers, *features, strict=True)
     }
     write_record(
@@ -28,4 +28,5 @@ def run(cell: InnerSvms, resources: Resources) -> None:
         depth=encoder.depth,
         metrics={},
         accuracy_by_layer=accuracies,
+        **control,
     )

@@ -6,9 +6,11 @@ from typing import ClassVar, NamedTuple
 
 from pointtransfer.cells.data import Selection
 from pointtransfer.cells.training import Encoder, Variant, _suffix
-from pointtransfer.config.schedules import Sampling
+from pointtransfer.config.schedules import Sampling, SvmSettings
 from pointtransfer.core.cell import INCIDENTAL, UNKEYED, Cell, Result
 from pointtransfer.registry.tasks import Protocol, Task, task_named
+
+VALIDATION_ACCURACY = "validation_accuracy"  # in percent, beside the losses of each epoch
 
 
 class Swept(NamedTuple):
@@ -79,6 +81,11 @@ class Transfer(OnTarget):
     @property
     def protocol_spec(self) -> Protocol:
         return self.task.protocol(self.protocol)
+
+    @property
+    def svm_c(self) -> float:
+        """The cost of a margin violation, if it fits SVMs."""
+        return (self.schedule.c if isinstance(self.schedule, SvmSettings) else None) or 1
 
     @property
     def metrics(self) -> tuple[str, ...]:

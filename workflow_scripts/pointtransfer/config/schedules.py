@@ -1,8 +1,8 @@
 """How each stage of training is set."""
 
-from typing import Annotated
+from typing import Annotated, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from pointtransfer.config.section import Section
 from pointtransfer.config.values import (
@@ -17,6 +17,9 @@ from pointtransfer.config.values import (
     Share,
     one_of,
 )
+
+AUGMENTATIONS = ("none", "scale", "shift", "rotate", "tilt", "jitter", "dropout")
+Augmentation = Annotated[str, one_of("augmentation", AUGMENTATIONS)]
 
 
 class Sampling(Section):
@@ -50,6 +53,18 @@ class Schedule(Sampling):
     label_smoothing: Share = 0
     precision: Precision = "float32"
     weight_decay: Annotated[float, Field(ge=0), NUMBER]
+    decay_weights_only: bool = False  # and not the norms' scales, nor any bias
+    warmup_share: Annotated[float, Field(ge=0, lt=1), NUMBER] = 0
+    backbone_lr: Positive | None = None
+    layer_decay: Annotated[float, Field(gt=0, le=1), NUMBER] | None = None
+    # Of a classifier's training shapes, in this order. Unset, they are the study's.
+    augmentations: Annotated[tuple[Augmentation, ...], Field(min_length=1), LIST] | None = None
+
+    @model_validator(mode="after")
+    def _warms_up_once(self) -> Self:
+        if self.warmup_share and self.lr_curve == "one_cycle":
+            raise ValueError("'one_cycle' has a warm-up of its own, so leave 'warmup_share' at 0.")
+        return self
 
 
 class Magnitudes(Section):
@@ -74,6 +89,12 @@ class PretrainSchedule(Schedule, Magnitudes):
 
 class DetectorSchedule(Schedule):
     augment: bool = True
+
+    @model_validator(mode="after")
+    def _has_no_layers_to_decay(self) -> Self:
+        if self.layer_decay:
+            raise ValueError("a detector takes no 'layer_decay'. It can take a 'backbone_lr'.")
+        return self
 
 
 class LidarSchedule(DetectorSchedule):

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from pointtransfer.core.records import read_brief
 from pointtransfer.exhibits.findings import ONE_SEED, Finding
 from pointtransfer.exhibits.intervals import Sample, interval
-from pointtransfer.exhibits.notes import GENERATED, describe, weak_controls
+from pointtransfer.exhibits.notes import GENERATED, describe
 from pointtransfer.exhibits.ranking import Ranking
 from pointtransfer.exhibits.seed_groups import SeedGroup
 from pointtransfer.exhibits.style import counted, duration, metric_title
@@ -102,11 +102,10 @@ def _against_control(ranking: Ranking) -> str:
         verdict = f"Pre-training {'helps' if gain.low > 0 else 'harms'} it"
     elif gain.low > 0:
         verdict = "Pre-training seems to help it, on the split that picked it"
-    line = (
+    return (
         f"{verdict}. Without any, the same network scores {other.mean:.1f}% on the "
         f"{ranking.last_split} split, so the gain is {stated(own - other, ' points', '+')}."
     )
-    return " ".join([line, *weak_controls([winner.group.first])])
 
 
 def _cautions(ranking: Ranking) -> Iterator[str]:

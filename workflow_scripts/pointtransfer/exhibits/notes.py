@@ -1,6 +1,6 @@
 """What a reader must be told about where an exhibit's numbers come from."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from pointtransfer.cells.analysis import Analysis
 from pointtransfer.cells.data import Selection
@@ -8,7 +8,7 @@ from pointtransfer.cells.training import Encoder
 from pointtransfer.cells.transfer import Transfer
 from pointtransfer.config.schedules import LidarSchedule, Schedule
 from pointtransfer.exhibits.by_backbone import listed, points_said, schedules_said
-from pointtransfer.exhibits.style import dataset_title, title
+from pointtransfer.exhibits.style import dataset_title
 from pointtransfer.registry.components import PUBLISHED_VOXEL
 
 GENERATED = "Generated data, not the real datasets."
@@ -26,7 +26,7 @@ def notes(cells: Sequence[Transfer | Analysis], measured: str) -> list[str]:
     if len(layers) == 1:
         lines.append(f"Regularised layer: {layers.pop()}.")
     plans = [(cell.encoder.family, cell.encoder.pretraining) for cell in cells]
-    lines += points_said(cells) + schedules_said(cells) + weak_controls(cells)
+    lines += points_said(cells) + schedules_said(cells)
     schedules = [plan.schedule for _, plan in plans if plan]
     schedules += [
         cell.schedule
@@ -49,20 +49,6 @@ def notes(cells: Sequence[Transfer | Analysis], measured: str) -> list[str]:
     elif (width := cells[0].encoder.width) != 1:
         lines.append(f"Networks at {width:g} of the published width.")
     return lines
-
-
-def weak_controls(cells: Iterable[Transfer | Analysis]) -> list[str]:
-    frozen = {
-        cell.encoder.family: cell.encoder.spec
-        for cell in cells
-        if isinstance(cell, Transfer) and cell.task.holds == "shapes" and cell.protocol_spec.frozen
-    }
-    weak = " and ".join(title(name) for name, spec in frozen.items() if spec.weak_untrained)
-    line = (
-        f"Under an SVM or a probe, the untrained control is unusually weak for {weak}, so a gain "
-        "over it overstates what pre-training does."
-    )
-    return [line] * bool(weak)
 
 
 def _source(encoder: Encoder) -> str:

@@ -19,9 +19,12 @@ def weights_of(cell: Encoder) -> Backbone:
 def open_encoder(cell: Encoder, training: Shapes, device: torch.device) -> Backbone:
     """In evaluation mode. An untrained one takes its batch statistics from `training`."""
     encoder = weights_of(cell).to(device)
-    if not cell.pretraining:
-        seed_for(cell.seed, "calibration")
-        calibrate(
-            encoder, lambda at: encoder(load_batch(training, at, device).points), len(training)
-        )
+    if cell.is_untrained:
+        calibrate_on(encoder, training, cell.seed, device)
     return encoder
+
+
+def calibrate_on(encoder: Backbone, shapes: Shapes, seed: int, device: torch.device) -> None:
+    """Gives it the batch statistics of some of the shapes."""
+    seed_for(seed, "calibration")
+    calibrate(encoder, lambda at: encoder(load_batch(shapes, at, device).points), len(shapes))

@@ -34,9 +34,10 @@ def save_network(
 
 
 def statistics_of(encoder: "nn.Module") -> dict[str, np.ndarray]:
-    """All in which a frozen encoder can differ from its file: an untrained one is calibrated."""
-    stored = encoder.state_dict()
-    return {key: value.cpu().numpy() for key, value in encoder.named_buffers() if key in stored}
+    """All in which a frozen encoder can differ from its file: an untrained one's batch norms."""
+    buffers = dict(encoder.named_buffers())
+    state = encoder.state_dict().items()
+    return {key: value.cpu().numpy() for key, value in state if key in buffers or value.ndim == 1}
 
 
 def save_svm(cell: Svm, hyperplanes: Mapping[str, np.ndarray], about: Mapping[str, Any]) -> None:

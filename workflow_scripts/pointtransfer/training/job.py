@@ -1,6 +1,8 @@
 """What every job that trains does alike: pre-training, and each task's protocols."""
 
-from collections.abc import Sized
+from collections.abc import Callable, Sized
+from contextlib import closing
+from functools import partial
 from typing import Any
 
 from torch import nn
@@ -11,9 +13,11 @@ from pointtransfer.config.schedules import Schedule
 from pointtransfer.core.records import write_record
 from pointtransfer.core.resources import Resources
 from pointtransfer.data.batches import Loader, load_batch
+from pointtransfer.ops import sharing
 from pointtransfer.training.checkpoints import Checkpoint
 from pointtransfer.training.devices import claim_device
-from pointtransfer.training.loop import train
+from pointtransfer.training.events import EventFile
+from pointtransfer.training.loop import Measures, train
 
 
 class TrainingJob:
@@ -29,10 +33,21 @@ class TrainingJob:
             (cell if isinstance(cell, Encoder) else cell.encoder).seed,
         )
 
-    def fit(self, network: nn.Module, examples: Sized, load: Loader = load_batch) -> None:
+    def fit(
+        self,
+        network: nn.Module,
+        examples: Sized,
+        load: Loader = load_batch,
+        validate: Callable[[], Measures] | None = None,
+    ) -> None:
         """`network` maps each batch that `load` makes to its named losses."""
         settings = self.schedule, self.seed, self.device, load, self._checkpoint
-        self._history = train(network, examples, *settings, self._cell.replayable)
+        run = partial(train, network, examples, *settings, self._cell.replayable, validate)
+        if not sharing.leads():
+            self._history = run()
+            return
+        with closing(EventFile(self._cell.target.parent)) as events:
+            self._history = run(events.update)
 
     def record(self, **measured: Any) -> None:
         spent = {"device": self.device.type, "seconds": self._checkpoint.seconds}

@@ -3,7 +3,7 @@
 import logging
 import math
 import time
-from collections.abc import Sized
+from collections.abc import Callable, Sequence, Sized
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -21,6 +21,7 @@ from pointtransfer.training.checkpoints import Checkpoint
 from pointtransfer.training.devices import dismiss_helpers
 from pointtransfer.training.graphed_step import GraphedStep
 from pointtransfer.training.optimizers import build_optimizer, settings_at
+from pointtransfer.training.parameter_groups import parameter_groups
 from pointtransfer.training.seeds import seed_for
 from pointtransfer.training.statistics import average_evenly
 
@@ -29,6 +30,8 @@ log = logging.getLogger(__name__)
 SECONDS_BETWEEN_LINES = 15
 # Running statistics span at most a fiftieth of a run, or in a short one they lag the weights.
 NORM_WINDOWS = 50
+
+Measures = dict[str, float]
 
 
 def train(
@@ -40,21 +43,28 @@ def train(
     load: Loader = load_batch,
     checkpoint: Checkpoint | None = None,
     replayable: bool = False,
-) -> list[dict[str, float]]:
+    validate: Callable[[], Measures] | None = None,
+    watch: Callable[[Sequence[Measures]], None] = lambda history: None,
+) -> list[Measures]:
     """Minimise the sum of the named losses that `task` gives for each batch that `load` makes.
 
     A value without a gradient is only recorded. A task may have `after_step(done)`, and
     `norm_momentum(done)` for its batch norms; `done` is the share of the run before the step.
     Returns each epoch's means. Of a job's several processes, only the leader returns.
+
+    After each epoch, `validate` measures the task in evaluation mode, which adds to the epoch's
+    means, and `watch` is shown all the epochs so far. Neither changes the training.
     """
     if len(examples) < 2:
         raise UserError(f"training needs at least two examples, and has {len(examples)}.")
     task.to(device).train()
-    optimizer = build_optimizer([p for p in task.parameters() if p.requires_grad], schedule)
+    optimizer = build_optimizer(parameter_groups(task, schedule), schedule)
+    by_group = [schedule.but(lr=group["lr"]) for group in optimizer.param_groups]
     state = _State(task, optimizer)
     if checkpoint and (stored := checkpoint.load()):
         state.restore(stored, device)
         log.info("Resuming after step %d", state.step)
+        watch(state.history)
     run_step = GraphedStep(_on_every_process(task), device, replayable and sharing.processes() == 1)
     after_step = getattr(task, "after_step", lambda done: None)
     norm_momentum = getattr(task, "norm_momentum", lambda done: MOMENTUM)
@@ -71,7 +81,8 @@ def train(
                 seed_for(seed, f"epoch {epoch}")
                 batches = into_batches(torch.randperm(len(examples)), schedule.batch_size)
             seed_for(seed, f"step {state.step}")
-            optimizer.param_groups[0].update(settings_at(schedule, epoch, state.step / steps))
+            for group, own in zip(optimizer.param_groups, by_group, strict=True):
+                group.update(settings_at(own, epoch, state.step / steps))
             momentum = max(norm_momentum(state.step / steps), min(MOMENTUM, NORM_WINDOWS / steps))
             momentum = average_evenly(task, state.step, at_least=momentum)
             with precision.mixed(schedule.precision == "bfloat16"):
@@ -81,10 +92,17 @@ def train(
             state.add(losses)
 
             if progress.is_due():
-                progress.report(logging.INFO, epoch, state.step / steps, state.means(place, epoch))
+                # The last epoch's validation stands beside this one's losses so far.
+                latest = (state.history or [{}])[-1] | state.means(place, epoch)
+                progress.report(logging.INFO, epoch, state.step / steps, latest)
             if place + 1 == each_epoch:
                 state.history.append(state.means(place, epoch))
                 state.totals = {}
+                if validate and sharing.leads():
+                    task.eval()
+                    state.history[-1] |= validate()
+                    task.train()
+                watch(state.history)
                 progress.report(logging.DEBUG, epoch, state.step / steps, state.history[-1])
             # The others go on until the leader is gone, since it cannot end a step without them.
             stops = is_stopped() and sharing.leads()

@@ -15,7 +15,10 @@ CYCLE_TURN, CYCLE_START = 0.4, 0.1  # shares of the run, and of the peak learnin
 CYCLE_MOMENTA, CYCLE_BETA2 = (0.95, 0.85, 0.95), 0.99
 
 
-def build_optimizer(parameters: list[Tensor], schedule: Schedule) -> torch.optim.Optimizer:
+def build_optimizer(
+    parameters: list[Tensor] | list[dict[str, Any]], schedule: Schedule
+) -> torch.optim.Optimizer:
+    """Of some tensors, or of groups of them with a learning rate and a weight decay each."""
     lr, decay = schedule.lr, schedule.weight_decay
     optimizer: torch.optim.Optimizer
     if schedule.optimizer == "sgd":
@@ -25,17 +28,20 @@ def build_optimizer(parameters: list[Tensor], schedule: Schedule) -> torch.optim
         optimizer = kind(parameters, lr, weight_decay=decay, fused=True)
 
     def clip(*_: object) -> None:
+        groups = optimizer.param_groups
         if schedule.clip_norm:
-            torch.nn.utils.clip_grad_norm_(parameters, schedule.clip_norm)
+            every = [parameter for group in groups for parameter in group["params"]]
+            torch.nn.utils.clip_grad_norm_(every, schedule.clip_norm)
         if schedule.optimizer == "lars":
-            clip_by_layer(parameters, optimizer.param_groups[0]["lr"])
+            for group in groups:
+                clip_by_layer(group["params"], group["lr"])
 
     optimizer.register_step_pre_hook(clip)
     return optimizer
 
 
 def settings_at(schedule: Schedule, epoch: int, done: float) -> dict[str, Any]:
-    """What changes in the optimiser's parameter group over a run."""
+    """What changes in a parameter group over a run."""
     settings: dict[str, Any] = {"lr": learning_rate_at(schedule, epoch, done)}
     if schedule.lr_curve == "one_cycle":
         momentum = _cycle(done, *CYCLE_MOMENTA)
@@ -45,14 +51,16 @@ def settings_at(schedule: Schedule, epoch: int, done: float) -> dict[str, Any]:
 
 
 def learning_rate_at(schedule: Schedule, epoch: int, done: float) -> float:
-    """A cosine moves by step, or by epoch under LARS, as in STRL."""
-    last = schedule.last_lr_share
+    """A warm-up rises from 0. A cosine follows it by step, or by epoch under LARS, as in STRL."""
+    last, warmup = schedule.last_lr_share, schedule.warmup_share
+    if done < warmup:
+        return schedule.lr * done / warmup
     if schedule.lr_curve == "steps":
         return schedule.lr / 10 ** sum(9 * epoch >= n * schedule.epochs for n in STEP_NINTHS)
     if schedule.lr_curve == "one_cycle":
         return schedule.lr * _cycle(done, CYCLE_START, 1, last)
     done = epoch / schedule.epochs if schedule.optimizer == "lars" else done
-    return _cosine(done, schedule.lr, schedule.lr * last)
+    return _cosine(max(0, done - warmup) / (1 - warmup), schedule.lr, schedule.lr * last)
 
 
 def _cycle(done: float, first: float, turn: float, last: float) -> float:
@@ -70,6 +78,8 @@ def clip_by_layer(parameters: list[Tensor], lr: float) -> None:
     """LARS: shrink each gradient whose step would move its tensor by more than a set share."""
     grads = [parameter.grad for parameter in parameters if parameter.grad is not None]
     weights = [parameter for parameter in parameters if parameter.grad is not None]
+    if not grads:
+        return
     sizes, steps = (torch.stack(torch._foreach_norm(tensors)) for tensors in (weights, grads))
     factors = (LARS_TRUST * sizes / (lr * (steps + 1e-8))).clamp(max=1)
     torch._foreach_mul_(grads, factors.where(sizes > 0, 1).unbind())

@@ -5,6 +5,7 @@ start gives shrunken features in evaluation, and scores near chance.
 """
 
 from collections.abc import Callable
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -15,12 +16,17 @@ from pointtransfer.models.units import BatchNorm
 CALIBRATION_BATCHES = 32
 
 
+def batch_norms(network: nn.Module) -> list[Any]:
+    """Ours and PyTorch's, which name their tensors alike."""
+    kinds = BatchNorm | nn.modules.batchnorm._BatchNorm
+    return [module for module in network.modules() if isinstance(module, kinds)]
+
+
 def average_evenly(network: nn.Module, step: int, at_least: float = 0.0) -> float:
     """Weigh the coming batch as one of `step + 1`, so that the start counts for nothing."""
     momentum = max(at_least, 1 / (step + 1))
-    for module in network.modules():
-        if isinstance(module, BatchNorm | nn.modules.batchnorm._BatchNorm):
-            module.momentum = momentum
+    for norm in batch_norms(network):
+        norm.momentum = momentum
     return momentum
 
 

@@ -114,7 +114,7 @@ def _of_labels(exhibit: Exhibit) -> list[str]:
 
 def _was_taught_on_its_target(cell: Transfer) -> bool:
     plan, target = cell.encoder.pretraining, cell.fitted_on
-    if not plan or plan.objective != "supervised":
+    if not plan or not plan.spec.needs_labels:
         return False
     is_one_dataset = plan.source.prepared.origin == target.prepared.origin
     return is_one_dataset and bool({*plan.source.classes} & {*target.classes})

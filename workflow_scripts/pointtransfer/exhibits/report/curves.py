@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pointtransfer.cells.training import Encoder
-from pointtransfer.cells.transfer import Transfer
+from pointtransfer.cells.transfer import VALIDATION_ACCURACY, Transfer
 from pointtransfer.core.cell import Cell
 from pointtransfer.core.records import divergence_of, read_brief
 from pointtransfer.exhibits.collapse import LEAST
@@ -52,7 +52,7 @@ class Stage(NamedTuple):
 
 
 def stages(encoders: Iterable[Encoder], cells: Iterable[Transfer]) -> dict[str, Stage]:
-    """For each stage and dataset, a panel for each backbone and loss."""
+    """For each stage and dataset, a panel for each backbone and each loss or accuracy."""
     found: dict[str, dict[str, list[Curve]]] = defaultdict(lambda: defaultdict(list))
     diverged: dict[str, list[str]] = defaultdict(list)
 
@@ -64,7 +64,8 @@ def stages(encoders: Iterable[Encoder], cells: Iterable[Transfer]) -> dict[str, 
             return
         for loss in (name for name in histories[0][0] if name not in LEAST):
             losses = np.array([[epoch[loss] for epoch in history] for history in histories])
-            heading = f"{title(encoder.family)}: {loss.replace('_', ' ')} loss"
+            unit = " (%)" if loss == VALIDATION_ACCURACY else " loss"
+            heading = f"{title(encoder.family)}: {loss.replace('_', ' ')}{unit}"
             found[stage][heading].append(Curve(label, encoder.strategy, losses))
 
     by_seed = defaultdict(list)

@@ -9,7 +9,7 @@ from pointtransfer.exhibits.divergence import (
     OK,
 )
 from pointtransfer.exhibits.findings import ONE_SEED, Finding
-from pointtransfer.exhibits.notes import GENERATED, weak_controls
+from pointtransfer.exhibits.notes import GENERATED
 from pointtransfer.exhibits.published import key_of
 from pointtransfer.exhibits.rows import KEYS
 from pointtransfer.exhibits.style import counted, title
@@ -40,7 +40,6 @@ def against_controls(cells: Sequence[Transfer], compared: pd.DataFrame) -> list[
         "Variants, such as a swept setting, another layer or fewer labels, are not counted. "
         "Comparisons that share an encoder or a target are not independent.",
     ]
-    cautions += weak_controls(cells)
     cautions += [GENERATED] * any(rows.data == "generated")
     cautions += [ONE_SEED] * any(rows.seeds == 1)
     return [Finding("Each strategy against no pre-training", lines, None, cautions)] * bool(lines)

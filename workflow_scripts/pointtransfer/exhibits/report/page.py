@@ -20,7 +20,6 @@ from pointtransfer.exhibits.by_backbone import listed, seeds_of
 from pointtransfer.exhibits.collapse import collapses
 from pointtransfer.exhibits.comparisons import COLUMNS
 from pointtransfer.exhibits.figures.canvas import PAGE_INCHES
-from pointtransfer.exhibits.notes import weak_controls
 from pointtransfer.exhibits.report import curves, notices, origins
 from pointtransfer.exhibits.report.gains import against_controls
 from pointtransfer.exhibits.rows import frame_of
@@ -69,7 +68,6 @@ def run(cell: Report, resources: Resources) -> None:
         curves=curves.stages(encoders, cell.metrics.shows),
         plot=(curves.WIDTH, curves.HEIGHT),
         comparisons=list(comparisons.itertuples(index=False)),
-        weak_controls=weak_controls(cell.metrics.shows),
         strips=read_record(cell.samples)["strips"] if cell.samples else [],
         datasets=origins.datasets(shown),
         schedules=origins.schedules(shown),

@@ -30,6 +30,7 @@ def save_features(
     classes: Sequence[str],
     points: int,
     statistics: dict[str, np.ndarray] | None = None,  # the encoder's, for an SVM's model
+    **noted: Any,
 ) -> None:
     named = dict(zip(PARTS, parts, strict=False))
     arrays = {
@@ -49,6 +50,7 @@ def save_features(
         ids=ids,
         checksums=checksums,
         preprocessing=preprocessing,
+        **noted,
     )
 
 

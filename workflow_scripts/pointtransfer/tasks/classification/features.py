@@ -10,9 +10,9 @@ from pointtransfer.cells.transfer import Extraction
 from pointtransfer.core.resources import Resources
 from pointtransfer.data.shapes import Shapes
 from pointtransfer.models.backbone import Backbone
+from pointtransfer.tasks.classification.control import open_frozen
 from pointtransfer.tasks.classification.feature_files import Part, save_features
 from pointtransfer.tasks.classification.outcomes import open_target
-from pointtransfer.tasks.encoders import open_encoder
 from pointtransfer.tasks.inference import infer
 from pointtransfer.tasks.model_files import statistics_of
 from pointtransfer.training.devices import claim_device
@@ -20,9 +20,11 @@ from pointtransfer.training.devices import claim_device
 
 def run(cell: Extraction, resources: Resources) -> None:
     device, (training, scored, *reserved) = claim_device(resources), open_target(cell)
-    encoder = open_encoder(cell.encoder, training, device)
+    encoder, control = open_frozen(cell, training, device)
     parts = [extract(encoder, shapes, device) for shapes in (training, scored, *reserved)]
-    save_features(cell, parts, scored.classes, scored.points_each, statistics_of(encoder))
+    save_features(
+        cell, parts, scored.classes, scored.points_each, statistics_of(encoder), **control
+    )
 
 
 def extract(

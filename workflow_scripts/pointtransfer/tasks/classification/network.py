@@ -1,25 +1,38 @@
 """The protocols that train: a linear probe on a frozen encoder, and fine-tuning."""
 
+from collections.abc import Sequence
 from typing import Self
 
+import torch
 from torch import Tensor, nn
 
 from pointtransfer.models.backbone import Backbone
 from pointtransfer.models.units import Linear
 from pointtransfer.ops.sharing import shared
+from pointtransfer.tasks.classification.augmentations import AUGMENTATIONS, usual
 from pointtransfer.tasks.losses import cross_entropy
-from pointtransfer.transforms import augment
 from pointtransfer.transforms.batch import Batch
+
+# Of the channels' mean variance. It is added to each, so that a nearly dead one stays quiet.
+VARIANCE_FLOOR = 1e-4
 
 
 class Classification(nn.Module):
     def __init__(
-        self, encoder: Backbone, classes: int, frozen: bool, rotate: bool, smoothing: float = 0.0
+        self,
+        encoder: Backbone,
+        classes: int,
+        frozen: bool,
+        rotate: bool,
+        smoothing: float = 0.0,
+        augmentations: Sequence[str] | None = None,
     ) -> None:
+        """`augmentations` replace the usual ones, among which `rotate` decides on a turn."""
         super().__init__()
         self.encoder = encoder.requires_grad_(not frozen)
         self.head = Linear(encoder.feature_width, classes) if frozen else encoder.head(classes)
-        self.frozen, self.rotate, self.smoothing = frozen, rotate, smoothing
+        self.frozen, self.smoothing = frozen, smoothing
+        self.augmentations = augmentations or usual(rotate)
 
     def train(self, mode: bool = True) -> Self:
         super().train(mode)
@@ -29,9 +42,40 @@ class Classification(nn.Module):
     def logits(self, points: Tensor) -> Tensor:
         return self.head(self.encoder(points))
 
+    def augmented(self, points: Tensor) -> Tensor:
+        batch = Batch(points, points.new_empty(0))
+        for name in self.augmentations:
+            batch = AUGMENTATIONS[name](batch)
+        return batch.points
+
     def forward(self, batch: Batch) -> dict[str, Tensor]:
-        batch = augment.for_transfer(batch)
-        if self.rotate:
-            batch = augment.rotate(batch, 180, axes="z")
-        (features,) = shared(lambda points: [self.encoder(points)], batch.points)
+        (features,) = shared(lambda points: [self.encoder(points)], self.augmented(batch.points))
         return {"classification": cross_entropy(self.head(features), batch.labels, self.smoothing)}
+
+
+class StandardisedLinear(Linear):
+    """A probe's head. It trains alike whatever the scale and the offset of the features."""
+
+    mean: Tensor
+    deviation: Tensor
+
+    def __init__(self, features: Tensor, classes: int) -> None:
+        """`features` is (shapes, channels), as training will see them."""
+        super().__init__(features.shape[1], classes)
+        nn.init.zeros_(self.weight)  # the loss is convex, and a random start is only noise to undo
+        nn.init.zeros_(self.bias)
+        variance, mean = torch.var_mean(features.double(), 0, correction=0)
+        deviation = (variance + VARIANCE_FLOOR * variance.mean()).sqrt()
+        self.register_buffer("mean", mean.float())
+        self.register_buffer("deviation", deviation.where(deviation > 0, 1).float())
+
+    def forward(self, rows: Tensor) -> Tensor:
+        return super().forward((rows - self.mean) / self.deviation)
+
+    @torch.no_grad()
+    def folded(self) -> Linear:
+        """The same function as one plain linear map, which is how a model stores it."""
+        plain = Linear(self.in_features, self.out_features).to(self.weight.device)
+        plain.weight.copy_(self.weight / self.deviation)
+        plain.bias.copy_(self.bias - plain.weight.double() @ self.mean.double())
+        return plain

@@ -2,15 +2,20 @@
 
 import logging
 from dataclasses import replace
+from functools import partial
 
-from pointtransfer.cells.transfer import Transfer
+import torch
+
+from pointtransfer.cells.transfer import VALIDATION_ACCURACY, Transfer
 from pointtransfer.core.resources import Resources
 from pointtransfer.data.preprocessing import preprocessing_of
+from pointtransfer.data.shapes import Shapes
 from pointtransfer.tasks.classification import outcomes
+from pointtransfer.tasks.classification.control import open_frozen
 from pointtransfer.tasks.classification.few_labels import repeated, subset
-from pointtransfer.tasks.classification.network import Classification
+from pointtransfer.tasks.classification.network import Classification, StandardisedLinear
 from pointtransfer.tasks.encoders import open_encoder
-from pointtransfer.tasks.inference import infer
+from pointtransfer.tasks.inference import infer, outputs_of
 from pointtransfer.tasks.model_files import save_network
 from pointtransfer.training.job import TrainingJob
 from pointtransfer.training.seeds import seed_for
@@ -19,9 +24,12 @@ log = logging.getLogger(__name__)
 
 
 def run(cell: Transfer, resources: Resources) -> None:
-    job = TrainingJob(cell, resources)
+    job, frozen = TrainingJob(cell, resources), cell.protocol_spec.frozen
     training, scored, *reserved = outcomes.open_target(cell)
-    encoder = open_encoder(cell.encoder, training, job.device)
+    if frozen:
+        encoder, control = open_frozen(cell, training, job.device)
+    else:
+        encoder, control = open_encoder(cell.encoder, training, job.device), {}
 
     labelled = len(training)
     if few := cell.few_labels:
@@ -30,9 +38,19 @@ def run(cell: Transfer, resources: Resources) -> None:
         training = replace(training, rows=training.rows[epoch], labels=training.labels[epoch])
 
     seed_for(job.seed, "head")
-    frozen, smoothing = cell.protocol_spec.frozen, job.schedule.label_smoothing
-    network = Classification(encoder, len(training.classes), frozen, cell.rotate, smoothing)
-    job.fit(network, training)
+    classes, schedule = len(training.classes), job.schedule
+    network = Classification(
+        encoder, classes, frozen, cell.rotate, schedule.label_smoothing, schedule.augmentations
+    )
+    if frozen:
+        seen = infer(lambda points: encoder(network.augmented(points)), training, job.device)
+        network.head = StandardisedLinear(torch.from_numpy(seen), classes)
+    # A cell that is scored on the test split has trained on the validation shapes.
+    validate = partial(_validate, network, scored, job.device) if cell.reserved else None
+    job.fit(network, training, validate=validate)
+    if isinstance(network.head, StandardisedLinear):
+        network.head = network.head.folded()
+
     outcome = outcomes.of_logits(scored, infer(network.eval().logits, scored, job.device))
     for test in reserved:
         outcome["test"] = outcomes.of_logits(test, infer(network.logits, test, job.device))
@@ -40,4 +58,12 @@ def run(cell: Transfer, resources: Resources) -> None:
     if cell.extras:
         notes = preprocessing_of(cell.fitted_on, training.points_each)
         save_network(cell, network, training.classes, notes)
-    job.record(fitted_shapes=labelled, points=scored.points_each, classes=scored.classes, **outcome)
+    sizes = {"fitted_shapes": labelled, "points": scored.points_each}
+    job.record(**sizes, classes=scored.classes, **control, **outcome)
+
+
+def _validate(network: Classification, shapes: Shapes, device: torch.device) -> dict[str, float]:
+    """An output that is not finite counts as wrong, since only the last epoch's must be."""
+    logits = outputs_of(network.logits, shapes, device).cpu()
+    right = (logits.argmax(1) == torch.from_numpy(shapes.labels)) & logits.isfinite().all(1)
+    return {VALIDATION_ACCURACY: 100 * right.double().mean().item()}

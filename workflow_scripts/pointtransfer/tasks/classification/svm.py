@@ -1,6 +1,7 @@
 """The job that scores a linear SVM on one layer's extracted features."""
 
 import logging
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -25,6 +26,8 @@ log = logging.getLogger(__name__)
 MOST_GRAM_ROWS = 11585
 # Classes this small keep their own block of it between pairs, at 8 kB a row or less.
 MOST_KEPT_ROWS = 1024
+# Held at once, in 64 MiB. All pairs on all rows would take memory cubic in the classes.
+MOST_SCORES = 2**23
 
 
 @dataclass(frozen=True)
@@ -37,8 +40,11 @@ class Predictor:
     biases: np.ndarray
 
     def __call__(self, features: np.ndarray) -> np.ndarray:
-        scores = self.weights @ _checked(features).T
+        columns = _checked(features).T
         votes = np.zeros((len(self.classes), len(features)), np.int32)
+        size = max(1, MOST_SCORES // max(1, len(features)))
+        blocks = np.split(self.weights, range(size, len(self.weights), size))
+        scores = (score for block in blocks for score in block @ columns)
         # As in libsvm, a score of zero goes to the later class and a tied vote to the earliest.
         for (first, second), score, bias in zip(self.pairs, scores, self.biases, strict=True):
             later = score + bias >= 0
@@ -56,13 +62,25 @@ class Predictor:
         return np.sign(ahead - behind) * scores
 
 
-def fit_svm(features: np.ndarray, labels: np.ndarray) -> Predictor:
-    """scikit-learn's one-against-one SVC(kernel="linear", C=1, tol=1e-3), with BLAS's products."""
+def fit_svm(features: np.ndarray, labels: np.ndarray, c: float = 1) -> Predictor:
+    """scikit-learn's one-against-one SVC(kernel="linear", C=c, tol=1e-3), with BLAS's products."""
     classes = np.unique(labels)
     if len(classes) < 2:
         raise UserError(f"an SVM needs at least 2 classes to fit, not {len(classes)}.")
     members = [_checked(features[labels == label]) for label in classes]
-    return Predictor(classes, *map(np.array, zip(*_fit_pairs(members), strict=True)))
+    count = math.comb(len(classes), 2)
+    pairs, biases = np.empty((count, 2), int), np.empty(count)
+    weights = np.empty((count, features.shape[1]))
+    for place, fitted in enumerate(_fit_pairs(members, c)):
+        pairs[place], weights[place], biases[place] = fitted
+    return Predictor(classes, pairs, weights, biases)
+
+
+def svm_accuracy(
+    fitted: np.ndarray, labels: np.ndarray, scored: np.ndarray, truth: np.ndarray, c: float = 1
+) -> float:
+    """In percent, on the rows `scored`, of an SVM on the rows `fitted`."""
+    return 100 * float((fit_svm(fitted, labels, c)(scored) == truth).mean())
 
 
 def _checked(features: np.ndarray) -> np.ndarray:
@@ -70,7 +88,9 @@ def _checked(features: np.ndarray) -> np.ndarray:
     return np.asarray(features, np.float64)
 
 
-def _fit_pairs(members: list[np.ndarray]) -> Iterator[tuple[list[int], np.ndarray, float]]:
+def _fit_pairs(
+    members: list[np.ndarray], c: float
+) -> Iterator[tuple[list[int], np.ndarray, float]]:
     """Each pair of classes, with its weights and bias."""
     by_size = sorted(range(len(members)), key=lambda index: -len(members[index]))
     # One buffer serves every pair, since fresh memory costs a page fault every few rows.
@@ -90,13 +110,13 @@ def _fit_pairs(members: list[np.ndarray]) -> Iterator[tuple[list[int], np.ndarra
             split, size = len(a), len(a) + len(b)
             is_later = np.repeat([large > small, small > large], [len(a), len(b)])
             if size > MOST_GRAM_ROWS:
-                svm = _solve("linear", np.concatenate([a, b]), is_later)
+                svm = _solve("linear", np.concatenate([a, b]), is_later, c)
             else:
                 gram = room[: size**2].reshape(size, size)
                 gram[:split, :split] = within(large, keep=True)
                 gram[split:, split:] = within(small, keep=False)
                 gram[split:, :split] = np.matmul(a, b.T, out=gram[:split, split:]).T
-                svm = _solve("precomputed", gram, is_later)
+                svm = _solve("precomputed", gram, is_later, c)
             in_a, in_b = svm.support_[svm.support_ < split], svm.support_[svm.support_ >= split]
             dual = np.zeros(size)
             dual[svm.support_] = svm.dual_coef_[0]
@@ -105,9 +125,9 @@ def _fit_pairs(members: list[np.ndarray]) -> Iterator[tuple[list[int], np.ndarra
         kept.pop(large, None)
 
 
-def _solve(kernel: str, rows: np.ndarray, labels: np.ndarray) -> SVC:
+def _solve(kernel: str, rows: np.ndarray, labels: np.ndarray, c: float) -> SVC:
     with config_context(assume_finite=True, skip_parameter_validation=True):
-        return SVC(kernel=kernel, C=1, tol=1e-3).fit(rows, labels)
+        return SVC(kernel=kernel, C=c, tol=1e-3).fit(rows, labels)
 
 
 def run(cell: Svm, resources: Resources) -> None:
@@ -121,7 +141,7 @@ def run(cell: Svm, resources: Resources) -> None:
         kept = subset(labels, cell.few_labels.share, cell.encoder.seed)
         features, labels = features[kept], labels[kept]
     log.info("Fitting an SVM to %d rows of %d features", *features.shape)
-    predict = fit_svm(features, labels)
+    predict = fit_svm(features, labels, cell.svm_c)
     outcome = _outcome(predict, parts["scored"], cell.layer)
     if "test" in parts:
         outcome["test"] = _outcome(predict, parts["test"], cell.layer)

@@ -1,0 +1,97 @@
+"""The untrained control of the frozen protocols: the variant that does best on validation.
+
+Centring every layer makes a deep random network chaotic, and so do random residual branches. Its
+features then tell shapes apart far worse than they need to, which would flatter pre-training.
+"""
+
+import copy
+import logging
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pointtransfer.cells.transfer import OnTarget
+from pointtransfer.core.errors import UserError
+from pointtransfer.data.batches import load_batch
+from pointtransfer.data.shapes import Shapes, open_shapes
+from pointtransfer.models.backbone import Backbone
+from pointtransfer.tasks.classification.svm import svm_accuracy
+from pointtransfer.tasks.encoders import calibrate_on, open_encoder
+from pointtransfer.tasks.inference import BATCH_SIZE, infer
+from pointtransfer.training.seeds import seed_for
+from pointtransfer.training.statistics import average_evenly, batch_norms
+
+log = logging.getLogger(__name__)
+
+MOST_SHAPES = 1024  # that the choice fits on, and that it scores
+# The scale at the end of a residual branch, in PointMLP and in MinkowskiNet.
+BRANCH_SCALES = re.compile(r"(branch\.1|downs\.\d+\.blocks\.\d+\.second)\.norm\.weight$")
+
+
+def open_frozen(
+    cell: OnTarget, training: Shapes, device: torch.device
+) -> tuple[Backbone, dict[str, Any]]:
+    """The encoder in evaluation mode and, for the record of an untrained one, the choice."""
+    encoder = open_encoder(cell.encoder, training, device)
+    if not (cell.encoder.is_untrained and batch_norms(encoder)):
+        return encoder, {}
+    try:
+        fitted, scored = (_some(cell, split) for split in ("train", "validation"))
+    except UserError:  # too few shapes for a validation split
+        return encoder, {}
+    if len(set(fitted.labels)) < 2:
+        return encoder, {}
+    variants, scores = dict(variants_of(encoder, training, cell.encoder.seed, device)), {}
+    for name, variant in variants.items():
+        own, held_out = (infer(variant, shapes, device) for shapes in (fitted, scored))
+        scores[name] = svm_accuracy(own, fitted.labels, held_out, scored.labels)
+    chosen = max(scores, key=scores.__getitem__)
+    log.debug("The untrained control is '%s', by these validation scores: %s", chosen, scores)
+    return variants[chosen], {"control": {"variant": chosen, "validation": scores}}
+
+
+def variants_of(
+    calibrated: Backbone, training: Shapes, seed: int, device: torch.device
+) -> Iterator[tuple[str, Backbone]]:
+    """All have the same linear maps, and none has seen a label."""
+    yield "calibrated", calibrated
+
+    seed_for(seed, "uncentred")
+    points = load_batch(training, torch.randperm(len(training))[:BATCH_SIZE], device).points
+    yield "uncentred", uncentred(copy.deepcopy(calibrated), points)
+
+    bare = copy.deepcopy(calibrated)
+    if scales := [scale for name, scale in bare.named_parameters() if BRANCH_SCALES.search(name)]:
+        for scale in scales:
+            torch.nn.init.zeros_(scale)
+        calibrate_on(bare, training, seed, device)
+        yield "without residual branches", bare
+
+
+@torch.no_grad()
+def uncentred(encoder: Backbone, points: Tensor) -> Backbone:
+    """Sets each batch norm to do no more than divide by its input's root mean square on `points`.
+
+    Its scale and shift undo its own statistics. Each pass settles at least one more of them.
+    """
+    norms = [norm for norm in batch_norms(encoder) if None not in (norm.weight, norm.running_mean)]
+    average_evenly(encoder.train(), 0)
+    for _ in norms:
+        encoder(points)
+        for norm in norms:
+            mean, variance = norm.running_mean, norm.running_var
+            size = (variance + mean**2).mean().sqrt().clamp(min=1e-12)
+            norm.weight.copy_(variance.sqrt() / size)
+            norm.bias.copy_(mean / size)
+    return encoder.eval()
+
+
+def _some(cell: OnTarget, split: str) -> Shapes:
+    shapes = open_shapes(replace(cell.fitted_on, splits=(split,)))
+    places = np.random.default_rng(0).permutation(len(shapes))[:MOST_SHAPES]
+    return replace(shapes, rows=shapes.rows[places], labels=shapes.labels[places])
