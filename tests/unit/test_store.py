@@ -4,6 +4,7 @@ import json
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from pointtransfer.cells.training import Encoder
@@ -57,7 +58,7 @@ def run(plan=None, **settings):
     """Makes the results, as a run does, and gives those that it had to compute."""
     plan = plan or plan_of(**settings)
     if plan.config.on_code_change == "keep":
-        outdated.keep(plan.cells)
+        outdated.keep(plan)
     ledger = plan.ledger()
     cells = ledger.to_make(results_of(plan))
     views.update(plan, ledger)
@@ -236,6 +237,39 @@ class TestChangedCode:
         undo()
         assert run() == [] and contents("results/smoke/cells") == shown
 
+    @pytest.mark.parametrize("name", ["smoke", "trial"])
+    def test_a_short_trial_of_an_edit_leaves_the_long_results_to_be_kept(self, edit, name):
+        run()
+        edit("models/pointnet.py", "EDIT = 1\n")
+        run(name=name, probe={"epochs": 1}, grid=OWN["grid"] | {"strategies": "scratch"})
+        assert {one.cell for one in outdated.of(plan_of())} == set(scheduled(plan_of()))
+        assert run(on_code_change="keep") == run() == []
+
+    def test_a_study_under_a_new_name_is_asked_too(self, edit):
+        run()
+        edit("training/checkpoints.py", "EDIT = 1\n")
+        assert len(outdated.of(plan_of(name="other"))) == 3
+        assert run(name="other", on_code_change="keep") == []
+
+    def test_another_studys_plugin_of_the_same_name_is_never_kept(self):
+        settings = {"plugins": {"net": {"backbone": "net.py"}}, "on_code_change": "keep"}
+        settings["grid"] = OWN["grid"] | {"backbones": "net"}
+        Path("net.py").write_text(PLUGIN)
+        run(**settings)
+        Path("net.py").write_text(PLUGIN.replace("8", "9"))
+        assert len(run(name="other", **settings)) == 4
+
+    def test_two_plugins_files_of_one_name_both_count(self):
+        def fingerprint(strategy):
+            for folder, code in (("a", PLUGIN), ("b", strategy)):
+                Path(folder).mkdir(exist_ok=True)
+                Path(folder, "model.py").write_text(code)
+            plugins = {"net": {"backbone": "a/model.py"}, "mine": {"strategy": "b/model.py"}}
+            grid = OWN["grid"] | {"backbones": "net", "strategies": "mine"}
+            return plan_of(plugins=plugins, grid=grid).report.metrics.shows[-1].fingerprint
+
+        assert fingerprint("LOSS = 1") != fingerprint("LOSS = -5")
+
     def test_a_cheap_change_is_not_asked_about(self, edit, monkeypatch):
         run()
         edit("models/pointnet.py", "EDIT = 1\n")
@@ -271,7 +305,7 @@ class TestChangedCode:
 
     def test_results_whose_numbers_a_release_changed_cannot_be_kept(self, edit, monkeypatch):
         run()
-        edit("training/loop.py", "EDIT = 1\n")
+        edit("pretraining/supervised.py", "EDIT = 1\n")  # which the control's probe does not run
         change = changes.Change("9.0.0", ["protocol:probe"], "The probe is scaled.")
         monkeypatch.setattr(changes, "CHANGES", [*changes.CHANGES, change])
         monkeypatch.setattr(outdated, "__version__", "9.0.0")
@@ -306,6 +340,14 @@ class TestANewTarget:
         assert encoder_of(plan) in run(plan)
         assert read_record(encoder_of(plan))["shapes"] == 11
         assert run() == [] and read_record(encoder_of(plan_of()))["shapes"] == 12
+
+    def test_that_changes_leaves_an_encoder_which_leaves_out_the_same_shapes(self, scans):
+        shutil.copytree(scans, "others")
+        Path("others/flat/train/flat_train_0.npy").rename("others/flat/test/seen.npy")
+        run(self.with_target("others"))
+        np.save("others/flat/train/new.npy", np.random.default_rng(1).random((80, 3)))
+        assert {cell.scored_on.name for cell in run(self.with_target("others"))} == {"new"}
+        assert scheduled(self.with_target("others")) == []
 
 
 class TestRelease2:

@@ -13,7 +13,6 @@ from pointtransfer.core.records import read_brief
 from pointtransfer.core.resources import Resources
 from pointtransfer.runner import making, views
 from pointtransfer.runner.launch import plan_of
-from pointtransfer.runner.ledger import Ledger, any_code
 from pointtransfer.runner.plan import Plan
 
 
@@ -22,7 +21,7 @@ def main(options: argparse.Namespace) -> None:
     chosen = _cell_at(plan, options.cell)
     resources = Resources(plan.config.threads, plan.config.device)
     # Adding a breakpoint changes the code, and that is no reason to make the inputs again.
-    ledger = Ledger(accepts=any_code)
+    ledger = plan.ledger(any_code=True)
     logging.getLogger("pointtransfer").setLevel(logging.DEBUG)
     plan.results.parent.mkdir(exist_ok=True)
     with TemporaryDirectory(prefix="debug-", dir=plan.results.parent) as folder:

@@ -107,7 +107,9 @@ class Cell(ABC):
         """A digest of each file that can affect it, through its own job or through its inputs."""
         files = dict(code_files(self._modules))
         for part in _parts(self):
-            files.update(part.code_files if isinstance(part, Cell) else part.files)
+            for name, digest in part.code_files.items() if isinstance(part, Cell) else part.files:
+                while files.setdefault(name, digest) != digest:  # two plugins' files of one name
+                    name += "'"
         return files
 
     @cached_property

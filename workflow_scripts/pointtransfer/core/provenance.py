@@ -19,6 +19,7 @@ _PACKAGES = (
     *("laspy", "pandas", "pye57", "pypcd4", "torch", "trimesh"),
 )
 began = time.monotonic()  # a job sets it once its code is loaded
+attempt: dict[str, Any] = {}  # what the runner knows of it, for its record
 devices: dict[str, Any] = {}  # what the job has claimed
 
 

@@ -36,6 +36,7 @@ def heading(cell: Cell) -> dict[str, Any]:
         "made": datetime.now(UTC).isoformat(),
         # A result that is made again gets a new time, so its time tells one attempt from another.
         "made_from": [read_brief(need)["made"] for need in cell.needs if not need.shared],
+        **provenance.attempt,
     }
 
 

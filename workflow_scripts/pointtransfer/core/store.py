@@ -131,9 +131,9 @@ def add(key: str, attempt: Attempt) -> None:
             copy_file(file, draft / file.name)
 
 
-def begin(cell: Cell, **known: Any) -> Attempt:
+def begin(cell: Cell) -> Attempt:
     """A place for the cell's checkpoint, with what is needed to tell who may resume it."""
-    record = heading(cell) | known
+    record = heading(cell)
     folder = ATTEMPTS / cell.key / (_UNFINISHED + digest_of(record))
     with _drafting(folder, cell.target) as draft:
         write_text(draft / cell.target.name, json.dumps(record))

@@ -7,7 +7,6 @@ from typing import NamedTuple
 from pointtransfer.core import store
 from pointtransfer.core.cell import Result
 from pointtransfer.runner import views
-from pointtransfer.runner.ledger import Ledger, any_code
 from pointtransfer.runner.plan import Plan
 
 
@@ -32,8 +31,8 @@ def _attempts(plan: Plan) -> Iterator[Leftover]:
     studies = {folder.name: folder for folder in plan.results.parent.glob("[!.]*")}
     used = {shown.id for folder in studies.values() for shown in views.shown_in(folder)}
     results = [cell for cell in plan.cells if isinstance(cell, Result)]
-    for ledger in (Ledger(), Ledger(accepts=any_code)):
-        found = (ledger.attempt(cell) or ledger.unfinished(cell) for cell in results)
+    for ledger in (plan.ledger(), plan.ledger(any_code=True)):
+        found = (*map(ledger.attempt, results), *map(ledger.unfinished, results))
         used |= {attempt.id for attempt in found if attempt}
     for key in sorted(folder.name for folder in store.ATTEMPTS.glob("*")):
         for attempt in store.attempts_at(key):

@@ -9,7 +9,6 @@ import json
 import logging
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -43,7 +42,10 @@ def verdict(cell: Cell, attempt: Attempt) -> bool | list[Prepare]:
             awaited += missing
             continue
         else:
-            holds = answer()
+            try:
+                holds = answer()
+            except UserError:
+                return False  # for now. The job says what is wrong with the data.
             with suppress(OSError):  # the results may be another's, and read-only
                 write_text(memo, json.dumps(holds))
         if not holds:
@@ -51,10 +53,13 @@ def verdict(cell: Cell, attempt: Attempt) -> bool | list[Prepare]:
     return awaited or True
 
 
-def source_size(cell: Cell) -> dict[str, int]:
-    """What an unfinished attempt must note, since its record is still to be written."""
+def source_of(cell: Cell) -> dict[str, Any]:
+    """The shapes that an encoder is pre-trained on, for its record."""
     plan = cell.pretraining if isinstance(cell, Encoder) else None
-    return {"shapes": _size(plan)} if plan and plan.source.holds == "shapes" else {}
+    if not plan or plan.source.holds != "shapes":
+        return {}
+    shapes = open_source(plan, logging.DEBUG)
+    return {"shapes": len(shapes), "source_digest": digest_of(shapes.checksums.tolist())}
 
 
 _Question = tuple[Any, list[Prepare], Callable[[], bool]]
@@ -68,7 +73,7 @@ def _questions(cell: Cell, attempt: Attempt) -> list[_Question]:
             is_nested = now <= then or then <= now
             question = [attempt.id, sorted(now)]
             questions.append(
-                (question, [*plan.prepared], lambda: _leaves_out_the_same(plan, attempt, is_nested))
+                (question, [*plan.prepared], lambda: _leaves_out_the_same(cell, attempt, is_nested))
             )
     if attempt.record["format"] == 1 and (own := _own_data(cell)):
         question = [attempt.id, [one.key for one in own]]
@@ -89,18 +94,14 @@ def _avoided_then(plan: Pretraining, attempt: Attempt) -> set[str]:
     }
 
 
-def _leaves_out_the_same(plan: Pretraining, attempt: Attempt, is_nested: bool) -> bool:
-    """Where one set of targets holds the other, equal counts mean equal shapes."""
-    try:
-        size = _size(plan)
-        is_known = is_nested or size == _size(replace(plan, avoids=()))
-    except UserError:
-        return False  # the job says what is wrong
-    return is_known and size == attempt.record.get("shapes")
-
-
-def _size(plan: Pretraining) -> int:
-    return len(open_source(plan, logging.DEBUG))
+def _leaves_out_the_same(cell: Encoder, attempt: Attempt, is_nested: bool) -> bool:
+    now, then = source_of(cell), attempt.record
+    if "source_digest" in then:
+        return now["source_digest"] == then["source_digest"]
+    # Format 1 has only the count. Where one set of targets holds the other, that is enough.
+    assert cell.source
+    is_known = is_nested or now["shapes"] == len(open_shapes(cell.source))
+    return is_known and now["shapes"] == then.get("shapes")
 
 
 def _own_data(cell: Cell) -> list[Prepare]:
@@ -114,7 +115,7 @@ def _was_read_whole(cell: Cell, attempt: Attempt, own: list[Prepare]) -> bool:
     """By the copy that release 0.2.0 prepared or, if that is gone, by the record's counts."""
     with suppress(OSError, ValueError):
         return all(_is_same_copy(migration.former_manifest(one), one.target) for one in own)
-    counts: dict[str, Any] = source_size(cell)
+    counts = source_of(cell)
     if isinstance(cell, Transfer) and cell.scored_on.holds == "shapes":
         scored = open_shapes(cell.scored_on)
         counts = {"classes": list(scored.classes), "scored_shapes": len(scored)}

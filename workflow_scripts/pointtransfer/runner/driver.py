@@ -49,7 +49,7 @@ class Driver:
                 self._lock.reserve([cell for cell in to_make if cell.shared])
                 self._lock.record_splits()
                 if plan.config.on_code_change == "keep":
-                    outdated.keep(plan.cells)
+                    outdated.keep(plan)
                 if self.snakemake.uses_slurm:
                     slurm.set_up(self.snakemake, plan.results)
                 forced = filter(ledger.is_forced, plan.cells)
@@ -147,7 +147,9 @@ class Driver:
             _say(*(f"  {reason}" for reason in plan.withheld), *plan.notices.values())
 
     def _question(self) -> str | None:
-        found = outdated.find(self._cells_of(self.snakemake.outputs_to_make), self.ledger)
+        found = outdated.find(
+            self.plan, self._cells_of(self.snakemake.outputs_to_make), self.ledger
+        )
         return outdated.question(found, self.plan, self.on_gpu)
 
     def _disproved(self) -> list[Cell]:

@@ -1,5 +1,6 @@
 """Which cells are done. Records decide, and file times do not, so a copied folder is as good."""
 
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
@@ -14,15 +15,21 @@ from pointtransfer.runner import data_checks, migration
 class Ledger:
     """A snapshot of the attempt that stands for each cell, whether a study shows it or not.
 
-    `accepts` lets an attempt of the study's own stand although its code has changed.
+    `accepts` lets an attempt stand although its code has changed. Where several attempts at a cell
+    could stand, the one that most of `cells` were made from is chosen.
     """
 
     def __init__(
         self,
         is_forced: Callable[[Cell], bool] = lambda cell: False,
         accepts: Callable[[Cell, Attempt], bool] = lambda cell, attempt: False,
+        cells: Iterable[Cell] = (),
     ) -> None:
         self._is_forced, self._accepts = is_forced, accepts
+        self._dependents: dict[Path, list[Cell]] = defaultdict(list)
+        for cell in cells:
+            for need in cell.needs if isinstance(cell, Result) else ():
+                self._dependents[need.target].append(cell)
         self._attempts: dict[Path, Attempt | None] = {}
         self._awaited: dict[Path, list[Cell]] = {}
 
@@ -84,16 +91,21 @@ class Ledger:
         return None
 
     def _first(self, cell: Cell, attempts: Iterable[Attempt]) -> Attempt | None:
-        outdated = []
-        for attempt in attempts:
+        def is_valid(attempt: Attempt) -> bool:
             if not (self._has_inputs(cell, attempt) and attempt.is_whole):
-                continue
+                return False
             if is_current(cell, attempt):
-                if self._has_data(cell, attempt):
-                    return attempt
-            elif _is_own(cell, attempt) and self._accepts(cell, attempt):
-                outdated.append(attempt)
-        return next((attempt for attempt in outdated if self._has_data(cell, attempt)), None)
+                return True
+            return self._accepts(cell, attempt) and _is_same_model(cell, attempt)
+
+        valid = list(filter(is_valid, attempts))
+        uses: Counter[str] = Counter()
+        # A short trial may make an input afresh. That must not orphan the long runs.
+        if len({one.made for one in valid}) > 1 and not valid[0].record.get("forced"):
+            for other in self._dependents[cell.target]:
+                uses.update({made for one in _finished(other) for made in one.record["made_from"]})
+        valid.sort(key=lambda one: (-uses[one.made], not is_current(cell, one)))
+        return next((attempt for attempt in valid if self._has_data(cell, attempt)), None)
 
     def _has_inputs(self, cell: Cell, attempt: Attempt) -> bool:
         inputs = (self.attempt(need) for need in cell.needs if not need.shared)
@@ -112,13 +124,8 @@ class Ledger:
 
 def is_current(cell: Cell, attempt: Attempt) -> bool:
     """Whether today's code made it, or code whose results the user has chosen to keep."""
-    if changed_files(cell, attempt.record) is None:
-        return True
-    return store.is_kept(attempt, cell) and can_be_kept(cell, attempt)
-
-
-def any_code(cell: Cell, attempt: Attempt) -> bool:
-    return True
+    is_same = changed_files(cell, attempt.record) is None
+    return can_be_kept(cell, attempt) and (is_same or store.is_kept(attempt, cell))
 
 
 def can_be_kept(cell: Cell, attempt: Attempt) -> bool:
@@ -137,7 +144,7 @@ def _has_settings(cell: Cell, shown: Attempt) -> bool:
 
 
 def _finished(cell: Cell) -> Iterator[Attempt]:
-    """The one that is shown comes first, so the store is seldom read."""
+    """The one that is shown comes first."""
     if (shown := Attempt.at(cell.target)) and _has_settings(cell, shown):
         yield shown
     yield from (attempt for attempt in _stored(cell) if attempt.is_finished)
@@ -150,10 +157,12 @@ def _stored(cell: Cell) -> list[Attempt]:
 
 
 def _in_order(cell: Cell, attempts: Iterable[Attempt]) -> list[Attempt]:
-    """The study's own first, since its other results were made from those. Then the newest."""
-    return sorted(attempts, key=lambda one: (_is_own(cell, one), one.made), reverse=True)
+    """The study's own first, and then the newest."""
+    study = store.study_of(cell.target)
+    return sorted(attempts, key=lambda one: (one.study == study, one.made), reverse=True)
 
 
-def _is_own(cell: Cell, attempt: Attempt) -> bool:
-    """Another study's plugin may be another network, though it has the same name."""
-    return attempt.study == store.study_of(cell.target)
+def _is_same_model(cell: Cell, attempt: Attempt) -> bool:
+    """Elsewhere, a plugin or a reader with other code is not an edit of this one, but another."""
+    files = changed_files(cell, attempt.record) or cell.code_files
+    return attempt.made_for == cell.target or all(f.startswith("pointtransfer/") for f in files)

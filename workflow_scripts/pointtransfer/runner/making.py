@@ -29,7 +29,11 @@ def make(cell: Cell, resources: Resources, is_forced: bool = False) -> None:
     # Two studies, or two names in one, may ask for the same result.
     with locks.wait_for(store.STORE / "locks" / cell.key):
         if not settle(cell, is_forced):
-            _compute(cell, resources)
+            provenance.attempt = {"forced": is_forced, **data_checks.source_of(cell)}
+            try:
+                _compute(cell, resources)
+            finally:
+                provenance.attempt = {}
 
 
 def settle(cell: Result, is_forced: bool) -> bool:
@@ -65,7 +69,7 @@ def run_job(cell: Cell, resources: Resources, unfinished: Attempt | None = None)
 def _compute(cell: Result, resources: Resources) -> None:
     unfinished = None
     if uses_gpu(cell):  # as every job does that trains
-        unfinished = Ledger().unfinished(cell) or store.begin(cell, **data_checks.source_size(cell))
+        unfinished = Ledger().unfinished(cell) or store.begin(cell)
     try:
         run_job(cell, resources, unfinished)
     except Diverged as error:

@@ -12,7 +12,7 @@ from pointtransfer.core.records import changed_files
 from pointtransfer.core.resources import Resources
 from pointtransfer.core.store import Attempt
 from pointtransfer.exhibits.style import counted, duration
-from pointtransfer.runner.ledger import Ledger, any_code, can_be_kept, changed_numbers, is_current
+from pointtransfer.runner.ledger import Ledger, changed_numbers, is_current
 from pointtransfer.runner.plan import Plan
 from pointtransfer.studies.costs import cost_of
 
@@ -60,9 +60,9 @@ class Outdated(NamedTuple):
         return f"Its code has changed: {_some(self.files)}."
 
 
-def find(cells: Iterable[Cell], current: Ledger, lenient: Ledger | None = None) -> list[Outdated]:
+def find(plan: Plan, cells: Iterable[Cell], current: Ledger) -> list[Outdated]:
     """Those of the cells that would be done, or could be resumed, if no code had changed."""
-    lenient = lenient or Ledger(current.is_forced, accepts=any_code)
+    lenient = plan.ledger(current.is_forced, any_code=True)
     found, stored = [], store.ids()
     for cell in cells:
         if isinstance(cell, Result) and not current.is_done(cell):
@@ -76,14 +76,16 @@ def find(cells: Iterable[Cell], current: Ledger, lenient: Ledger | None = None) 
 
 def of(plan: Plan) -> list[Outdated]:
     """Those that a run of this config would make again, or ask about."""
-    return find(plan.made_here, plan.ledger())
+    return find(plan, plan.made_here, plan.ledger())
 
 
-def keep(cells: Iterable[Cell]) -> None:
-    """Remembers that their results outlast the changes to their code, wherever that is allowed."""
-    for one in find(cells, Ledger(), Ledger(accepts=can_be_kept)):
-        if one.can_be_kept and not is_current(one.cell, one.attempt):
-            store.keep(one.attempt, one.cell)
+def keep(plan: Plan) -> None:
+    """Remembers each change of code that the config's choice lets a result outlast."""
+    ledger = plan.ledger()
+    for cell in (cell for cell in plan.cells if isinstance(cell, Result)):
+        attempt = ledger.attempt(cell) or ledger.unfinished(cell)
+        if attempt and not is_current(cell, attempt):
+            store.keep(attempt, cell)
 
 
 def seconds_to_redo(outdated: Iterable[Outdated], plan: Plan, on_gpu: bool) -> float:

@@ -13,6 +13,7 @@ from pointtransfer.cells.training import Encoder
 from pointtransfer.config.loading import bad_setting, load_config
 from pointtransfer.core.cell import Cell, with_needs
 from pointtransfer.core.errors import UserError
+from pointtransfer.core.store import Attempt
 from pointtransfer.runner.ledger import Ledger, can_be_kept
 from pointtransfer.runner.samples import samples_for
 from pointtransfer.studies import exhibits
@@ -72,10 +73,16 @@ class Plan:
         self.cells = with_needs([*others, claims, self.report, self.preflight])
         self._by_target = {cell.target: cell for cell in self.cells}
 
-    def ledger(self, is_forced: Callable[[Cell], bool] = lambda cell: False) -> Ledger:
-        """As a run of this config sees the results."""
+    def ledger(
+        self, is_forced: Callable[[Cell], bool] = lambda cell: False, any_code: bool = False
+    ) -> Ledger:
+        """As a run of this config sees the results, or as it would if no code had changed."""
         keeps = self.config.on_code_change == "keep"
-        return Ledger(is_forced, can_be_kept) if keeps else Ledger(is_forced)
+
+        def accepts(cell: Cell, attempt: Attempt) -> bool:
+            return any_code or (keeps and can_be_kept(cell, attempt))
+
+        return Ledger(is_forced, accepts, self.cells)
 
     def report_without(self, failed: Sequence[Cell]) -> Report:
         """Of the exhibits and scores that are done. It says which failure holds back each other."""
