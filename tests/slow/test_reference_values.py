@@ -35,7 +35,7 @@ def test_every_method_has_numbers(known):
 
 def test_every_change_names_methods_that_exist(known):
     methods = {method for cell in known.values() for method in cell.methods}
-    named = {method for change in CHANGES for method in change.methods}
+    named = {part for change in CHANGES for one in change.methods for part in one.split(" & ")}
     assert {method for method in named - methods if not method.startswith("layout:")} == set()
 
 

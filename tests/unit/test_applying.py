@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+import trimesh
 from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
 from scipy.special import expit
@@ -19,6 +20,7 @@ import pointtransfer as pt
 from pointtransfer.cli import main as cli
 from pointtransfer.core.records import read_record
 from pointtransfer.data.prepare import prepare_files
+from pointtransfer.data.rooms.tiles import tiles_of
 from pointtransfer.inference.finding import find_files
 from pointtransfer.runner.ledger import Ledger
 from pointtransfer.tasks.classification.feature_files import load_features
@@ -30,14 +32,17 @@ CLASSES = ("büro, tall", "flat", "long")
 
 @pytest.fixture(scope="module")
 def study(tmp_path_factory):
-    """Classes that overlap and differ only in which axis is long, in map coordinates."""
+    """Classes that overlap and differ only in which axis is long, in map coordinates.
+
+    Every point of a cloud is used, so `predict`'s draw holds the same ones as the dataset's.
+    """
     folder, rng = tmp_path_factory.mktemp("study"), np.random.default_rng(0)
     for axis, name in enumerate(CLASSES):
         for split in ("train", "test"):
             (folder / "own" / name / split).mkdir(parents=True)
             for number in range(10):
                 sides = rng.uniform(1, 2, 3) + np.eye(3)[axis]
-                cloud = rng.uniform(0, sides, (rng.integers(40, 200), 3)) + 5e6
+                cloud = rng.uniform(0, sides, (48, 3)) + 5e6
                 np.save(folder / "own" / name / split / f"{number}.npy", cloud)
     return folder
 
@@ -95,6 +100,17 @@ def test_embed_gives_the_cells_own_features(strategy):
     for weights in [cell.model, cell.encoder.weights][: 1 + (strategy != "scratch")]:
         found = pt.embed(weights, scored_files(cell), up="y").features
         np.testing.assert_allclose(found, expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("suffix", [".npy", ".off"])
+def test_a_file_that_is_moved_or_scaled_gets_the_same_features(suffix, tmp_path):
+    mesh = trimesh.creation.icosphere(3).apply_scale([1, 2, 3])
+    for number, (shift, factor) in enumerate([(0, 1), (0.001, 1), (7, 1000)]):
+        moved = mesh.copy().apply_scale(factor).apply_translation([shift, 0, 0])
+        file = tmp_path / f"{number}{suffix}"
+        np.save(file, moved.vertices) if suffix == ".npy" else moved.export(file)
+    features = pt.embed(made("scratch", "svm").model, tmp_path).features
+    np.testing.assert_allclose(features, features[[0, 0, 0]], atol=1e-4)
 
 
 def test_an_svms_confidence_is_that_of_its_closest_contest():
@@ -197,7 +213,7 @@ def test_a_cell_that_lost_its_model_is_made_again():
 @pytest.mark.parametrize("name", ["pointnet", "dgcnn"])
 def test_a_format_1_encoder_embeds(name, caplog):
     weights, files = FORMAT_1 / f"{name}.safetensors", sorted(Path("own/flat/test").iterdir())[:2]
-    expected = pt.load_encoder(weights)(torch.from_numpy(prepare_files(files, 1024, "z")))
+    expected = pt.load_encoder(weights)(torch.from_numpy(prepare_files(files, 1024, "z", seed=0)))
     np.testing.assert_allclose(pt.embed(weights, files).features, expected.detach(), atol=1e-5)
     assert "check --points and --up" in caplog.text
 
@@ -261,6 +277,18 @@ def test_a_scene_that_is_moved_gets_the_same_classes(label):
     np.testing.assert_allclose(label(a_scene() + 1), label(a_scene()), atol=2e-4)
 
 
+def test_a_stray_point_far_below_lifts_no_tile(scenes):
+    xyz = a_scene()
+    strays = xyz[:3] - [[0, 30_000, 0], [0, 900, 0], [0, 2500, 0]]
+    for clean, noisy in zip(
+        *(tiles_of(rows, "0", "y", 1000) for rows in (xyz, np.vstack([xyz, strays]))), strict=True
+    ):
+        is_own = noisy.rows < len(xyz)
+        placed = noisy.points[is_own][np.argsort(noisy.rows[is_own])]
+        np.testing.assert_array_equal(placed, clean.points[np.argsort(clean.rows)])
+        assert noisy.points.min() == 0
+
+
 @pytest.mark.parametrize("factor", [1000, 0.001])
 def test_a_scene_in_another_unit_is_refused_until_its_block_is_given(label, factor):
     with pytest.raises(SystemExit, match=r"scene.npy: .* probably in another unit. Give --block"):
@@ -269,7 +297,10 @@ def test_a_scene_in_another_unit_is_refused_until_its_block_is_given(label, fact
     np.testing.assert_allclose(scaled, label(a_scene()), atol=2e-4)
 
 
-def test_a_backbone_of_ones_own_needs_its_file_named():
+def test_a_backbone_of_ones_own_needs_its_file_named(monkeypatch):
+    # Its patches depend on the order of the points, so take the dataset's own draw.
+    drawing = "pointtransfer.tasks.classification.predict.prepare_files"
+    monkeypatch.setattr(drawing, lambda *given, seed: prepare_files(*given))
     example = Path(__file__).parents[2] / "examples/point_mae.py"
     grid = {"backbones": "mine", "strategies": "scratch", "protocols": "finetune", "targets": "own"}
     plugins = {

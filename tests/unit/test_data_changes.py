@@ -242,7 +242,7 @@ def any_dataset(kind):
 def assert_refused(cell, match="changed after the run began"):
     with pytest.raises(UserError, match=match):
         run(cell, Resources())
-    assert not cell.folder.exists() and not list(Path().glob("splits/*"))
+    assert not cell.folder.exists() and not list(Path().glob("splits/*.*"))
 
 
 @pytest.mark.parametrize("kind", [*OWN, *NAMED])

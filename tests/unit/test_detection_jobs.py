@@ -13,10 +13,10 @@ from pointtransfer.data.detection.drives import Sweeps
 from pointtransfer.data.detection.prepared import Frame, Frames
 from pointtransfer.ops import precision
 from pointtransfer.pretraining.lidar import load_views, view
+from pointtransfer.registry.catalogue import NOTICE_FILE
 from pointtransfer.runner.plan import Plan
 from pointtransfer.synthetic.kitti import generate_kitti
 from pointtransfer.synthetic.kitti_raw import generate_kitti_raw
-from pointtransfer.synthetic.shapes import NOTICE_FILE
 from pointtransfer.tasks.detection.feeding import find_all, loader
 from pointtransfer.tasks.detection.found import load_found
 from pointtransfer.tasks.detection.score import initial_detector

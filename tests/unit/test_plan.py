@@ -199,6 +199,8 @@ def test_another_mirror_or_a_replaced_archive_gives_its_own_shapes(mirrored, in_
     assert fitted_shapes(mirrored("/b", train=4)) == 8
     archive.write_bytes(zipped(write_boxes(in_tmp / "other", train=5)))
     assert fitted_shapes(mirrored("/a")) == 10
+    shutil.rmtree("data/unpacked")
+    assert fitted_shapes(mirrored("/a")) == 10
 
 
 def test_finished_results_need_no_licence(mirrored):

@@ -118,6 +118,27 @@ def test_renaming_a_data_file_trains_nothing(scans):
     assert run() == []
 
 
+def test_a_dataset_that_has_grown_can_be_renamed_too():
+    run()
+    np.save("scans/flat/train/new.npy", np.random.default_rng(1).random((80, 3)))
+    run()
+    grid = GRID | {"source": "mine", "targets": "mine"}
+    assert run(datasets={"mine": {"path": "scans"}}, grid=grid) == []
+
+
+def test_a_class_that_is_away_from_a_generated_folder_fails_its_preparation():
+    plan = plan_of(grid=GRID | {"strategies": "scratch", "targets": "modelnet10"})
+    prepared = plan.report.metrics.shows[0].fitted_on.prepared
+    making.make(prepared.origin, Resources())
+    away = next(prepared.origin.folder.rglob("bathtub"))
+    away.rename("away")
+    with pytest.raises(UserError, match=r"bathtub\S+ is missing"):
+        run(plan)
+    Path("away").rename(away)
+    run(plan)
+    assert len(read_record(plan.report.metrics.shows[0])["classes"]) == 4
+
+
 def test_a_short_run_leaves_the_checkpoint_of_a_long_one(monkeypatch, caplog):
     long = {"pretrain": {"epochs": 9}}
     with interrupted(monkeypatch, at_step=4):
@@ -158,6 +179,7 @@ def test_a_result_whose_storing_was_killed_is_stored_by_the_next_run(monkeypatch
 @pytest.mark.parametrize("folder", ["results", "results/smoke"])
 def test_a_copied_folder_is_as_good(folder, in_tmp, monkeypatch):
     run()
+    Path("scans/flat/train/flat_train_0.npy").rename("scans/flat/train/zebra.npy")
     for name in (folder, "scans", "splits"):
         shutil.copytree(name, in_tmp / "there" / name)
     monkeypatch.chdir("there")

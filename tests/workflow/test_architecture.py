@@ -48,7 +48,7 @@ TASK = Task(
 )
 """,
     "tasks/counting/planning.py": """
-from pointtransfer.cells.training import Transfer
+from pointtransfer.cells.transfer import Transfer
 from pointtransfer.core.records import write_record
 from pointtransfer.registry.tasks import task_named
 

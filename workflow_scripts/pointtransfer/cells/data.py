@@ -167,7 +167,8 @@ class Prepare(Cell):
 
     @property
     def methods(self) -> frozenset[str]:
-        return frozenset([f"layout:{self.origin.layout}"])
+        kind = "stand_in" if isinstance(self.origin, Generate) else "layout"
+        return frozenset([f"{kind}:{self.origin.layout}"])
 
     @property
     def needs(self) -> tuple[Cell, ...]:

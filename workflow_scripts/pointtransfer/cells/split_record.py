@@ -101,6 +101,10 @@ class SplitRecord:
         return FileLock(self.path.with_name(f".{self.path.stem}-lock"))
 
 
+def knows(path: Path, version: str) -> bool:
+    return f",{version},".encode() in path.read_bytes()
+
+
 def _before(rows: list[Row], version: str) -> list[Row]:
     return list(takewhile(lambda row: row[3] != version, rows))
 

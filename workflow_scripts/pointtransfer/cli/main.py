@@ -33,9 +33,7 @@ def main(arguments: list[str] | None = None) -> None:
     logging.getLogger("pointtransfer").setLevel(logging.INFO)
     with without_traceback():
         try:
-            _init(options) if options.module == "init" else resolve_name(
-                f"pointtransfer.cli.{options.module}:main"
-            )(options)
+            resolve_name(f"pointtransfer.cli.{options.module}:main")(options)
         except BrokenPipeError:
             os._exit(0)  # piped into `head`
         except KeyboardInterrupt:
@@ -131,9 +129,3 @@ def _file_options(command: argparse.ArgumentParser, name: str, what: str, kinds:
     add("--plugin", type=Path, metavar="FILE", help="the Python file of a backbone of your own")
     add("--device", choices=("auto", "cpu", "cuda"), default="auto")
     add("--cores", type=int, metavar="N", help="default: all")
-
-
-def _init(options: argparse.Namespace) -> None:
-    from pointtransfer.cli.init import init
-
-    init(options.folder, options.data, options.up, options.source, options.source_up)

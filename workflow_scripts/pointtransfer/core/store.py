@@ -26,6 +26,7 @@ FORMAT = 1
 STORE = Path("results", ".store")
 ATTEMPTS = STORE / "attempts"
 _ABOUT, _UNFINISHED = "about.json", "unfinished-"
+_LOGS = ("*.log", "events.out.tfevents.*")
 _RECORD_ENTRIES = {"made", "made_from", "provenance", "settings"}
 
 
@@ -87,7 +88,8 @@ class Attempt:
     def files(self) -> list[Path]:
         """The record comes last, so that it is copied last."""
         others = (self.file.with_name(name) for name in self.record.get("sizes", ()))
-        return [*filter(Path.exists, others), *self.file.parent.glob("*.log"), self.file]
+        logs = (log for pattern in _LOGS for log in self.file.parent.glob(pattern))
+        return [*filter(Path.exists, others), *logs, self.file]
 
 
 def study_of(target: Path) -> str:

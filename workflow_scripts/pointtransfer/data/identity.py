@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from pointtransfer.cells.data import Local
+from pointtransfer.cells.data import Download, Local
 from pointtransfer.core.digests import digest_of
 from pointtransfer.core.errors import UserError
 from pointtransfer.core.files import write_text
@@ -21,7 +21,7 @@ from pointtransfer.data.layouts._listing import Block, Listing
 from pointtransfer.io.point_labels import label_file
 
 FORMAT = 1
-RECORDS = Path("results/.store/datasets")
+RECORDS = Path("splits/identities")
 _EXTENSION = re.compile(r"(\.pcd)?\.[^.]*$")  # it chooses the parser, so it is part of the content
 
 
@@ -46,6 +46,14 @@ def identify(origin: Local, listing: Listing, snapshot: Snapshot) -> tuple[Path,
     identity = Identity(origin.checksum, version, named)
     write_text(path, json.dumps({"format": FORMAT, **identity._asdict()}))
     return path, identity
+
+
+def first_checksum(download: Download) -> str | None:
+    """Of the archive that was first unpacked. It is noted here, since the data may be deleted."""
+    path = RECORDS / download.receipt.name
+    if download.receipt.exists() and not path.exists():
+        write_text(path, download.receipt.read_text())
+    return path.read_text() if path.exists() else None
 
 
 def in_first_order(

@@ -4,8 +4,10 @@ from functools import partial
 from pathlib import Path
 
 from pointtransfer.cells.data import Local, Prepare
+from pointtransfer.core.errors import UserError
 from pointtransfer.core.resources import Resources
 from pointtransfer.data.checksums import Planned
+from pointtransfer.data.inventory import require_inventory
 from pointtransfer.registry.catalogue import call
 
 
@@ -18,7 +20,13 @@ def run(cell: Prepare, resources: Resources) -> None:
         offered |= {"settings": origin.scenes, "record": origin.splits, "group": origin.group}
         survey = partial(_survey, cell.spec.survey, origin, offered)
         offered |= {"planned": Planned(origin, cell.data_dir, survey)}
+    require_inventory(origin.folder)
     call(cell.spec.prepare, origin.folder, cell.folder, workers=resources.threads, **offered)
+    try:
+        require_inventory(origin.folder)
+    except UserError:
+        cell.target.unlink()  # files went while it was read
+        raise
 
 
 def _survey(own: str | None, origin: Local, offered: dict[str, object]) -> tuple[Path, ...]:

@@ -87,17 +87,23 @@ def prepare(
 
 
 def prepare_files(
-    paths: Sequence[Path], points: int, up: str = "z", workers: int = 1, columns: Names = None
+    paths: Sequence[Path],
+    points: int,
+    up: str = "z",
+    workers: int = 1,
+    columns: Names = None,
+    seed: int | None = None,
 ) -> np.ndarray:
     """(files, points, 3) float32: each file as a dataset of `points` points a shape holds it.
 
-    A UserError lists every file that cannot be read.
+    A dataset seeds each file's draw of points by its coordinates. With `seed`, a file that is moved
+    or scaled gets the same draw. A UserError lists every file that cannot be read.
     """
     _check_settings(points, up)
     files = (ShapeFile(path, str(path), "", columns=columns) for path in paths)
     blocks = [block for file in files for block in file.blocks()]
     with TemporaryFile() as spool:
-        shapes, _ = _spool(blocks, points, up, workers, spool)
+        shapes, _ = _spool(blocks, points, up, workers, spool, seed=seed)
         return np.fromiter(_filled(spool, shapes, points), (np.float32, (points, 3)), len(shapes))
 
 
@@ -115,9 +121,10 @@ def _spool(
     workers: int,
     spool: IO[bytes],
     damage: Sequence[str] = (),
+    seed: int | None = None,
 ) -> tuple[list[Sampled], dict[str, int]]:
     """Writes each shape's points to the spool. Returns the shapes, and the rows dropped by id."""
-    read, shapes = partial(_sample_block, points=points, up=up), []
+    read, shapes = partial(_sample_block, points=points, up=up, seed=seed), []
     for block in read_all(read, blocks, workers, processes=True, damage=damage):
         shapes += [shape for shape, _ in block]
         spool.writelines(cloud for _, cloud in block)
@@ -126,13 +133,15 @@ def _spool(
     return shapes, tell_of_dropped_rows(dropped)
 
 
-def _sample_block(block: Block, points: int, up: str) -> list[tuple[Sampled, bytes]]:
+def _sample_block(
+    block: Block, points: int, up: str, seed: int | None
+) -> list[tuple[Sampled, bytes]]:
     with blaming(block.path):
         shapes = block.read()
     results, damage = [], []
     for shape_id, shape in zip(block.ids, shapes, strict=True):
         try:
-            results.append(_sample_shape(shape, points, up))
+            results.append(_sample_shape(shape, points, up, seed))
         except ValueError as error:
             damage.append(f"{block.path}: shape {shape_id}: {error}.")
     if damage:
@@ -140,10 +149,10 @@ def _sample_block(block: Block, points: int, up: str) -> list[tuple[Sampled, byt
     return results
 
 
-def _sample_shape(raw: Shape, points: int, up: str) -> tuple[Sampled, bytes]:
+def _sample_shape(raw: Shape, points: int, up: str, seed: int | None) -> tuple[Sampled, bytes]:
     shape = raw.without_non_finite()
     checksum = sampling.checksum(shape)
-    seed = int(checksum, 16)
+    seed = int(checksum, 16) if seed is None else seed
     xyz = sampling.sample(shape, points, np.random.default_rng(seed))
     cloud = sampling.turn_upright(sampling.normalise(xyz), up).astype(np.float32)
     dropped = len(raw.vertices) - len(shape.vertices)

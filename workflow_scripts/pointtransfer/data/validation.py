@@ -6,7 +6,6 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from pointtransfer.data.engine import refuse_damage as refuse_damage
 from pointtransfer.data.layouts._listing import some
 from pointtransfer.data.splits import is_copy_of_held_out
 

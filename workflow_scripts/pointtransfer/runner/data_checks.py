@@ -112,9 +112,10 @@ def _own_data(cell: Cell) -> list[Prepare]:
 
 
 def _was_read_whole(cell: Cell, attempt: Attempt, own: list[Prepare]) -> bool:
-    """By the copy that release 0.2.0 prepared or, if that is gone, by the record's counts."""
+    """By the record's counts, and by the copy that release 0.2.0 prepared if that is there."""
     with suppress(OSError, ValueError):
-        return all(_is_same_copy(migration.former_manifest(one), one.target) for one in own)
+        if not all(_is_same_copy(migration.former_manifest(one), one.target) for one in own):
+            return False
     counts = source_of(cell)
     if isinstance(cell, Transfer) and cell.scored_on.holds == "shapes":
         scored = open_shapes(cell.scored_on)
@@ -128,12 +129,14 @@ _compared: dict[tuple[Path, Path], bool] = {}  # many results share one copy
 
 
 def _is_same_copy(former: Path, manifest: Path) -> bool:
+    """A manifest has `families` if it has near copies, which release 0.2.0 did not look for."""
     pair = former.absolute(), manifest.absolute()
     if pair not in _compared:
         then, now = (json.loads(path.read_bytes()) for path in pair)
         entries = then.keys() & now.keys() - {*_REMARKS}
         arrays = [path for path in former.parent.glob("*.npy") if path.stem != "fingerprints"]
-        _compared[pair] = all(then[name] == now[name] for name in entries) and all(
+        is_alike = "families" not in now and all(then[name] == now[name] for name in entries)
+        _compared[pair] = is_alike and all(
             _is_close(path, manifest.with_name(path.name)) for path in arrays
         )
     return _compared[pair]

@@ -15,6 +15,7 @@ from pointtransfer.exhibits import style
 from pointtransfer.runner import making, outdated, slurm, status, views, warm
 from pointtransfer.runner.job_notes import STOPPED, JobNote
 from pointtransfer.runner.ledger import Ledger
+from pointtransfer.runner.outdated import Outdated
 from pointtransfer.runner.plan import Plan
 from pointtransfer.runner.runs import FILE_VARIABLE, Run, RunLock
 from pointtransfer.runner.snakemake_internals import Snakemake, handle_termination_in_a_thread
@@ -133,12 +134,8 @@ class Driver:
                 views.update(plan, self.ledger)
         elif "ledger" in vars(self) and not self._lock and (question := self._question()):
             _say(f"A run would stop before its first job.\n{question}")
-        if self._has_started and (cells := self._disproved()):
-            _say(
-                f"Now that the data is prepared, {cells[0].target} turns out to have been made "
-                "from other examples than this config gives it. The run starts again to remake it."
-            )
-            os.execv(sys.executable, sys.orig_argv)
+        if self._has_started and (disproved := self._disproved()):
+            self._start_again(disproved)
         status.tell_failures(plan, self._cells_of(self.snakemake.failed_outputs))
         if Ledger().is_done(plan.report):
             _say(f"Report: {plan.report.file.absolute()}")
@@ -152,12 +149,23 @@ class Driver:
         )
         return outdated.question(found, self.plan, self.on_gpu)
 
-    def _disproved(self) -> list[Cell]:
+    def _disproved(self) -> list[Outdated]:
         """The results that stood on trust when the run began, and no longer do."""
         now, then = Ledger(), self.ledger
         results = (cell for cell in self.plan.made_here if isinstance(cell, Result))
-        trusted = [cell for cell in results if then.awaited(cell) and then.is_done(cell)]
-        return [cell for cell in trusted if not now.is_done(cell)]
+        trusted = ((cell, then.attempt(cell)) for cell in results if then.awaited(cell))
+        return [Outdated(cell, one) for cell, one in trusted if one and not now.is_done(cell)]
+
+    def _start_again(self, disproved: list[Outdated]) -> None:
+        seconds = outdated.seconds_to_redo(disproved, self.plan, self.on_gpu)
+        _say(
+            f"The prepared data shows that {style.counted(len(disproved), 'result')} did not come "
+            f"from the examples that this config gives, such as {disproved[0].cell.target}."
+        )
+        if seconds <= outdated.SECONDS_UNASKED:
+            _say("The run starts again, to make them.")
+            os.execv(sys.executable, sys.orig_argv)
+        _say(f"Making them takes about {style.duration(seconds)} of jobs. Run again to start that.")
 
     @cached_property
     def _forced(self) -> set[Path]:

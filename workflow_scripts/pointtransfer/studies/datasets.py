@@ -2,6 +2,7 @@
 
 import difflib
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 
 from pointtransfer.cells.data import (
@@ -12,11 +13,12 @@ from pointtransfer.cells.data import (
     Prepare,
     Selection,
 )
-from pointtransfer.cells.split_record import SplitRecord
+from pointtransfer.cells.split_record import SplitRecord, knows
 from pointtransfer.config.loading import bad_setting
 from pointtransfer.config.schema import Config, Dataset
 from pointtransfer.core.errors import unknown
 from pointtransfer.data.checksums import archive_checksum
+from pointtransfer.data.identity import first_checksum
 from pointtransfer.data.layouts import GENERIC
 from pointtransfer.data.layouts._listing import SPLIT_NAMES
 from pointtransfer.data.validation import no_longer_has
@@ -137,7 +139,9 @@ def _with_split_records(datasets: dict[str, Resolved]) -> dict[str, Resolved]:
     recorded = {}
     for version, origins in by_version.items():
         paths = [SPLIT_RECORDS / f"{name}.csv" for name in sorted(origins)]
-        record = SplitRecord.at(next(filter(Path.exists, paths), paths[0]), version)
+        # A dataset that was renamed goes on with the record that knows its files.
+        known = (path for path in sorted(SPLIT_RECORDS.glob("*.csv")) if knows(path, version))
+        record = SplitRecord.at(next(chain(filter(Path.exists, paths), known, paths)), version)
         for name, origin in origins.items():
             whole, origin = datasets[name], replace(origin, splits=record)
             recorded[name] = replace(whole, origin=origin, vanished=_vanished(whole, record))
@@ -178,9 +182,11 @@ def _download(name: str, dataset: Dataset, config: Config) -> Download:
         archives = (archive.model_copy(update={"mirrors": dataset.mirrors}),)
     own = tuple(sorted({mirror.checksum or mirror.url for mirror in dataset.mirrors}))
     download = Download(config.data_dir, archives, dataset.licence_accepted, name, pack, own)
-    if download.receipt.exists() and all(path.exists() for path in download.archive_paths):
+    if (first := first_checksum(download)) and all(
+        path.exists() for path in download.archive_paths
+    ):
         checksum = archive_checksum(download)
-        if checksum != download.receipt.read_text():
+        if checksum != first:
             return replace(download, replaced_by=checksum)
     return download
 

@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 from pointtransfer.cells.data import Generate
 from pointtransfer.core.errors import UserError
 from pointtransfer.core.resources import Resources
+from pointtransfer.data.inventory import take_inventory
 from pointtransfer.registry.catalogue import NOTICE_FILE, call
 
 NOTICE = """\
@@ -19,6 +20,7 @@ They borrow its file format and class names only, so results on them say nothing
 def run(cell: Generate, resources: Resources) -> None:
     sizes = {"classes": cell.classes, "train": cell.train, "test": cell.test}
     call(cell.generator, cell.folder, name=cell.name, **sizes)
+    take_inventory(cell.folder)
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """Cutting a scene into tiles and columns, in the same way for training and for `predict`."""
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -8,13 +9,16 @@ import numpy as np
 from pointtransfer.data.sampling import turn_upright
 
 TILE_BLOCKS = 8  # a network on voxels trains on no more at once
+# Heights count from a tile's floor, so one low return would lift all of it. In real rooms and
+# aerial scans, no gap among the lowest points was over 0.03 blocks.
+_STRAY_SHARE, _STRAY_GAP, _FEWEST_TO_TELL = 0.005, 0.04, 100
 
 
 class Tile(NamedTuple):
     """Its points come column by column."""
 
     rows: np.ndarray  # of the scene
-    points: np.ndarray  # (n, 3) float32, z up, in blocks from the tile's minimum
+    points: np.ndarray  # (n, 3) float32, z up, in blocks from the tile's corner and floor
     block_sizes: list[int]
 
 
@@ -26,9 +30,18 @@ def tiles_of(
     rng = np.random.default_rng(int(checksum, 16))
     for rows in _rows_of_tiles(xyz):
         if wanted is None or wanted[rows].any():
-            points = (xyz[rows] - xyz[rows].min(0)).astype(np.float32)
+            corner = [*xyz[rows, :2].min(0), floor_of(xyz[rows, 2])]
+            points = (xyz[rows] - corner).clip(min=0).astype(np.float32)
             order, sizes = into_columns(points, rng)
             yield Tile(rows[order], points[order], sizes)
+
+
+def floor_of(heights: np.ndarray) -> float:
+    """The lowest of these (points,), in blocks, but for a few strays far below all the others."""
+    count = min(len(heights), 1 + math.ceil(_STRAY_SHARE * len(heights)))
+    lowest = np.sort(np.partition(heights, count - 1)[:count])
+    above_gaps = lowest[1:][np.diff(lowest) > _STRAY_GAP]
+    return above_gaps[-1] if len(above_gaps) and len(heights) >= _FEWEST_TO_TELL else lowest[0]
 
 
 def into_columns(points: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, list[int]]:

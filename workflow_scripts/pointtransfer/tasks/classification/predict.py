@@ -46,7 +46,7 @@ def encoded(stored: Stored, inputs: Inputs) -> Iterator[Tensor]:
         raise UserError(f"points is {points}; expected {FEWEST_POINTS} to {MOST_POINTS:,}.")
     log.info("Reading %d files as %s up, at %d points each", len(inputs.files), up, points)
     clouds = torch.from_numpy(
-        prepare_files(inputs.files, points, up, inputs.workers, inputs.columns)
+        prepare_files(inputs.files, points, up, inputs.workers, inputs.columns, seed=0)
     )
     encoder, batches = stored.encoder.to(inputs.device), clouds.split(BATCH_SIZE)
     for batch in with_progress(batches, len(batches), "Encoding batches"):

@@ -6,28 +6,15 @@ boxes of a class and difficulty, even perfect detections score only (n - 1) / 40
 
 from collections.abc import Iterable, Sequence
 from statistics import fmean
-from typing import NamedTuple
 
 import numpy as np
 
-from pointtransfer.data.detection.kitti import CLASSES
+from pointtransfer.data.detection.kitti import CLASSES, DIFFICULTIES
 from pointtransfer.data.detection.prepared import Frame
 from pointtransfer.ops.boxes import bev_iou, iou_3d
 from pointtransfer.tasks.detection.found import Found
 from pointtransfer.tasks.detection.matching import Pairs, envelope, labels_and_scores, overlapping
 
-
-class Difficulty(NamedTuple):
-    pixels: int
-    occlusion: int
-    truncation: float
-
-
-DIFFICULTIES = {
-    "easy": Difficulty(40, 0, 0.15),
-    "moderate": Difficulty(25, 1, 0.3),
-    "hard": Difficulty(25, 2, 0.5),
-}
 LEAST_IOUS = {"Car": 0.7, "Pedestrian": 0.5, "Cyclist": 0.5}
 LOOKALIKES = {"Car": "Van", "Pedestrian": "Person_sitting"}
 VIEWS = {"3d": iou_3d, "bev": bev_iou}
@@ -51,8 +38,7 @@ def kitti_ap(
     found_upright = [camera.upright(one.boxes) for camera, _, one in seen]
     found_pixels = np.concatenate([camera.heights(one.boxes) for camera, _, one in seen])
     names = np.array(CLASSES)[np.concatenate(true_labels)]
-    # These stay in float32, in which the limits are then compared: 0.3 is not above 0.3.
-    truncation, occlusion, true_pixels = np.concatenate(visibility).T
+    visible = np.concatenate(visibility)
 
     metrics = {}
     for view, iou in VIEWS.items():
@@ -61,8 +47,7 @@ def kitti_ap(
             alike = np.isin(names, [name, LOOKALIKES.get(name, name)])
             close = pairs.where(alike[pairs.true] & (pairs.iou > LEAST_IOUS[name]))
             for level, limit in DIFFICULTIES.items():
-                wanted = (names == name) & (true_pixels > limit.pixels)
-                wanted &= (occlusion <= limit.occlusion) & (truncation <= limit.truncation)
+                wanted = (names == name) & limit.admits(visible)
                 if wanted.any():
                     small = found_pixels < limit.pixels
                     counted = (labels == label) & ~small

@@ -11,9 +11,9 @@ import torch
 from pointtransfer.core.errors import UserError
 from pointtransfer.core.progress import with_progress
 from pointtransfer.data import sampling
+from pointtransfer.data.engine import refuse_damage
 from pointtransfer.data.rooms.prepared import FEWEST_BLOCK_POINTS, Rooms
 from pointtransfer.data.rooms.tiles import Tile, tiles_of
-from pointtransfer.data.validation import refuse_damage
 from pointtransfer.io import point_labels
 from pointtransfer.io.formats import read_shape
 from pointtransfer.io.geometry import Shape
@@ -61,7 +61,11 @@ def _read(file: Path, with_colours: bool, fields: Sequence[str] | None) -> tuple
     raw = read_shape(file, fields)
     shape, finite = raw.without_non_finite(), np.isfinite(raw.vertices).all(axis=1)
     if not finite.all():
-        log.warning("Dropped %d non-finite rows from %s", (~finite).sum(), file)
+        log.warning(
+            "Dropped %d rows from %s that were not finite, or were missed returns",
+            (~finite).sum(),
+            file,
+        )
     if with_colours:
         columns = raw.columns()
         if sum(map(str.isdecimal, columns)) > 3:
