@@ -88,7 +88,7 @@ def test_the_catalogue_imports_no_heavy_library():
         ("scanobjectnn", "h5_files/main_split/test_objectdataset_augmentedrot_scale75.h5", True),
         ("scanobjectnn", "main_split/training_objectdataset_augmentedrot_scale75.h5", True),
         ("scanobjectnn", "h5_files/split1/test_objectdataset_augmentedrot_scale75.h5", False),
-        ("scanobjectnn", "h5_files/main_split/test_objectdataset.h5", False),
+        ("scanobjectnn", "h5_files/main_split/test_objectdataset.h5", True),
         ("shapenet", "ShapeNetCore.v2/03001627/1a/models/model_normalized.obj", True),
         ("shapenet", "ShapeNetCore.v2/03001627/1a/images/texture0.jpg", False),
     ],

@@ -140,7 +140,7 @@ class Prepare(Cell):
 
     data_dir: Path = field(metadata=INCIDENTAL)
     origin: Origin
-    prefer: str | None  # which dataset to read from a pack that holds two
+    prefer: str | None  # which dataset or variant to read from a pack that holds several
     up: str | None
     points: int  # for pictures, the pixels a side; scenes keep every point
 
@@ -232,4 +232,5 @@ class Selection:
     @property
     def copies_each(self) -> int:
         """The most copies of one object that its files hold without marking them."""
-        return 1 if self.generated else self.prepared.spec.copies_each
+        spec, variant = self.prepared.spec, self.prepared.prefer or ""
+        return 1 if self.generated else spec.variants.get(variant, spec.copies_each)

@@ -34,6 +34,7 @@ class Dataset(Section):
     group: str | None = None
     block: Positive | None = None
     subset_of: str | None = None
+    variant: str | None = None
     up: Literal["x", "y", "z"] | None = None
     classes: Names | None = None
     exclude: Annotated[tuple[str, ...], LIST] = ()
@@ -54,5 +55,5 @@ class Dataset(Section):
         if self.reader and self.labels:
             raise ValueError("a 'reader' gives the labels, so it cannot go with 'labels'.")
         if self.subset_of and (self.path or self.up or self.pack or self.mirrors):
-            raise ValueError("'subset_of' goes with 'classes' and 'exclude' only.")
+            raise ValueError("'subset_of' goes with 'variant', 'classes' and 'exclude' only.")
         return self

@@ -101,6 +101,7 @@ class DatasetSpec(_Record):
     holds: Holds = "shapes"
     rotates: bool = False  # whether fine-tuning turns its shapes about the vertical
     copies_each: int = 1  # the most copies of one object, where its files do not mark them
+    variants: dict[str, int] = {}  # each with its own `copies_each`; the first is the default
 
     # Lists a folder that is known by the dataset's name. Without one, data/layouts recognises it.
     survey: str | None = None

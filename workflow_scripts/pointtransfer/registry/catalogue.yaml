@@ -91,6 +91,7 @@ scanobjectnn:
   gigabytes: 14
   rotates: true
   copies_each: 5
+  variants: {pb_t50_rs: 5, obj_bg: 1, obj_only: 1}
   generator: pointtransfer.synthetic.shapes.writers:generate_scanobjectnn
   credit: Uy et al., 2019
   licence: https://forms.gle/ZZRnnmaUdwfRucoy7
@@ -99,7 +100,7 @@ scanobjectnn:
   packs:
     hdf5:
       layout: scanobjectnn
-      unpack_only: '.*(?<!\.h5)|(.*/)?main_split/(training|test)_objectdataset_augmentedrot_scale75\.h5'
+      unpack_only: '.*(?<!\.h5)|(.*/)?main_split(_nobg)?/(training|test)_objectdataset(_augmentedrot_scale75)?\.h5'
       archives:
         - name: h5_files.zip
           mirrors:

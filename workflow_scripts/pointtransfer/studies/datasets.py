@@ -73,10 +73,14 @@ def resolve_datasets(config: Config) -> dict[str, Resolved]:
         for name, dataset in written.items()
         if not dataset.subset_of
     }
+    for name, dataset in written.items():  # a variant has other files, and so is read by itself
+        if dataset.variant and (parent := dataset.subset_of) in whole:
+            settings = written[parent].model_copy(update={"variant": dataset.variant})
+            whole[name] = replace(_whole(parent, settings, config), name=name)
     whole |= _with_split_records(whole)
     resolved = {name: _keep_classes(name, written[name], whole[name]) for name in whole}
     for name, dataset in written.items():
-        if parent := dataset.subset_of:
+        if name not in whole and (parent := dataset.subset_of):
             if parent not in resolved:
                 raise bad_setting(
                     f"datasets.{name}.subset_of", unknown("dataset", parent, resolved)
@@ -125,6 +129,12 @@ def _whole(name: str, dataset: Dataset, config: Config) -> Resolved:
             origin = Generate(config.data_dir, name, classes, size.train, size.test)
     packs = spec_of(origin.layout).packs.values()
     prefer = name if any(p.holds_several for p in packs if p.layout == origin.layout) else None
+    if variant := dataset.variant:
+        if not (variants := list(spec_of(origin.layout).variants)):
+            raise bad_setting(f"{key}.variant", "this dataset has no variants.")
+        if variant not in variants:
+            raise bad_setting(f"{key}.variant", unknown("variant", variant, variants))
+        prefer = None if variant == variants[0] else variant
     return Resolved(name, config.data_dir, origin, prefer, dataset.up, classes, version=version)
 
 

@@ -47,7 +47,7 @@ def resolve_local(
             found = Survey(next(iter(CATALOGUE[name].packs.values())).layout, classes, "z", files)
         else:
             found, listing = list_dataset(
-                dataset.path, name, dataset.labels, reader, columns, group
+                dataset.path, dataset.variant or name, dataset.labels, reader, columns, group
             )
     except UserError as error:
         _refuse_dangling(key, dataset.path, (), everywhere=False)  # the likelier cause

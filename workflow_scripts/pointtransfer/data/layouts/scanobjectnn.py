@@ -1,6 +1,8 @@
-"""ScanObjectNN's hardest variant, PB_T50_RS, in its main split and with backgrounds."""
+"""ScanObjectNN's three usual variants, in its main split."""
 
 import re
+from os.path import normpath
+from pathlib import Path
 
 from pointtransfer.core.errors import UserError
 from pointtransfer.data.layouts._folder import Folder
@@ -12,10 +14,13 @@ CLASSES = (
     *("bag", "bin", "box", "cabinet", "chair", "desk", "display", "door"),
     *("shelf", "table", "bed", "pillow", "sink", "sofa", "toilet"),
 )
-FILES = {
-    "training_objectdataset_augmentedrot_scale75.h5": "train",
-    "test_objectdataset_augmentedrot_scale75.h5": "test",
+# Each one's files, as seen from main_split/. The first, which is the hardest, is the default.
+VARIANTS = {
+    "pb_t50_rs": "{}_objectdataset_augmentedrot_scale75.h5",
+    "obj_bg": "{}_objectdataset.h5",
+    "obj_only": "../main_split_nobg/{}_objectdataset.h5",
 }
+SPLITS = {"training": "train", "test": "test"}
 # These folders hold other data under the same file names.
 OTHER_SPLITS = re.compile(r"split\d.*|.*_nobg")
 
@@ -26,8 +31,12 @@ def fits(folder: Folder) -> bool:
 
 
 def list_shapes(folder: Folder, prefer: str | None) -> Listing:
-    if absent := FILES.keys() - set(folder.files):
-        raise UserError(f"{folder.path} lacks the PB_T50_RS files: {some(absent)}.")
+    variant = prefer if prefer in VARIANTS else next(iter(VARIANTS))
+    paths = {
+        Path(normpath(folder.path / VARIANTS[variant].format(word))): split
+        for word, split in SPLITS.items()
+    }
+    if absent := [str(path) for path in paths if not path.is_file()]:
+        raise UserError(f"{folder.path} lacks the {variant.upper()} files: {some(absent)}.")
     names = dict(enumerate(CLASSES))
-    sources = [LabelledFile(folder.path / name, split, names) for name, split in FILES.items()]
-    return Listing(CLASSES, sources)
+    return Listing(CLASSES, [LabelledFile(path, split, names) for path, split in paths.items()])

@@ -59,7 +59,8 @@ def generate_scanobjectnn(folder: Path, classes: Sequence[str], counts: Mapping[
     _require_known(classes, scanobjectnn.CLASSES)
     folder = folder / "h5_files" / "main_split"
     folder.mkdir(parents=True)
-    for file_name, split in scanobjectnn.FILES.items():
+    (folder.parent / "main_split_nobg").mkdir()
+    for word, split in scanobjectnn.SPLITS.items():
         clouds, labels, masks = [], [], []
         for name in classes:
             label = scanobjectnn.CLASSES.index(name)
@@ -69,8 +70,11 @@ def generate_scanobjectnn(folder: Path, classes: Sequence[str], counts: Mapping[
                 clouds.append(_y_up(in_metres).astype(np.float32))
                 labels.append(label)
                 masks.append(np.where(background, -1, label).astype(np.int8))
-        with h5py.File(folder / file_name, "w", locking=False) as file:
-            file.update(data=np.array(clouds), label=np.array(labels), mask=np.array(masks))
+        objects = [np.resize(xyz[m >= 0], xyz.shape) for xyz, m in zip(clouds, masks, strict=True)]
+        for variant, name in scanobjectnn.VARIANTS.items():
+            with h5py.File(folder / name.format(word), "w", locking=False) as file:
+                file.update(data=np.array(objects if variant == "obj_only" else clouds))
+                file.update(label=np.array(labels), mask=np.array(masks))
 
 
 def _draw(
