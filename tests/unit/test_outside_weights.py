@@ -81,6 +81,17 @@ def test_they_are_a_row_for_their_own_backbone_beside_its_control():
         scores({"backbones": "pointnet"})
 
 
+def test_a_task_that_takes_another_network_is_refused():
+    with pytest.raises(pt.UserError, match="'s3dis' is scored with 'pct_segmentation'"):
+        scores({"targets": "s3dis", "protocols": "probe"}, backbone="pct")
+
+
+def test_their_up_axis_can_be_swept_beside_one_control():
+    cells = scores({"sweep": {"weights.released.up": ["y", "z"]}})
+    assert [c.encoder.outside and c.encoder.outside.up for c in cells] == [None, "y", "z"]
+    assert len({cell.target for cell in cells}) == 3
+
+
 def test_a_variant_in_the_grid_is_not_taken_for_its_family():
     cells = scores({"backbones": "dgcnn, dgcnn_shapes_k40"}, backbone="dgcnn_shapes_k40")
     assert [names_of(c)["backbone"] for c in cells] == ["dgcnn", *["dgcnn_shapes_k40"] * 2]

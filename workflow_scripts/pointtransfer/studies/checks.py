@@ -45,6 +45,8 @@ def check_grid(study: Study) -> None:
         elif not set(grid.protocols) & set(task.protocol_names):
             needed = " or ".join(map(repr, task.protocol_names))
             raise bad_setting("grid.protocols", f"'{name}' needs {needed}.")
+        else:
+            _require_same_network(study, name, task.name)
 
 
 def check_cells(cells: Iterable[Cell]) -> None:
@@ -60,6 +62,15 @@ def check_cells(cells: Iterable[Cell]) -> None:
             depth = cell.spec.depth  # a plugin's job checks its own
             if depth and (cell.pretraining.regularised_layer or 0) > depth:
                 raise bad_setting("regularised_layer", f"{cell.backbone} has {depth} layers.")
+
+
+def _require_same_network(study: Study, target: str, task: str) -> None:
+    """A backbone may have another form for some task, which outside weights do not fit."""
+    for name in study.config.weights.keys() & set(study.config.grid.strategies):
+        backbone = study.config.weights[name].backbone
+        if other := dict(study.backbone(backbone).for_tasks).get(task):
+            cause = f"they are for '{backbone}', and '{target}' is scored with '{other}'."
+            raise bad_setting(f"weights.{name}", cause)
 
 
 def _require_layers(cell: Cell) -> None:

@@ -174,7 +174,7 @@ class Study:
         stands_in: bool = False,  # a variant, for the backbone that was asked for
     ) -> list[Encoder]:
         layers = tuple(regularised) or [self.config.regularised_layer]
-        encoders = []
+        encoders: list[Encoder] = []
         for backbone, strategy, layer in product(backbones, [SCRATCH, *strategies], layers):
             weights = self.config.weights.get(strategy)
             if weights and weights.backbone != backbone:

@@ -59,7 +59,7 @@ def as_latex(layout: Layout, name: str = "") -> str:
         lines += [r"\clearpage"] * (number % MOST_FLOATS == 0 < number)
         lines += [
             r"\begin{table}" + r"\addtocounter{table}{-1}" * bool(number),
-            r"\centering\footnotesize\setlength{\tabcolsep}{3pt}",
+            r"\centering\footnotesize\setlength{\tabcolsep}{3pt}\setlength{\belowcaptionskip}{4pt}",
             _PLAIN_RULES,
             rf"\caption{{{caption.translate(_ESCAPES)}}}" + label * (bool(name) and not number),
             "\n\\par\\medskip\n".join(
