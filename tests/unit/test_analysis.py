@@ -18,8 +18,7 @@ BATCHES = [torch.arange(0, 20, 2), torch.arange(1, 20, 2)]
 
 
 def figure(name, **settings):
-    (exhibit,) = smoke(exhibits=name, backbones="pointnet", **settings).report.exhibits
-    return exhibit
+    return smoke(exhibits=name, backbones="pointnet", **settings).report.exhibits[0]
 
 
 @pytest.fixture
@@ -68,6 +67,24 @@ def test_the_gradient_figure_draws_and_lists_both_norms():
     rows = list(csv.DictReader(exhibit.file("csv").read_text().splitlines()))
     assert [float(row["gradient_norm"]) for row in rows[:5]] == raw.tolist()
     assert [row["layer"] for row in rows] == list("12345") * 3 * 2
+
+
+def test_the_controls_stand_beside_the_figure_and_share_its_norms(in_tmp):
+    boxes = write_boxes(in_tmp / "boxes", train=20)
+    grid = {"backbones": "pointnet", "strategies": "scratch", "targets": "own"}
+    plan = smoke(exhibits="grid_gradients", grid=grid, datasets={"own": {"path": boxes}})
+    usual, controls = map(make, plan.report.exhibits)
+    assert controls.file("png").name == "grid_gradients_controls.png"
+    record = read_record(controls.shows[0])
+    assert record["gradient_norms"] == read_record(usual.shows[0])["gradient_norms"]
+    true, shuffled, fitted = (
+        np.array(record[f"{n}_norms"]) for n in ("gradient", "shuffled", "fitted")
+    )
+    assert (shuffled != true).all()
+    assert (fitted < true / 2).all()  # a head that has learnt so easy a task leaves little to do
+    canvas = gradient_lines.draw(controls.shows, gradient_lines.CONTROLS)
+    drawn = [panel.lines[0].get_ydata() for panel in canvas.axes]
+    np.testing.assert_allclose(drawn, [shuffled / true, fitted])
 
 
 def test_each_map_is_filed_under_its_layer():

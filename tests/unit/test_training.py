@@ -149,7 +149,7 @@ def test_one_step_leaves_nothing_of_the_initial_statistics(shapes):
 
 
 @pytest.mark.parametrize("strategy", ["scratch", "supervised"])
-@pytest.mark.parametrize("protocol", components.PROTOCOLS)
+@pytest.mark.parametrize("protocol", ["svm", "probe", "finetune", "knn"])
 def test_a_brief_run_learns_an_easy_task_and_scores_each_shape_once(strategy, protocol, in_tmp):
     # 33 shapes on either side leave one over, in training and in scoring.
     boxes = write_boxes(in_tmp / "boxes", classes=("flat", "tall", "thin"), train=11, test=11)

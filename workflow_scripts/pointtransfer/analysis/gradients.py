@@ -23,16 +23,30 @@ BATCH_SIZE = 32
 
 
 def run(cell: GradientNorms, resources: Resources) -> None:
+    encoder, head, shapes, batches = start(cell, resources)
+    norms = gradient_norms(encoder, head, shapes, batches)
+    write_norms(cell, encoder, shapes, batches[0], {"gradient_norms": norms})
+
+
+def start(
+    cell: GradientNorms, resources: Resources
+) -> tuple[Backbone, nn.Module, Shapes, list[Tensor]]:
+    """The encoder, a new head, the shapes, and shuffled batches of their positions."""
     device, shapes = claim_device(resources), open_shapes(cell.shapes)
     encoder = weights_of(cell.encoder).to(device)
     seed_for(cell.encoder.seed, "head")  # the head and batches of every strategy are the same
     head = encoder.head(len(shapes.classes)).to(device)
-    batches = into_batches(torch.randperm(len(shapes)), BATCH_SIZE)
-    norms = gradient_norms(encoder, head, shapes, batches)
+    return encoder, head, shapes, into_batches(torch.randperm(len(shapes)), BATCH_SIZE)
+
+
+def write_norms(
+    cell: GradientNorms, encoder: Backbone, shapes: Shapes, batch: Tensor, norms: dict[str, Tensor]
+) -> None:
+    """Each of `norms` has a value for each linear map. Two shapes of `batch` show their order."""
     names, weights = zip(*linear_maps(encoder).items(), strict=True)
-    sizes = torch.stack([weight.norm() for weight in weights])
-    require_finite(norms, sizes, what="the norm of a gradient or of a weight")
-    layers = layers_of_maps(encoder, load_batch(shapes, batches[0][:2], device).points)
+    norms = norms | {"weight_norms": torch.stack([weight.norm() for weight in weights])}
+    require_finite(*norms.values(), what="the norm of a gradient or of a weight")
+    layers = layers_of_maps(encoder, load_batch(shapes, batch[:2], weights[0].device).points)
     # A plugin may hold its maps in any order, and some that no layer uses.
     order = sorted((n for n, layer in enumerate(layers) if layer), key=layers.__getitem__)
     write_record(
@@ -41,8 +55,7 @@ def run(cell: GradientNorms, resources: Resources) -> None:
         points=shapes.points_each,
         maps=[names[n] for n in order],
         layers=[layers[n] for n in order],
-        gradient_norms=norms[order].tolist(),
-        weight_norms=sizes[order].tolist(),
+        **{name: values[order].tolist() for name, values in norms.items()},
     )
 
 

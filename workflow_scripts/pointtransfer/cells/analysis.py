@@ -51,6 +51,13 @@ class GradientNorms(Analysis):
     name = "gradients"
 
 
+class GradientControls(GradientNorms):
+    """The same norms under shuffled labels, and under a fitted head."""
+
+    job = "pointtransfer.analysis.gradient_controls:run"
+    name = "gradient_controls"
+
+
 @dataclass(frozen=True)
 class Embedding(Analysis):
     job = "pointtransfer.analysis.embedding:run"

@@ -3,9 +3,9 @@
 import functools
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple, Self
 
-from pointtransfer.cells.analysis import Analysis
+from pointtransfer.cells.analysis import Analysis, GradientControls
 from pointtransfer.cells.data import Selection
 from pointtransfer.cells.training import Encoder
 from pointtransfer.cells.transfer import Transfer
@@ -55,6 +55,7 @@ class Exhibit(WithIntervals):
     caption: str
     shows: tuple[Transfer | Analysis, ...]
     looks: tuple[Look, ...] = field(default=(), kw_only=True)  # so that a new label redraws it
+    all_metrics: bool = field(default=False, kw_only=True)  # or only those that the papers show
 
     @property
     def transfers(self) -> list[Transfer]:
@@ -95,6 +96,22 @@ class Bars(Figure):
 
 class GradientLines(Figure):
     job = "pointtransfer.exhibits.figures.gradient_lines:run"
+
+
+class GradientControlLines(GradientLines):
+    """Stands beside a figure of gradient norms, under the same name."""
+
+    job = "pointtransfer.exhibits.figures.gradient_lines:run_controls"
+
+    @classmethod
+    def beside(cls, figure: Exhibit) -> Self:
+        caption = "The same gradient norms under shuffled labels, and under a fitted head."
+        cells = tuple(GradientControls(c.encoder, c.shapes, c.training) for c in figure.analyses)
+        return cls(figure.results, figure.name, caption, cells)
+
+    @property
+    def stem(self) -> str:
+        return f"{self.name}_controls"
 
 
 class Lines(Figure):

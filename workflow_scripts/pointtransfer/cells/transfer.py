@@ -11,6 +11,9 @@ from pointtransfer.core.cell import INCIDENTAL, UNKEYED, Cell, Result
 from pointtransfer.registry.tasks import Protocol, Task, task_named
 
 VALIDATION_ACCURACY = "validation_accuracy"  # in percent, beside the losses of each epoch
+CLASS_MEAN = "class_mean_accuracy"
+CORRUPTIONS = ("scale", "jitter", "rotate", "drop_global", "drop_local", "add_global", "add_local")
+LEVELS = (1, 2, 3, 4, 5)  # of each of those
 
 
 class Swept(NamedTuple):
@@ -69,6 +72,8 @@ class Transfer(OnTarget):
     few_labels: FewLabels | None = field(default=None, kw_only=True)
     # For exhibits: each swept key that affects it, even where the value is the config's own.
     values: Swept = field(default=Swept(), kw_only=True, metadata=INCIDENTAL)
+    # Exhibits take that accuracy from its stored predictions, so asking for it trains nothing.
+    class_mean: bool = field(default=False, kw_only=True, metadata=UNKEYED)
 
     @property
     def methods(self) -> frozenset[str]:
@@ -93,6 +98,11 @@ class Transfer(OnTarget):
         return ("accuracy",)
 
     @property
+    def all_metrics(self) -> tuple[str, ...]:
+        """With those that the papers' exhibits leave out."""
+        return (*self.metrics, CLASS_MEAN) if self.class_mean and self.metrics else self.metrics
+
+    @property
     def variant(self) -> dict[str, str]:
         (split,) = self.scored_on.splits
         own = dict(self.marks or [("layer", self.layer or "")])
@@ -115,7 +125,7 @@ class Transfer(OnTarget):
 
     @property
     def extras(self) -> tuple[Path, ...]:
-        return () if self.few_labels else (self.model,)
+        return (self.model,) if self.protocol_spec.has_model and not self.few_labels else ()
 
 
 @dataclass(frozen=True)
@@ -147,10 +157,39 @@ class DisturbedExtraction(Extraction):
 
 
 @dataclass(frozen=True)
-class Svm(Transfer):
-    job = "pointtransfer.tasks.classification.svm:run"
+class OnFeatures(Transfer):
+    """A protocol that runs no network itself. All of them share one extraction."""
 
     features: Extraction
+
+    @property
+    def needs(self) -> tuple[Cell, ...]:
+        return (self.features,)
+
+
+@dataclass(frozen=True)
+class Knn(OnFeatures):
+    job = "pointtransfer.tasks.classification.knn:run"
+
+    neighbours: int
+
+
+@dataclass(frozen=True)
+class FewShot(OnFeatures):
+    job = "pointtransfer.tasks.classification.few_shot:run"
+
+    sizes: tuple[tuple[int, int], ...]  # ways and shots
+    episodes: int  # of each size
+
+    @property
+    def metrics(self) -> tuple[str, ...]:
+        return tuple(f"accuracy_{ways}-way_{shots}-shot" for ways, shots in self.sizes)
+
+
+@dataclass(frozen=True)
+class Svm(OnFeatures):
+    job = "pointtransfer.tasks.classification.svm:run"
+
     disturbed: DisturbedExtraction | None = None  # scored in place of the clean shapes
 
     @property
@@ -174,15 +213,32 @@ class InnerSvms(Transfer):
 
 
 @dataclass(frozen=True)
-class Thinned(Transfer):
-    """Another cell's model, scored on a share of each shape's points."""
+class Rescored(Transfer):
+    """Another cell's model, scored on changed shapes."""
 
-    job = "pointtransfer.analysis.density:run"
     extras = ()
 
     fitted: Transfer
-    point_share: float
 
     @property
     def needs(self) -> tuple[Cell, ...]:
         return self.fitted, self.scored_on.prepared
+
+
+@dataclass(frozen=True)
+class Thinned(Rescored):
+    job = "pointtransfer.analysis.density:run"
+
+    point_share: float
+
+
+@dataclass(frozen=True)
+class Robustness(Rescored):
+    """Its `accuracy` is the mean over every corruption and level."""
+
+    job = "pointtransfer.tasks.classification.robustness:run"
+    metrics = ("accuracy", *(f"accuracy_{name}" for name in CORRUPTIONS))
+
+    @property
+    def variant(self) -> dict[str, str]:
+        return {"model": self.fitted.protocol, "corruptions": "regenerated", **super().variant}

@@ -31,7 +31,7 @@ class SvmSettings(Sampling):
 
 
 class ProtocolSettings(Section):
-    """Of `knn`, `few_shot` and `robustness`. The first two read the SVM's features."""
+    """Mostly of `knn` and `few_shot`, which read the SVM's features, and of `robustness`."""
 
     neighbours: Count = 20
     ways: Annotated[
@@ -40,6 +40,7 @@ class ProtocolSettings(Section):
     shots: Annotated[tuple[Count, ...], Field(min_length=1), LIST, DISTINCT] = (10, 20)
     episodes: Annotated[int, Field(ge=1, le=10_000), NUMBER] = 100
     robustness_of: Annotated[str, one_of("protocol", ("finetune", "probe", "svm"))] = "finetune"
+    class_mean: bool = False  # whether that accuracy stands beside the overall one
 
 
 class Schedule(Sampling):

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from pointtransfer.core.records import read_brief
 from pointtransfer.exhibits.findings import ONE_SEED, Finding
 from pointtransfer.exhibits.intervals import Sample, interval
-from pointtransfer.exhibits.notes import GENERATED, describe
+from pointtransfer.exhibits.notes import GENERATED, describe, outside_weights
 from pointtransfer.exhibits.ranking import Ranking
 from pointtransfer.exhibits.seed_groups import SeedGroup
 from pointtransfer.exhibits.style import counted, duration, metric_title
@@ -113,6 +113,7 @@ def _cautions(ranking: Ranking) -> Iterator[str]:
     seeds, units = sample.influence.shape
     if any(cell.generated for cell in ranking.cells):
         yield GENERATED
+    yield from outside_weights(ranking.cells)
     if sample.step and 1 < units < FEW_SCORED_WHOLE:
         yield (
             f"The validation split is small: one {unit} moves a score by {sample.step:.1f} "

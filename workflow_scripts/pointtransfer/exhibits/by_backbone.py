@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
 from pointtransfer.cells.analysis import Analysis, Drift
-from pointtransfer.cells.transfer import Transfer
+from pointtransfer.cells.transfer import Rescored, Transfer
 from pointtransfer.config.schedules import Schedule
 from pointtransfer.exhibits.style import title
 
@@ -43,6 +43,7 @@ def schedules_said(cells: Sequence[Transfer | Analysis]) -> list[str]:
     stages: dict[str, set[tuple[str, Schedule]]] = defaultdict(set)
     for shown in cells:
         cell, backbone = shown.tuned if isinstance(shown, Drift) else shown, shown.encoder.family
+        cell = cell.fitted if isinstance(cell, Rescored) else cell
         if plan := cell.encoder.pretraining:
             stages["pre-training"].add((backbone, plan.schedule))
         if isinstance(cell, Transfer) and isinstance(cell.schedule, Schedule):

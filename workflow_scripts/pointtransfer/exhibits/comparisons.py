@@ -31,7 +31,7 @@ def compare(cells: Iterable[Transfer]) -> pd.DataFrame:
         about.append(status_beside(group, controls.get(group)))
         # In an incomplete run, either side may lack a seed that the other has.
         is_paired = group in controls and controls[group].seeds == group.seeds
-        for metric in group.first.metrics:
+        for metric in group.first.all_metrics:
             sample, control = sample_of(group, metric), sample_of(controls.get(group), metric)
             gain, _, *gain_ends = statistics(difference(sample, control) if is_paired else None)
             row = [*names_of(group.first).values(), metric, *statistics(sample)]

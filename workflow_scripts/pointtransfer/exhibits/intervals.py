@@ -5,7 +5,7 @@ jackknife gives each unit's part in a score, whatever the metric.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import inf, log, sqrt
 from typing import NamedTuple
 
@@ -85,6 +85,39 @@ def accuracy(right: np.ndarray, units: np.ndarray | None = None, copies: int = 1
     tallies = np.array([[np.bincount(units, row), np.bincount(units)] for row in right]).mT
     step = 100 / tallies.shape[1]
     return jackknife(tallies, lambda sums: 100 * sums[..., 0] / sums[..., 1], step, copies)
+
+
+def class_mean(
+    right: np.ndarray,
+    labels: np.ndarray,
+    units: np.ndarray | None = None,
+    copies: int = 1,
+    weights: np.ndarray | None = None,
+) -> Sample:
+    """The mean of the classes' accuracies. `right` is (seeds, shapes), and the rest as above.
+
+    `weights` has for each shape how much its class counts. By default, all count alike.
+    """
+    labels = np.unique(labels, return_inverse=True)[1]
+    units = np.arange(len(labels)) if units is None else np.unique(units, return_inverse=True)[1]
+    sizes = np.bincount(labels)[labels]
+    worth = (1 if weights is None else weights) / sizes
+    worth = 100 * worth / worth.sum()
+    recalls = np.array([np.bincount(labels, row)[labels] for row in right]) / sizes
+    # What leaving each shape out would take from the score. The jackknife in this closed form
+    # needs no tally for each shape and class.
+    changes = worth * (right - recalls) * sizes / np.maximum(sizes - 1, 1)
+    influence = units.max() * np.array([np.bincount(units, row) for row in changes])
+    return Sample(right @ worth, influence, float(worth.max()), copies)
+
+
+def with_episodes(of_shapes: Sample, accuracies: np.ndarray) -> Sample:
+    """Adds the draw of episodes, whose (seeds, episodes) accuracies average to the same score."""
+    parts = of_shapes.influence, accuracies - accuracies.mean(1, keepdims=True)
+    units = sum(part.shape[1] for part in parts)
+    # Scaled so that the variance of the mean of all units is the sum of the two variances.
+    influence = np.hstack([part * units / part.shape[1] for part in parts])
+    return replace(of_shapes, influence=influence)
 
 
 def point_accuracy(confusions: np.ndarray) -> Sample:

@@ -5,7 +5,7 @@ from math import nan
 from typing import Any
 
 from pointtransfer.cells.exhibits import Metrics
-from pointtransfer.cells.transfer import Transfer
+from pointtransfer.cells.transfer import CLASS_MEAN, Transfer
 from pointtransfer.core.records import divergence_of, read_brief, write_record
 from pointtransfer.core.resources import Resources
 from pointtransfer.exhibits.comparisons import compare
@@ -14,6 +14,7 @@ from pointtransfer.exhibits.divergence import (
     status_of,
 )
 from pointtransfer.exhibits.rows import KEYS, data_kind, frame_of, names_of, rounded, write_frame
+from pointtransfer.exhibits.seed_groups import SeedGroup
 from pointtransfer.exhibits.style import spelt
 
 SIZES = ["width", "points", "classes", "scored_shapes"]
@@ -37,14 +38,22 @@ def run(cell: Metrics, resources: Resources) -> None:
 
 def score_of(cell: Transfer, metric: str) -> float:
     """In percent and unrounded. It is NaN if the cell diverged, and so is any mean over it."""
-    return nan if divergence_of(cell) else read_brief(cell)["metrics"][metric]
+    if divergence_of(cell):
+        return nan
+    if metric == CLASS_MEAN:
+        return SeedGroup((cell,)).sample(metric).mean
+    return read_brief(cell)["metrics"][metric]
 
 
 def score_rows(cell: Transfer, **spelt_out: str) -> Iterator[dict[str, Any]]:
     """Its rows of metrics.csv, with `spelt_out` added to each variant."""
     record, encoder = read_brief(cell), cell.encoder
     variant = spelt_out | encoder.variant | cell.variant
-    metrics = record.get("metrics", dict.fromkeys(cell.metrics or cell.task.metrics))
+    metrics = record.get("metrics", dict.fromkeys(cell.metrics or ["accuracy"]))
+    if CLASS_MEAN in cell.all_metrics:
+        metrics = metrics | {
+            CLASS_MEAN: None if divergence_of(cell) else score_of(cell, CLASS_MEAN)
+        }
     measured = [(variant, metric, value) for metric, value in metrics.items()]
     for layer, accuracy in record.get("accuracy_by_layer", {}).items():
         measured.append((variant | {"layer": layer}, "accuracy", accuracy))

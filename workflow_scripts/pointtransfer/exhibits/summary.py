@@ -57,8 +57,13 @@ def as_numbers(entries: Mapping[str, Sequence[float]]) -> tuple[dict[str, Any], 
     return means, {f"{name}/sd": rounded(spread(values)) for name, values in entries.items()}
 
 
+def _measure_title(metric: str) -> str:
+    """An accuracy of a few-shot size, or under a corruption, goes by that alone."""
+    return metric_title(metric).removeprefix("accuracy_").replace("_", " ")
+
+
 class Summary:
-    def __init__(self, cells: Sequence[Transfer]) -> None:
+    def __init__(self, cells: Sequence[Transfer], all_metrics: bool = False) -> None:
         self.cells = cells
         self.values: dict[tuple[Row, Column], list[float]] = {}
         self.cell_at: dict[tuple[Row, Column], Transfer] = {}  # of any one seed
@@ -77,7 +82,7 @@ class Summary:
             row = Row(
                 encoder.family, encoder.strategy, encoder.regularised_layer, ", ".join(variant)
             )
-            for metric in cell.metrics:
+            for metric in cell.all_metrics if all_metrics else cell.metrics:
                 column = Column(
                     cell.scored_on.name, cell.protocol, cell.layer, metric, corruption, of_protocol
                 )
@@ -105,7 +110,7 @@ class Summary:
         compares_layers = len({other.layer for other in self.columns if other.layer}) > 1
         layer = f", {column.layer} layer" if column.layer and compares_layers else ""
         corruption = f", {column.corruption}" if column.corruption else ""
-        metric = f", {metric_title(column.metric)}" * (column.metric != "accuracy")
+        metric = f", {_measure_title(column.metric)}" * (column.metric != "accuracy")
         named = title(column.protocol) + layer + corruption + metric
         return ", ".join(filter(None, [named, column.variant]))
 
@@ -113,6 +118,8 @@ class Summary:
         """What a bar's colour and fill do not say."""
         beyond_strategy = self.row_titles(row)[1].removeprefix(title(row.strategy)).strip(", ")
         parts = f"{beyond_strategy}, {column.variant}".split(", ")
+        if self.cell_at[row, column].task.holds == "shapes" and column.metric != "accuracy":
+            parts.append(_measure_title(column.metric))
         return ", ".join(dict.fromkeys(filter(None, parts)))
 
     def row_titles(self, row: Row) -> list[str]:

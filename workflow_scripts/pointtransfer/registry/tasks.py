@@ -16,11 +16,17 @@ class Protocol(NamedTuple):
     label: str
     trains: bool  # by gradient descent, so its settings are a schedule
     frozen: bool  # it leaves the encoder as it is
+    has_model: bool = True  # it leaves one that `predict` can use, so it can be the answer
+    fits_all_labels: bool = True  # itself, so that it can also be given fewer
 
 
 SVM = Protocol("svm", "SVM", trains=False, frozen=True)
 PROBE = Protocol("probe", "Probe", trains=True, frozen=True)
 FINETUNE = Protocol("finetune", "Fine-tune", trains=True, frozen=False)
+_measuring = functools.partial(Protocol, trains=False, frozen=True, has_model=False)
+KNN = _measuring("knn", "kNN")
+FEW_SHOT = _measuring("few_shot", "Few-shot", fits_all_labels=False)
+ROBUSTNESS = _measuring("robustness", "Robustness", fits_all_labels=False)
 
 
 @dataclass(frozen=True, eq=False)

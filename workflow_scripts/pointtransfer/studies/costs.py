@@ -1,13 +1,33 @@
 """Rough estimates of what each cell takes, for SLURM's requests and for `pointtransfer plan`."""
 
 from dataclasses import replace
+from math import comb
 from pkgutil import resolve_name
 
-from pointtransfer.cells.analysis import Drift, Embedding, GradientNorms, Operations
+from pointtransfer.cells.analysis import (
+    Drift,
+    Embedding,
+    GradientControls,
+    GradientNorms,
+    Operations,
+)
 from pointtransfer.cells.data import Download, Generate, Normals, Prepare
 from pointtransfer.cells.preflight import Preflight
 from pointtransfer.cells.training import Encoder
-from pointtransfer.cells.transfer import Extraction, InnerSvms, OnTarget, Svm, Thinned, Transfer
+from pointtransfer.cells.transfer import (
+    CORRUPTIONS,
+    LEVELS,
+    Extraction,
+    FewShot,
+    InnerSvms,
+    OnFeatures,
+    OnTarget,
+    Rescored,
+    Robustness,
+    Svm,
+    Thinned,
+    Transfer,
+)
 from pointtransfer.config.schema import Config
 from pointtransfer.core.cell import Cell
 from pointtransfer.core.resources import Cost
@@ -19,13 +39,14 @@ _DECODER_MS = 13  # on a core, for a cloud of 1,024 points
 _STEP_SECONDS = 0.005
 _FORWARD_SHARE = 0.4  # of a training step
 _GPU_PROCESS_MB = 6000
+_PAIR_SECONDS, _PAIR_MB = 0.001, 0.008  # of an SVM, for a pair of classes
 
 
 def uses_gpu(cell: Cell) -> bool:
     if isinstance(cell, Encoder) and cell.own:
         return True  # even untrained it is tried, and may have no code for a CPU
     encodes = isinstance(cell, OnTarget | GradientNorms | Drift | Preflight)
-    return _trains(cell) or (encodes and not isinstance(cell, Svm))
+    return _trains(cell) or (encodes and not isinstance(cell, OnFeatures))
 
 
 def processes_of(cell: Cell, config: Config) -> int:
@@ -47,11 +68,9 @@ def cost_of(cell: Cell, config: Config, on_gpu: bool) -> Cost:
         return cost_of_data(cell, base)
     if isinstance(cell, Encoder):
         return _of_encoder(cell, base)
-    if isinstance(cell, Svm | Embedding):
-        few = cell.few_labels if isinstance(cell, Svm) else None
-        rows = examples_in(cell.features.fitted_on) * (few.share if few else 1)
-        return replace(base, seconds=_svm_seconds(rows), memory_mb=4000)
-    if isinstance(cell, InnerSvms | Thinned | Drift | Operations):
+    if isinstance(cell, OnFeatures | Embedding):
+        return _of_features(cell, base)
+    if isinstance(cell, InnerSvms | Thinned | Robustness | Drift | Operations):
         return _of_measuring(cell, base)
     if isinstance(cell, Transfer):
         return _of_transfer(cell, base)
@@ -61,7 +80,7 @@ def cost_of(cell: Cell, config: Config, on_gpu: bool) -> Cost:
         cost = _of_passes(cell.encoder, Workload(rows, points), _FORWARD_SHARE, base)
         return replace(cost, disk_mb=rows * 0.0045 * cell.encoder.width)
     if isinstance(cell, GradientNorms):
-        rows = examples_in(cell.shapes)
+        rows = examples_in(cell.shapes) * (3 if isinstance(cell, GradientControls) else 1)
         return _of_passes(cell.encoder, Workload(rows, cell.shapes.prepared.points), 1, base)
     return base
 
@@ -70,7 +89,7 @@ def _trains(cell: Cell) -> bool:
     if isinstance(cell, Encoder):
         return cell.pretraining is not None
     return (
-        isinstance(cell, Transfer) and cell.protocol_spec.trains and not isinstance(cell, Thinned)
+        isinstance(cell, Transfer) and cell.protocol_spec.trains and not isinstance(cell, Rescored)
     )
 
 
@@ -78,13 +97,26 @@ def _svm_seconds(rows: float) -> float:
     return 1 + 6 * (rows / 10_000) ** 2
 
 
-def _of_measuring(cell: InnerSvms | Thinned | Drift | Operations, base: Cost) -> Cost:
+def _of_features(cell: OnFeatures | Embedding, base: Cost) -> Cost:
+    few = cell.few_labels if isinstance(cell, OnFeatures) else None
+    seconds = _svm_seconds(examples_in(cell.features.fitted_on) * (few.share if few else 1))
+    pairs = comb(len(cell.fitted_on.classes), 2) if isinstance(cell, Svm) else 0
+    if isinstance(cell, FewShot):
+        seconds = 1 + _PAIR_SECONDS * cell.episodes * sum(comb(ways, 2) for ways, _ in cell.sizes)
+    # The hyperplanes are held once to score, and twice more while the model is written.
+    memory = 4000 + 3 * pairs * _PAIR_MB * cell.encoder.width
+    return replace(base, seconds=seconds + _PAIR_SECONDS * pairs, memory_mb=memory)
+
+
+def _of_measuring(cell: InnerSvms | Thinned | Robustness | Drift | Operations, base: Cost) -> Cost:
     if isinstance(cell, Operations):  # about a batch, several times slower without fused kernels
         return _of_passes(cell.encoder, Workload(200, cell.shapes.prepared.points), 1, base)
     shapes = cell.shapes if isinstance(cell, Drift) else cell.scored_on
     rows, points = examples_in(shapes), shapes.prepared.points
     if isinstance(cell, Drift):
         rows *= 2
+    elif isinstance(cell, Robustness):
+        rows *= len(CORRUPTIONS) * len(LEVELS)
     elif isinstance(cell, Thinned):
         points = round(points * cell.point_share)
     else:

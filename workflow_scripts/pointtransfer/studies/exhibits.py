@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from itertools import chain
 
 from pointtransfer.cells.analysis import Analysis
 from pointtransfer.cells.exhibits import (
@@ -11,6 +12,7 @@ from pointtransfer.cells.exhibits import (
     DetectionFigure,
     DetectionTable,
     Exhibit,
+    GradientControlLines,
     GradientLines,
     Mistakes,
     Overview,
@@ -19,10 +21,17 @@ from pointtransfer.cells.exhibits import (
 )
 from pointtransfer.cells.transfer import Transfer
 from pointtransfer.config.loading import bad_setting
+from pointtransfer.config.schema import Grid
 from pointtransfer.core.errors import unknown
 from pointtransfer.registry.components import PAPER_BACKBONES
 from pointtransfer.studies import further, strl
-from pointtransfer.studies.grid import ANALYSES, grid_analyses, grid_transfers
+from pointtransfer.studies.grid import (
+    ANALYSES,
+    grid_analyses,
+    grid_transfers,
+    protocols_where,
+    swept,
+)
 from pointtransfer.studies.study import Study
 
 Cells = tuple[Transfer | Analysis, ...]
@@ -36,6 +45,7 @@ REGULARISED_PAIR = ("supervised", "supervised+normals")
 BOTH_REGULARISED = (*REGULARISED_PAIR, "point_contrast", "point_contrast+normals")
 TRAINED = ("probe", "finetune")
 DAE_BACKBONES = ("dgcnn", "pointmlp", "pct")
+CROPS, VOXELS = (0.2, 0.35, 0.5, 0.65, 0.8), (0.1, 0.2, 0.3, 0.4, 0.5)
 PICTURE_CAPTION = "One scene with its true boxes, and those that each detector finds."
 
 
@@ -54,6 +64,11 @@ def _regularised_layers(study: Study, backbones: list[str]) -> Cells:
     return study.transfers(
         backbones, REGULARISED_PAIR, MODELNET, ["finetune"], regularised=[1, 2, 3, 4, "output"]
     )
+
+
+def _sweep(study: Study, nets: list[str], strategies: tuple[str, ...], axes: dict) -> Cells:
+    named = {"backbones": nets, "strategies": strategies, "protocols": ["svm", "finetune"]}
+    return swept(study, Grid.model_validate(named | {"targets": MODELNET, "sweep": axes}))
 
 
 MAIN = {
@@ -220,12 +235,35 @@ ON_SCENES = {
         ),
     )
 }
-PUBLISHED = MAIN | STRL | ON_SCENES
+ABLATIONS = {
+    "crop_sweep": Published(
+        Table,
+        "Accuracy after point contrast, by the share of a shape that each view keeps.",
+        ("dgcnn",),
+        lambda study, nets: _sweep(study, nets, ("point_contrast",), {"pretrain.crop": CROPS}),
+    ),
+    "voxel_sweep": Published(
+        Table,
+        "Accuracy of MinkowskiNet by the side of its voxels, on shapes of radius 1.",
+        ("minkowski",),
+        lambda study, nets: _sweep(study, nets, MAIN_PAIR, {"voxel": VOXELS}),
+    ),
+    "pct_layer": Published(
+        Table,
+        "Accuracy of PCT with the regulariser at layer 2, as published, and at layer 3.",
+        ("pct",),
+        lambda study, nets: study.transfers(
+            nets, REGULARISED_PAIR, BOTH_TARGETS, ["finetune"], regularised=[2, 3]
+        ),
+    ),
+}
+PUBLISHED = MAIN | STRL | ON_SCENES | ABLATIONS
 GROUPS = {
     "main": ("fig1", *MAIN),
     "strl": tuple(STRL),
     "all": ("fig1", *MAIN, *STRL, "grid"),
     "further": (*further.OF_THE_GRID, *ON_SCENES),
+    "ablations": tuple(ABLATIONS),
 }
 
 
@@ -240,10 +278,15 @@ def all_exhibits(study: Study) -> dict[str, list[Exhibit]]:
             if entry.picture:
                 made[name].append(entry.picture(study.results, name, PICTURE_CAPTION, cells))
     made |= grid_analyses(study) | further.of_the_grid(study)
+    for parts in made.values():
+        parts += [GradientControlLines.beside(e) for e in parts if isinstance(e, GradientLines)]
     cells = grid_transfers(study)
     caption = "Accuracy of each backbone and strategy of the grid, by target and protocol."
-    made["grid"] = [kind(study.results, "grid", caption, cells) for kind in (Bars, Table)]
-    made["answer"] = _answer(study)
+    made["grid"] = [
+        kind(study.results, "grid", caption, cells, all_metrics=True) for kind in (Bars, Table)
+    ]
+    if protocols := protocols_where(study, lambda one: one.has_model):
+        made["answer"] = _answer(study, protocols)
     made["claims"] = []  # the plan makes them, from whatever else is chosen
     chosen = expand(study.config.exhibits, ["fig1", *made])
     others = [name for name in chosen if name not in ("fig1", "claims")]
@@ -251,8 +294,9 @@ def all_exhibits(study: Study) -> dict[str, list[Exhibit]]:
     return made | {"fig1": [_overview(study, shown)]}
 
 
-def _answer(study: Study) -> list[Exhibit]:
-    cells, shows_test = grid_transfers(study.on_validation()), study.config.score_on == "test"
+def _answer(study: Study, protocols: list[str]) -> list[Exhibit]:
+    cells = grid_transfers(study.on_validation(), protocols)
+    shows_test = study.config.score_on == "test"
     named = study.results, "answer"
     made: list[Exhibit] = [
         AnswerFigure(*named, "The leading candidates, in order of validation.", cells, shows_test),
@@ -293,9 +337,12 @@ def expand(names: Iterable[str], possible: Iterable[str]) -> tuple[str, ...]:
         elif name in PUBLISHED:
             needed = " or ".join(PUBLISHED[name].backbones)
             raise bad_setting("exhibits", f"'{name}' needs {needed} among 'backbones'.")
+        elif name == "answer" or (name in further.OF_THE_GRID and ANALYSES[0] in possible):
+            cause = f"'{name}' needs svm, probe or finetune among the grid's protocols."
+            raise bad_setting("exhibits", cause)
         elif name in (*ANALYSES, *further.OF_THE_GRID):
             raise bad_setting("exhibits", f"'{name}' needs shapes among the grid's targets.")
         else:
-            known = [*GROUPS["all"], *GROUPS["further"], "answer", "claims", *GROUPS, *ANALYSES]
+            known = [*chain(*GROUPS.values()), "answer", "claims", *GROUPS, *ANALYSES]
             raise bad_setting("exhibits", unknown("exhibit", name, known))
     return tuple(dict.fromkeys(chosen))

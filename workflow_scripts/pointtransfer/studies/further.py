@@ -10,7 +10,7 @@ from pointtransfer.cells.segmentation import Segmentation
 from pointtransfer.cells.training import Variant
 from pointtransfer.cells.transfer import FewLabels, InnerSvms, Thinned, Transfer
 from pointtransfer.config.schedules import Schedule
-from pointtransfer.studies.grid import shape_targets
+from pointtransfer.studies.grid import protocols_where, shape_targets
 from pointtransfer.studies.study import Study
 
 Cells = Iterator[Transfer | Analysis]
@@ -21,8 +21,9 @@ def of_the_grid(study: Study) -> dict[str, list[Exhibit]]:
     if not shape_targets(study):
         return {}
     return {
-        name: [Lines(study.results, name, caption, tuple(cells(study)))]
+        name: [Lines(study.results, name, caption, shown)]
         for name, (caption, cells) in OF_THE_GRID.items()
+        if (shown := tuple(cells(study)))
     }
 
 
@@ -57,7 +58,7 @@ def _drift(study: Study) -> Cells:
 
 def _labels(study: Study) -> Cells:
     settings = study.config.further
-    for cell in _grid(study, study.config.grid.protocols):
+    for cell in _grid(study, protocols_where(study, lambda one: one.fits_all_labels)):
         steps = settings.label_steps if cell.protocol_spec.trains else 0
         for share in settings.label_shares:
             marks = _mark("label_share", share)
@@ -66,10 +67,11 @@ def _labels(study: Study) -> Cells:
 
 
 def _density(study: Study) -> Cells:
-    for cell in _grid(study, study.config.grid.protocols):
+    for cell in _grid(study, protocols_where(study, lambda one: one.has_model)):
         same = cell.encoder, cell.fitted_on, cell.scored_on, cell.protocol, cell.schedule
         for share in study.config.further.point_shares:
-            yield Thinned(*same, cell.layer, cell.rotate, _mark("point_share", share), cell, share)
+            named = cell.layer, cell.rotate, _mark("point_share", share)
+            yield Thinned(*same, *named, cell, share, class_mean=cell.class_mean)
         yield cell
 
 
@@ -78,7 +80,7 @@ def _compute(study: Study) -> Cells:
     for cell in _grid(study, ["finetune"]):
         assert isinstance(cell.schedule, Schedule)
         usual, factors = cell.schedule.epochs, settings.epoch_factors
-        factors += () if cell.encoder.pretraining else settings.control_epoch_factors
+        factors += settings.control_epoch_factors if cell.encoder.is_untrained else ()
         for epochs in sorted({max(1, round(factor * usual)) for factor in factors} - {usual}):
             schedule = cell.schedule.but(epochs=epochs)
             yield replace(cell, marks=_mark("epochs", epochs), schedule=schedule)

@@ -7,11 +7,14 @@ import functools
 import logging
 from collections.abc import Callable, Sequence
 from dataclasses import fields, replace
+from itertools import product
 
 from pointtransfer.cells.exhibits import Exhibit, GradientLines, Scatter
 from pointtransfer.cells.training import Variant
-from pointtransfer.cells.transfer import Svm, Swept, Transfer
+from pointtransfer.cells.transfer import OnFeatures, Rescored, Swept, Transfer
 from pointtransfer.config.loading import bad_setting
+from pointtransfer.config.schema import Grid
+from pointtransfer.registry.tasks import Protocol, all_tasks
 from pointtransfer.studies.study import Study
 from pointtransfer.studies.sweeps import Sweep
 
@@ -22,26 +25,29 @@ MOST_SWEPT_SCORES = 5000
 _LONGEST_FOLDER_NAME = 255  # bytes
 
 
-def grid_transfers(study: Study) -> tuple[Transfer, ...]:
+def grid_transfers(study: Study, protocols: Sequence[str] | None = None) -> tuple[Transfer, ...]:
     """Each once, with every sweep. A control comes before the cells that it is for."""
-    plain = _transfers(study)
-    if not study.config.grid.sweep:
-        return plain
-    sweep = Sweep(study.config)
+    grid = study.config.grid
+    return swept(study, grid.but(protocols=grid.protocols if protocols is None else protocols))
 
-    @functools.cache
-    def cells_at(marks: Variant) -> tuple[Transfer, ...]:
-        return _transfers(study.under(sweep.config_at(marks)))
+
+def swept(study: Study, grid: Grid) -> tuple[Transfer, ...]:
+    """The cells of any grid, whether it is the config's own or not."""
+    backbones = study.config.but(grid=grid).grid_backbones
+    if not grid.sweep:
+        return _transfers(study, grid, backbones)
+    sweep = Sweep(study.config.but(grid=grid))
+    study_at = functools.cache(lambda marks: study.under(sweep.config_at(marks)))
+    _refuse_too_many(list(map(study_at, sweep.combinations)), grid, backbones)
+    cells_at = functools.cache(lambda marks: _transfers(study_at(marks), grid, backbones))
 
     cells: list[Transfer] = []
-    for place in range(len(plain)):
+    for place in range(len(cells_at(()))):
         cells += _variants(lambda marks: cells_at(marks)[place], sweep.combinations)  # noqa: B023
-        if len(cells) > MOST_SWEPT_SCORES:
-            raise bad_setting("grid.sweep", f"it makes more than {MOST_SWEPT_SCORES:,} scores.")
     _check(cells, sweep)
-    backbones = list(dict.fromkeys(cell.encoder.family for cell in cells))
+    families = list(dict.fromkeys(cell.encoder.family for cell in cells))
     networks = list(dict.fromkeys(cell.values.network for cell in cells))
-    cells.sort(key=lambda c: (backbones.index(c.encoder.family), networks.index(c.values.network)))
+    cells.sort(key=lambda c: (families.index(c.encoder.family), networks.index(c.values.network)))
     return tuple(cells)
 
 
@@ -66,11 +72,32 @@ def shape_targets(study: Study) -> list[str]:
     return [name for name in targets if study.datasets[name].holds == "shapes"]
 
 
-def _transfers(study: Study) -> tuple[Transfer, ...]:
-    grid = study.config.grid
-    return study.transfers(
-        study.config.grid_backbones, grid.strategies, grid.targets, grid.protocols, grid.source
-    )
+def protocols_where(study: Study, holds: Callable[[Protocol], bool]) -> list[str]:
+    """Those of the grid."""
+    fitting = {one.name for task in all_tasks() for one in task.protocols if holds(one)}
+    return [name for name in study.config.grid.protocols if name in fitting]
+
+
+def _transfers(study: Study, grid: Grid, backbones: Sequence[str]) -> tuple[Transfer, ...]:
+    return study.transfers(backbones, grid.strategies, grid.targets, grid.protocols, grid.source)
+
+
+def _refuse_too_many(studies: Sequence[Study], grid: Grid, backbones: Sequence[str]) -> None:
+    """Counts the cells of one seed, a part of the grid at a time, and stops at the limit."""
+    total = 0
+    for backbone, target in product(backbones, grid.targets):
+        distinct: set[Transfer] = set()
+        seeds, part = len(studies[0].seeds(backbone)), grid.but(targets=(target,))
+        for study in studies:
+            distinct.update(_transfers(_with_one_seed(study), part, [backbone]))
+            if total + seeds * len(distinct) > MOST_SWEPT_SCORES:
+                raise bad_setting("grid.sweep", f"it makes more than {MOST_SWEPT_SCORES:,} scores.")
+        total += seeds * len(distinct)
+
+
+def _with_one_seed(study: Study) -> Study:
+    networks = {name: one.but(seeds=None) for name, one in study.config.networks.items()}
+    return study.under(study.config.but(seeds=(0,), networks=networks))
 
 
 def _network(cell: Transfer) -> object:
@@ -82,9 +109,8 @@ def _pretraining(cell: Transfer) -> object:
 
 
 def _protocol(cell: Transfer) -> object:
-    return tuple(
-        getattr(cell, f.name) for f in fields(cell) if f.name not in ("encoder", "features")
-    )
+    own = (getattr(cell, f.name) for f in fields(cell) if f.name not in ("encoder", "features"))
+    return tuple(_protocol(value) if isinstance(value, Transfer) else value for value in own)
 
 
 def _variants(
@@ -125,10 +151,12 @@ def _marked(cell: Transfer, in_path: Swept, values: Swept) -> Transfer:
     encoder = replace(
         cell.encoder, swept=in_path.network, pretraining=plan and replace(plan, swept=marks)
     )
-    if isinstance(cell, Svm):
+    if isinstance(cell, OnFeatures):
         cell = replace(
             cell, features=replace(cell.features, encoder=encoder, swept=in_path.protocol)
         )
+    if isinstance(cell, Rescored):
+        cell = replace(cell, fitted=_marked(cell.fitted, in_path, values))
     return replace(cell, encoder=encoder, swept=in_path.protocol, values=values)
 
 

@@ -25,7 +25,7 @@ def shapes(study: Study, backbones: list[str]) -> tuple[Transfer, ...]:
         tuning = config.strl_finetune
         for encoder in _pair(study, "dgcnn_shapes", config.strl_dgcnn.but(points=tuning.points)):
             longer = tuning.but(epochs=SCRATCH_EPOCHS * tuning.epochs)
-            schedule = tuning if encoder.pretraining else longer
+            schedule = longer if encoder.is_untrained else tuning
             data = study.split(TARGET, tuning.points)
             cells.append(Transfer(encoder, *data, "finetune", schedule, None, False, encoder.marks))
     return tuple(cells)

@@ -42,9 +42,10 @@ def _backbone_rates(encoder: Backbone, schedule: Schedule) -> dict[Tensor, float
     parameters, lr = _trained(encoder), schedule.backbone_lr or schedule.lr
     if not (parameters and schedule.layer_decay):
         return dict.fromkeys(parameters, lr)
-    twin = copy.deepcopy(encoder)  # whose batch statistics may move
+    state = copy.deepcopy(encoder.state_dict())
     points = torch.rand(2, schedule.points or 1024, 3, device=parameters[0].device) - 0.5
-    layers = layers_of(twin, _trained(twin), points)
+    layers = layers_of(encoder, parameters, points)
+    encoder.load_state_dict(state)  # that pass has moved its batch statistics
     return {
         parameter: lr * schedule.layer_decay ** (encoder.depth + 1 - (layer or encoder.depth))
         for parameter, layer in zip(parameters, layers, strict=True)

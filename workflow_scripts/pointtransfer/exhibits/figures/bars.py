@@ -27,10 +27,11 @@ MOST_INCHES = 200
 
 
 def run(cell: Figure, resources: Resources) -> None:
-    rows = [
-        row for one in cell.transfers for row in score_rows(one) if row["metric"] in one.metrics
-    ]
-    write_figure(cell, lambda: draw(Summary(cell.transfers)), frame_of(rows))
+    summary = Summary(cell.transfers, cell.all_metrics)
+    shown = {(column.target, column.protocol, column.metric) for column in summary.columns}
+    rows = (row for one in cell.transfers for row in score_rows(one))
+    drawn = [row for row in rows if (row["target"], row["protocol"], row["metric"]) in shown]
+    write_figure(cell, lambda: draw(summary), frame_of(drawn))
 
 
 def draw(summary: Summary) -> Canvas:
@@ -50,7 +51,7 @@ def draw(summary: Summary) -> Canvas:
     others = dict.fromkeys(
         f", or {metric_title(column.metric)} on {cell.task.unit}s"
         for (_, column), cell in summary.cell_at.items()
-        if column.metric != "accuracy"
+        if column.metric != "accuracy" and cell.task.holds != "shapes"
     )
     for panel in panels[:, 0]:
         panel.set_ylabel(f"Accuracy{''.join(others)} (%)")

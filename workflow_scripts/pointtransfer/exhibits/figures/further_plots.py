@@ -120,6 +120,16 @@ def _was_taught_on_its_target(cell: Transfer) -> bool:
     return is_one_dataset and bool({*plan.source.classes} & {*target.classes})
 
 
+def _of_compute(exhibit: Exhibit) -> list[str]:
+    lines = [
+        "Floating-point operations in the matrix products of pre-training and fine-tuning. "
+        "Each marker is a whole fine-tuning of its own length."
+    ]
+    if any(cell.encoder.outside for cell in exhibit.transfers):
+        lines.append("What it took to train outside weights is not known, and not counted.")
+    return lines
+
+
 def _always(remark: str) -> Callable[[Exhibit], list[str]]:
     return lambda exhibit: [remark]
 
@@ -144,9 +154,6 @@ PLOTS = {
         _compute,
         Axis("operations", "Operations"),
         ACCURACY,
-        _always(
-            "Floating-point operations in the matrix products of pre-training and fine-tuning. "
-            "Each marker is a whole fine-tuning of its own length."
-        ),
+        _of_compute,
     ),
 }

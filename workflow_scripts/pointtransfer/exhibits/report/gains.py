@@ -9,7 +9,7 @@ from pointtransfer.exhibits.divergence import (
     OK,
 )
 from pointtransfer.exhibits.findings import ONE_SEED, Finding
-from pointtransfer.exhibits.notes import GENERATED
+from pointtransfer.exhibits.notes import GENERATED, outside_weights
 from pointtransfer.exhibits.published import key_of
 from pointtransfer.exhibits.rows import KEYS
 from pointtransfer.exhibits.style import counted, title
@@ -17,8 +17,8 @@ from pointtransfer.registry.components import SCRATCH
 
 
 def against_controls(cells: Sequence[Transfer], compared: pd.DataFrame) -> list[Finding]:
-    """Counts the rows of comparisons.csv that are about `cells`."""
-    keys = [key_of(cell, metric) for cell in cells for metric in cell.metrics]
+    """Counts the rows of comparisons.csv that are about `cells`, by each one's first metric."""
+    keys = [key_of(cell, metric) for cell in cells for metric in cell.metrics[:1]]
     rows = compared[compared.set_index(KEYS).index.isin(keys)]
     lines = []
     for strategy, own in rows[rows.gain_low.notna()].groupby("strategy", sort=False):
@@ -40,6 +40,7 @@ def against_controls(cells: Sequence[Transfer], compared: pd.DataFrame) -> list[
         "Variants, such as a swept setting, another layer or fewer labels, are not counted. "
         "Comparisons that share an encoder or a target are not independent.",
     ]
+    cautions += outside_weights(cells)
     cautions += [GENERATED] * any(rows.data == "generated")
     cautions += [ONE_SEED] * any(rows.seeds == 1)
     return [Finding("Each strategy against no pre-training", lines, None, cautions)] * bool(lines)

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from pointtransfer.cells.analysis import Analysis
 from pointtransfer.cells.data import Selection
-from pointtransfer.cells.transfer import Transfer
+from pointtransfer.cells.transfer import Rescored, Transfer
 from pointtransfer.config.schedules import Schedule
 from pointtransfer.core.cell import Cell
 from pointtransfer.core.records import read_brief
@@ -52,7 +52,8 @@ def _origin(shapes: Selection) -> str:
 def schedules(cells: Sequence[Transfer | Analysis]) -> list[tuple[str, Schedule, str]]:
     """Each stage and schedule, with the strategies or targets that it served."""
     used: dict[tuple[str, Schedule], set[str]] = defaultdict(set)
-    for cell in cells:
+    for shown in cells:
+        cell = shown.fitted if isinstance(shown, Rescored) else shown
         if plan := cell.encoder.pretraining:
             used["pretrain", plan.schedule].add(plan.objective)
         if isinstance(cell, Transfer) and isinstance(cell.schedule, Schedule):

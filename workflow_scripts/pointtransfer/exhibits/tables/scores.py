@@ -21,7 +21,7 @@ from pointtransfer.exhibits.tables.markup import Layout, as_markdown, finding_as
 
 
 def run(cell: Table, resources: Resources) -> None:
-    summary = Summary(cell.transfers)
+    summary = Summary(cell.transfers, cell.all_metrics)
     write_table(cell, _numbers(summary), [lay_out(cell, summary)])
 
 

@@ -46,31 +46,35 @@ def open_frozen(
         return encoder, {}
     if len(set(fitted.labels)) < 2:
         return encoder, {}
-    variants, scores = dict(variants_of(encoder, training, cell.encoder.seed, device)), {}
-    for name, variant in variants.items():
-        own, held_out = (infer(variant, shapes, device) for shapes in (fitted, scored))
+    states, scores = {}, {}
+    for name in through_variants(encoder, training, cell.encoder.seed, device):
+        own, held_out = (infer(encoder, shapes, device) for shapes in (fitted, scored))
         scores[name] = svm_accuracy(own, fitted.labels, held_out, scored.labels)
+        states[name] = copy.deepcopy(encoder.state_dict())
     chosen = max(scores, key=scores.__getitem__)
     log.debug("The untrained control is '%s', by these validation scores: %s", chosen, scores)
-    return variants[chosen], {"control": {"variant": chosen, "validation": scores}}
+    encoder.load_state_dict(states[chosen])
+    return encoder, {"control": {"variant": chosen, "validation": scores}}
 
 
-def variants_of(
-    calibrated: Backbone, training: Shapes, seed: int, device: torch.device
-) -> Iterator[tuple[str, Backbone]]:
-    """All have the same linear maps, and none has seen a label."""
-    yield "calibrated", calibrated
+def through_variants(
+    encoder: Backbone, training: Shapes, seed: int, device: torch.device
+) -> Iterator[str]:
+    """Makes a calibrated encoder each variant in turn. It reads no label, and moves no map."""
+    calibrated = copy.deepcopy(encoder.state_dict())
+    yield "calibrated"
 
     seed_for(seed, "uncentred")
-    points = load_batch(training, torch.randperm(len(training))[:BATCH_SIZE], device).points
-    yield "uncentred", uncentred(copy.deepcopy(calibrated), points)
+    positions = torch.randperm(len(training))[:BATCH_SIZE]
+    uncentred(encoder, load_batch(training, positions, device).points)
+    yield "uncentred"
 
-    bare = copy.deepcopy(calibrated)
-    if scales := [scale for name, scale in bare.named_parameters() if BRANCH_SCALES.search(name)]:
+    if scales := [one for name, one in encoder.named_parameters() if BRANCH_SCALES.search(name)]:
+        encoder.load_state_dict(calibrated)
         for scale in scales:
             torch.nn.init.zeros_(scale)
-        calibrate_on(bare, training, seed, device)
-        yield "without residual branches", bare
+        calibrate_on(encoder, training, seed, device)
+        yield "without residual branches"
 
 
 @torch.no_grad()

@@ -33,17 +33,20 @@ def of_shapes(
 ) -> dict[str, Any]:
     """Each is (shapes,). `margins` says how far the predicted class is ahead of the true one."""
     wrong = np.flatnonzero(predicted != labels)
-    outcome = {
+    return {
         "metrics": {"accuracy": 100 * float((predicted == labels).mean())},
-        "scored_shapes": len(ids),
-        "ids": ids.tolist(),
-        "labels": labels.tolist(),
+        **scored_shapes(ids, checksums, labels),
         "predicted": predicted.tolist(),
         "worst": wrong[np.argsort(-margins[wrong], kind="stable")][:WORST_SHAPES].tolist(),
     }
+
+
+def scored_shapes(ids: np.ndarray, checksums: np.ndarray, labels: np.ndarray) -> dict[str, Any]:
+    """Each is (shapes,). Shapes with one checksum are one unit of an interval."""
+    about = {"scored_shapes": len(ids), "ids": ids.tolist(), "labels": labels.tolist()}
     if len(set(checksums)) < len(checksums):
-        outcome["units"] = np.unique(checksums, return_inverse=True)[1].tolist()
-    return outcome
+        about["units"] = np.unique(checksums, return_inverse=True)[1].tolist()
+    return about
 
 
 def of_logits(shapes: Shapes, logits: np.ndarray) -> dict[str, Any]:

@@ -16,7 +16,7 @@ from pointtransfer.core.records import write_record
 from pointtransfer.core.resources import Resources
 from pointtransfer.tasks.classification import outcomes
 from pointtransfer.tasks.classification.feature_files import Part, load_features
-from pointtransfer.tasks.classification.few_labels import subset
+from pointtransfer.tasks.classification.few_labels import labelled
 from pointtransfer.tasks.model_files import save_svm
 from pointtransfer.training.finite import require_comparable
 
@@ -133,13 +133,9 @@ def _solve(kernel: str, rows: np.ndarray, labels: np.ndarray, c: float) -> SVC:
 def run(cell: Svm, resources: Resources) -> None:
     assert cell.layer
     parts, about = load_features(cell.features)
-    training = parts["fitted"]
+    features, labels = labelled(cell, parts["fitted"])
     if cell.disturbed:
         parts = load_features(cell.disturbed)[0]
-    features, labels = getattr(training, cell.layer), training.labels
-    if cell.few_labels:
-        kept = subset(labels, cell.few_labels.share, cell.encoder.seed)
-        features, labels = features[kept], labels[kept]
     log.info("Fitting an SVM to %d rows of %d features", *features.shape)
     predict = fit_svm(features, labels, cell.svm_c)
     outcome = _outcome(predict, parts["scored"], cell.layer)
