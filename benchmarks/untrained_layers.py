@@ -1,48 +1,47 @@
-"""An SVM on each layer of the untrained networks that `init --data` sets up, on real clouds.
+"""An SVM on each variant of the untrained control, and which the pipeline's rule would choose.
 
 Usage: python benchmarks/untrained_layers.py MODELNET40/train.h5
 """
 
 import sys
+from types import SimpleNamespace
 
 import h5py
 import numpy as np
 import torch
 
 from pointtransfer import build_backbone
+from pointtransfer.data.shapes import Shapes
+from pointtransfer.tasks.classification.control import ridge_accuracy, through_variants
 from pointtransfer.tasks.classification.svm import fit_svm
-from pointtransfer.training.statistics import calibrate
+from pointtransfer.tasks.encoders import calibrate_on
+from pointtransfer.tasks.inference import infer
 
-CLASSES, EACH, POINTS, SEEDS = 10, 30, 256, 3
-WIDTHS = {"pointnet": 0.25, "dgcnn": 0.25, "pct": 0.25, "pointmlp": 0.125, "minkowski": 0.125}
-BRANCH_ENDS = ("branch.1.norm.weight", "second.norm.weight")
-
-
-@torch.no_grad()
-def accuracies(name, seed, without_branches, clouds, labels):
-    """Even rows are fitted on, and odd ones scored."""
-    torch.manual_seed(seed)
-    network = build_backbone(name, WIDTHS[name])
-    for key, weight in network.named_parameters():
-        if without_branches and key.endswith(BRANCH_ENDS):
-            weight.zero_()
-    calibrate(network, lambda rows: network(clouds[2 * rows]), len(clouds) // 2)
-    layers = range(1, network.depth + 1)
-    batches = [network.encode(batch, layers).pooled for batch in clouds.split(32)]
-    for layer in layers:
-        rows = torch.cat([batch[layer] for batch in batches]).numpy()
-        yield 100 * (fit_svm(rows[::2], labels[::2])(rows[1::2]) == labels[1::2]).mean()
+FITTED, SCORED, POINTS = 25, 15, 256  # shapes of each class, and points of each shape
+WIDTHS = {"pointnet": 0.25, "dgcnn": 0.25, "pct": 0.125, "pointmlp": 0.125, "minkowski": 0.125}
+CPU = torch.device("cpu")
 
 
 def main(path):
     with h5py.File(path) as file:
-        labels = file["label"][:].ravel()
-        rows = np.concatenate([np.flatnonzero(labels == c)[: 2 * EACH] for c in range(CLASSES)])
-        clouds = torch.tensor(file["data"][:, :POINTS][rows], dtype=torch.float32)
-    cases = [*((name, False) for name in WIDTHS), ("pointmlp", True), ("minkowski", True)]
-    for name, bare in cases:
-        runs = [list(accuracies(name, seed, bare, clouds, labels[rows])) for seed in range(SEEDS)]
-        print(name + " without residual branches" * bare, np.mean(runs, 0).round())
+        labels = file["label"][:].ravel().astype(np.int64)
+        dataset = SimpleNamespace(points=file["data"][:, :POINTS].astype(np.float32))
+    rng = np.random.default_rng(0)
+    rows = np.array(
+        [rng.permutation(np.flatnonzero(labels == c))[: FITTED + SCORED] for c in range(40)]
+    )
+    fitted, scored = (
+        Shapes(dataset, own.ravel(), (), labels[own.ravel()]) for own in np.hsplit(rows, [FITTED])
+    )
+    for name, width in WIDTHS.items():
+        torch.manual_seed(0)
+        network = build_backbone(name, width)
+        calibrate_on(network, fitted, 0, CPU)
+        for variant in through_variants(network, fitted, 0, CPU):
+            own, held_out = (infer(network, shapes, CPU) for shapes in (fitted, scored))
+            svm = 100 * (fit_svm(own, fitted.labels)(held_out) == scored.labels).mean()
+            ridge = ridge_accuracy(own, fitted.labels, held_out, scored.labels)
+            print(f"{name}, {variant}: SVM {svm:.1f}, ridge {ridge:.1f}", flush=True)
 
 
 if __name__ == "__main__":

@@ -24,7 +24,7 @@ def test_only_jobs_that_run_a_network_ask_for_gpus():
         elif pretrains or any(part in target for part in ("/finetune", "/probe", "preflight")):
             assert (cost.gpus, cost.threads) == (2, 8), target
         else:
-            assert cost.gpus == ("/features" in target or "/gradients/" in target), target
+            assert cost.gpus == ("/features" in target or "/gradient" in target), target
 
 
 def test_time_follows_the_work():

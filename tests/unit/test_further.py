@@ -1,3 +1,5 @@
+from argparse import Namespace
+
 import numpy as np
 import pytest
 import torch
@@ -11,6 +13,7 @@ from pointtransfer.analysis.drift import linear_cka
 from pointtransfer.analysis.operations import operations_in
 from pointtransfer.cells.training import Encoder
 from pointtransfer.cells.transfer import Extraction
+from pointtransfer.cli import status
 from pointtransfer.core.cell import with_needs
 from pointtransfer.core.errors import UserError
 from pointtransfer.core.records import read_record
@@ -18,7 +21,6 @@ from pointtransfer.data.shapes import open_shapes
 from pointtransfer.exhibits.figures import lines
 from pointtransfer.exhibits.figures.further_plots import PLOTS
 from pointtransfer.exhibits.notes import GENERATED, notes
-from pointtransfer.runner import status
 from pointtransfer.studies.axes import select
 from pointtransfer.studies.costs import cost_of
 from pointtransfer.studies.further import OF_THE_GRID
@@ -41,10 +43,11 @@ def exhibit(name, grid=GRID, **settings):
     return smoke(exhibits=name, grid=grid, **settings).report.exhibits[-1]
 
 
-def test_status_has_one_column_for_a_protocol_and_its_variants(capsys):
+def test_status_has_one_column_for_a_protocol_and_its_variants(capsys, monkeypatch):
     plan = smoke(exhibits=list(OF_THE_GRID), grid=GRID)
     invent(next(cell for cell in plan.report.metrics.shows if cell.few_labels))
-    status.show(plan)
+    monkeypatch.setattr(status, "plan_of", lambda *given: plan)
+    status.main(Namespace(configfile=None, config=None))
     shown = capsys.readouterr().out
     headings = shown.split("modelnet40\n")[1].splitlines()[0].split()
     assert headings[3:] == ["drift", "features", "finetune", "operations", "svm"]

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import torch
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, RidgeClassifier
 
 import pointtransfer as pt
 from pointtransfer.config.schedules import Schedule
@@ -89,7 +89,10 @@ def test_the_control_is_the_best_on_validation_and_its_model_holds_that_variant(
     parts, about = load_features(cell.features)
     scores = about["control"]["validation"]
     assert about["control"]["variant"] == max(scores, key=scores.get) != "calibrated"
-    assert read_record(cell)["metrics"]["accuracy"] == pytest.approx(max(scores.values()))
+    fitted, scored = parts["fitted"], parts["scored"]
+    ridge = RidgeClassifier(control.RIDGE * len(fitted.last) * fitted.last.var(0).mean())
+    expected = ridge.fit(fitted.last, fitted.labels).score(scored.last, scored.labels)
+    assert max(scores.values()) == pytest.approx(100 * expected)
     shapes = open_shapes(cell.scored_on)
     stored = pt.load_encoder(cell.model)(torch.tensor(shapes.dataset.points[shapes.rows]))
     np.testing.assert_allclose(stored.detach(), parts["scored"].last, atol=1e-4)

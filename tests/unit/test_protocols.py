@@ -9,11 +9,13 @@ from sklearn.svm import SVC
 import pointtransfer as pt
 from invented import invent_all, present, rows
 from pointtransfer.cells.transfer import Extraction
+from pointtransfer.config.loading import load_config
 from pointtransfer.core.cell import with_needs
 from pointtransfer.core.records import read_record
 from pointtransfer.data.shapes import open_shapes
 from pointtransfer.exhibits import intervals
 from pointtransfer.exhibits.notes import notes
+from pointtransfer.studies.grid import grid_transfers
 from pointtransfer.studies.study import Study
 from pointtransfer.tasks.classification.feature_files import load_features
 from pointtransfer.tasks.classification.few_shot import episodes
@@ -193,13 +195,14 @@ def test_a_sweep_reaches_the_model_that_robustness_scores():
 
 def test_too_large_a_sweep_is_refused_before_its_cells_are_built(monkeypatch):
     built, transfer = [], Study.transfer
-    smoke()
+    monkeypatch.setattr("pointtransfer.studies.grid.MOST_SWEPT_SCORES", 500)
     monkeypatch.setattr(Study, "transfer", lambda *given: built.append(1) or transfer(*given))
-    smoke(seeds=list(range(10)))
-    usual, rates = len(built), [number / 1000 for number in range(1, 17)]
-    with pytest.raises(pt.UserError, match="more than 5,000 scores"):
-        smoke(seeds=list(range(10)), grid={"sweep": {"pretrain.lr": rates, "finetune.lr": rates}})
-    assert len(built) - 2 * usual < 5000
+    rates = [number / 1000 for number in range(1, 5)]
+    sweep = {"pretrain.lr": rates, "finetune.lr": rates}
+    config = load_config({"scale": "smoke", "seeds": list(range(10)), "grid": {"sweep": sweep}})
+    with pytest.raises(pt.UserError, match="more than 500 scores"):
+        grid_transfers(Study(config))
+    assert len(built) < 500  # of 12,000
 
 
 def test_the_ablations_vary_one_setting_each():

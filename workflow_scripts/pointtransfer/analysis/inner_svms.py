@@ -6,7 +6,7 @@ from pointtransfer.core.records import write_record
 from pointtransfer.core.resources import Resources
 from pointtransfer.tasks.classification.control import open_frozen
 from pointtransfer.tasks.classification.outcomes import open_target
-from pointtransfer.tasks.classification.svm import svm_accuracy
+from pointtransfer.tasks.classification.svm import fit_svm
 from pointtransfer.training.devices import claim_device
 
 
@@ -15,10 +15,10 @@ def run(cell: InnerSvms, resources: Resources) -> None:
     encoder, control = open_frozen(cell, training, device)
     numbers = range(2, encoder.depth)
     features = (pooled(encoder, numbers, shapes, device) for shapes in (training, scored))
-    accuracies = {
-        number: svm_accuracy(fitted, training.labels, held_out, scored.labels, cell.svm_c)
-        for number, fitted, held_out in zip(numbers, *features, strict=True)
-    }
+    accuracies = {}
+    for number, fitted, held_out in zip(numbers, *features, strict=True):
+        predicted = fit_svm(fitted, training.labels, cell.svm_c)(held_out)
+        accuracies[number] = 100 * float((predicted == scored.labels).mean())
     write_record(
         cell,
         fitted_shapes=len(training),

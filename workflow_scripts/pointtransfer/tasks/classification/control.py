@@ -20,7 +20,6 @@ from pointtransfer.core.errors import UserError
 from pointtransfer.data.batches import load_batch
 from pointtransfer.data.shapes import Shapes, open_shapes
 from pointtransfer.models.backbone import Backbone
-from pointtransfer.tasks.classification.svm import svm_accuracy
 from pointtransfer.tasks.encoders import calibrate_on, open_encoder
 from pointtransfer.tasks.inference import BATCH_SIZE, infer
 from pointtransfer.training.seeds import seed_for
@@ -29,6 +28,7 @@ from pointtransfer.training.statistics import average_evenly, batch_norms
 log = logging.getLogger(__name__)
 
 MOST_SHAPES = 1024  # that the choice fits on, and that it scores
+RIDGE = 0.03  # the penalty, as a share of the channels' mean sum of squares
 # The scale at the end of a residual branch, in PointMLP and in MinkowskiNet.
 BRANCH_SCALES = re.compile(r"(branch\.1|downs\.\d+\.blocks\.\d+\.second)\.norm\.weight$")
 
@@ -44,12 +44,10 @@ def open_frozen(
         fitted, scored = (_some(cell, split) for split in ("train", "validation"))
     except UserError:  # too few shapes for a validation split
         return encoder, {}
-    if len(set(fitted.labels)) < 2:
-        return encoder, {}
     states, scores = {}, {}
     for name in through_variants(encoder, training, cell.encoder.seed, device):
         own, held_out = (infer(encoder, shapes, device) for shapes in (fitted, scored))
-        scores[name] = svm_accuracy(own, fitted.labels, held_out, scored.labels)
+        scores[name] = ridge_accuracy(own, fitted.labels, held_out, scored.labels)
         states[name] = copy.deepcopy(encoder.state_dict())
     chosen = max(scores, key=scores.__getitem__)
     log.debug("The untrained control is '%s', by these validation scores: %s", chosen, scores)
@@ -93,6 +91,19 @@ def uncentred(encoder: Backbone, points: Tensor) -> Backbone:
             norm.weight.copy_(variance.sqrt() / size)
             norm.bias.copy_(mean / size)
     return encoder.eval()
+
+
+def ridge_accuracy(
+    fitted: np.ndarray, labels: np.ndarray, scored: np.ndarray, truth: np.ndarray
+) -> float:
+    """In percent. Unlike an SVM's, its fit takes a fixed time however poor the features are."""
+    mean, targets = fitted.mean(0, np.float64), labels[:, None] == np.unique(labels)
+    rows = fitted - mean
+    products = rows.T @ rows
+    penalty = RIDGE * products.diagonal().mean() or 1
+    weights = np.linalg.solve(products + penalty * np.eye(len(mean)), rows.T @ targets)
+    predicted = ((scored - mean) @ weights + targets.mean(0)).argmax(1)
+    return 100 * float((np.unique(labels)[predicted] == truth).mean())
 
 
 def _some(cell: OnTarget, split: str) -> Shapes:

@@ -76,13 +76,6 @@ def fit_svm(features: np.ndarray, labels: np.ndarray, c: float = 1) -> Predictor
     return Predictor(classes, pairs, weights, biases)
 
 
-def svm_accuracy(
-    fitted: np.ndarray, labels: np.ndarray, scored: np.ndarray, truth: np.ndarray, c: float = 1
-) -> float:
-    """In percent, on the rows `scored`, of an SVM on the rows `fitted`."""
-    return 100 * float((fit_svm(fitted, labels, c)(scored) == truth).mean())
-
-
 def _checked(features: np.ndarray) -> np.ndarray:
     require_comparable(features)
     return np.asarray(features, np.float64)
