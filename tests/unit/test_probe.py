@@ -10,7 +10,7 @@ from pointtransfer.data.shapes import open_shapes
 from pointtransfer.models.units import Unit
 from pointtransfer.tasks.classification import control, score
 from pointtransfer.tasks.classification.feature_files import load_features
-from pointtransfer.tasks.classification.network import StandardisedLinear
+from pointtransfer.tasks.classification.network import HeadAlone, StandardisedLinear
 from pointtransfer.tasks.encoders import open_encoder
 from pointtransfer.training.loop import train
 from studies import make, one_cell, smoke, write_boxes
@@ -19,25 +19,15 @@ CPU = torch.device("cpu")
 pytestmark = pytest.mark.usefixtures("in_tmp")
 
 
-class OnFeatures(torch.nn.Module):
-    def __init__(self, features, labels):
-        super().__init__()
-        self.head, self.features, self.labels = StandardisedLinear(features, 3), features, labels
-
-    def forward(self, rows):
-        logits = self.head(self.features[rows])
-        return {"loss": torch.nn.functional.cross_entropy(logits, self.labels[rows])}
-
-
 @pytest.mark.parametrize(("scale", "offset"), [(1, 0), (1e-4, 0), (300, 1000)])
 def test_a_probes_head_reaches_the_logistic_regression_at_any_scale(scale, offset):
     torch.manual_seed(0)
     labels = torch.arange(120) % 3
     plain = torch.randn(120, 4) + torch.eye(3, 4)[labels]
     features = torch.cat([plain * scale + offset, torch.zeros(120, 1)], 1)  # one channel is dead
-    task = OnFeatures(features, labels)
+    task = HeadAlone(StandardisedLinear(features, 3), features, labels)
     settings = {"epochs": 150, "batch_size": 120, "optimizer": "sgd", "lr": 0.5, "weight_decay": 0}
-    train(task, labels, Schedule(points=8, **settings), 0, CPU, lambda _, rows, device: rows)
+    train(task, labels, Schedule(points=8, **settings), 0, CPU, task.load)
     expected = LogisticRegression(C=np.inf).fit(plain, labels).predict_proba(plain)
     got = task.head.folded()(features).softmax(1).detach()
     np.testing.assert_allclose(got, expected, atol=0.01)
@@ -58,6 +48,15 @@ def test_a_probe_predicts_alike_when_the_features_shrink(monkeypatch):
     assert other["history"] == usual["history"]  # a power of two rounds nothing
 
 
+def test_a_probe_without_augmentation_is_the_same_on_features_that_are_encoded_once(monkeypatch):
+    settings = {"probe": {"augmentations": "none", "epochs": 3}, "score_on": "validation"}
+    once = read_record(make(one_cell("scratch", "probe", **settings)))
+    monkeypatch.setattr(Schedule, "augments", True)
+    each_time = read_record(make(one_cell("scratch", "probe", name="other", **settings)))
+    assert once["made"] != each_time["made"]
+    assert once["history"] == [pytest.approx(epoch, rel=1e-4) for epoch in each_time["history"]]
+
+
 @pytest.mark.parametrize(
     ("backbone", "branches"),
     [("pointnet", 0), ("dgcnn", 0), ("pct", 0), ("pointmlp", 16), ("minkowski", 15)],
@@ -70,10 +69,12 @@ def test_each_residual_branch_is_found(backbone, branches):
 def test_an_uncentred_network_only_divides_each_layer_by_its_size():
     torch.manual_seed(0)
     network, points = torch.nn.Sequential(Unit(3, 8), Unit(8, 8), Unit(8, 4)), torch.rand(9, 500, 3)
+    network[1].norm.weight.data *= 0.1
+    network[2].norm.weight.data *= 2
     expected = points
     for unit in network:
         mapped = expected @ unit.linear.weight.T
-        expected = (mapped / mapped.square().mean().sqrt()).relu()
+        expected = (unit.norm.weight * mapped / mapped.square().mean().sqrt()).relu()
     got = control.uncentred(network, points)(points)
     torch.testing.assert_close(got, expected, rtol=0, atol=0.01)
 

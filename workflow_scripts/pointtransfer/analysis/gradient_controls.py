@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from pointtransfer.analysis.gradients import BATCH_SIZE, gradient_norms, start, write_norms
 from pointtransfer.cells.analysis import GradientControls
@@ -15,6 +14,7 @@ from pointtransfer.core.resources import Resources
 from pointtransfer.data.batches import into_batches, load_batch
 from pointtransfer.data.shapes import Shapes
 from pointtransfer.models.backbone import Backbone
+from pointtransfer.tasks.classification.network import HeadAlone
 from pointtransfer.training.loop import train
 
 HEAD_EPOCHS, HEAD_LR = 50, 0.003
@@ -47,21 +47,5 @@ def fit_head(
     features, labels = map(torch.cat, zip(*pairs, strict=True))
     settings = {"epochs": HEAD_EPOCHS, "batch_size": BATCH_SIZE, "optimizer": "adam", "lr": HEAD_LR}
     schedule = Schedule.model_validate(settings | {"points": shapes.points_each, "weight_decay": 0})
-    train(
-        _OnFeatures(head),
-        labels,
-        schedule,
-        seed,
-        device,
-        lambda _, at, on: (features[at], labels[at]),
-    )
-
-
-class _OnFeatures(nn.Module):
-    def __init__(self, head: nn.Module) -> None:
-        super().__init__()
-        self.head = head
-
-    def forward(self, batch: tuple[Tensor, Tensor]) -> dict[str, Tensor]:
-        features, labels = batch
-        return {"classification": functional.cross_entropy(self.head(features), labels)}
+    task = HeadAlone(head, features, labels)
+    train(task, labels, schedule, seed, device, task.load)

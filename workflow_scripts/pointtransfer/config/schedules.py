@@ -61,6 +61,11 @@ class Schedule(Sampling):
     # Of a classifier's training shapes, in this order. Unset, they are the study's.
     augmentations: Annotated[tuple[Augmentation, ...], Field(min_length=1), LIST] | None = None
 
+    @property
+    def augments(self) -> bool:
+        """Whether a classifier's training shapes change from epoch to epoch."""
+        return self.augmentations != ("none",)
+
     @model_validator(mode="after")
     def _warms_up_once(self) -> Self:
         if self.warmup_share and self.lr_curve == "one_cycle":

@@ -28,6 +28,7 @@ from pointtransfer.cells.transfer import (
     Thinned,
     Transfer,
 )
+from pointtransfer.config.schedules import Schedule
 from pointtransfer.config.schema import Config
 from pointtransfer.core.cell import Cell
 from pointtransfer.core.resources import Cost
@@ -140,6 +141,8 @@ def _of_encoder(cell: Encoder, base: Cost) -> Cost:
 def _of_transfer(cell: Transfer, base: Cost) -> Cost:
     schedule, share = cell.schedule, _FORWARD_SHARE if cell.protocol_spec.frozen else 1
     epochs, batch = getattr(schedule, "epochs", 1), getattr(schedule, "batch_size", 32)
+    if isinstance(schedule, Schedule) and cell.protocol_spec.frozen and not schedule.augments:
+        share /= epochs  # it encodes each shape once
     own = cell.task.workload
     each = resolve_name(own)(cell) if own else Workload(1, schedule.points)
     examples = examples_in(cell.fitted_on) * (max(cell.few_labels) if cell.few_labels else 1)

@@ -15,9 +15,8 @@ from pointtransfer.models.backbone import Backbone
 def parameter_groups(task: nn.Module, schedule: Schedule) -> list[dict[str, Any]]:
     """For an optimiser. Each group's `lr` is its peak. The backbone is the task's `encoder`."""
     rates = {}
-    if schedule.backbone_lr or schedule.layer_decay:
-        assert isinstance(task.encoder, Backbone)
-        rates = _backbone_rates(task.encoder, schedule)
+    if isinstance(encoder := getattr(task, "encoder", None), Backbone):
+        rates = _backbone_rates(encoder, schedule)
     groups = defaultdict(list)
     for parameter in _trained(task):
         is_exempt = schedule.decay_weights_only and parameter.ndim < 2

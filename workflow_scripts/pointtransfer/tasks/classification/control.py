@@ -77,19 +77,20 @@ def through_variants(
 
 @torch.no_grad()
 def uncentred(encoder: Backbone, points: Tensor) -> Backbone:
-    """Sets each batch norm to do no more than divide by its input's root mean square on `points`.
+    """Makes each batch norm divide by its input's root mean square on `points`, and not centre.
 
     Its scale and shift undo its own statistics. Each pass settles at least one more of them.
     """
     norms = [norm for norm in batch_norms(encoder) if None not in (norm.weight, norm.running_mean)]
+    initial = [(norm.weight.clone(), norm.bias.clone()) for norm in norms]
     average_evenly(encoder.train(), 0)
     for _ in norms:
         encoder(points)
-        for norm in norms:
+        for norm, (scale, shift) in zip(norms, initial, strict=True):
             mean, variance = norm.running_mean, norm.running_var
             size = (variance + mean**2).mean().sqrt().clamp(min=1e-12)
-            norm.weight.copy_(variance.sqrt() / size)
-            norm.bias.copy_(mean / size)
+            norm.weight.copy_(scale * variance.sqrt() / size)
+            norm.bias.copy_(scale * mean / size + shift)
     return encoder.eval()
 
 

@@ -53,6 +53,26 @@ class Classification(nn.Module):
         return {"classification": cross_entropy(self.head(features), batch.labels, self.smoothing)}
 
 
+class HeadAlone(nn.Module):
+    """Trains a head on fixed (shapes, channels) features, which need no encoder again."""
+
+    def __init__(
+        self, head: nn.Module, features: Tensor, labels: Tensor, smoothing: float = 0.0
+    ) -> None:
+        super().__init__()
+        self.head, self.features, self.labels, self.smoothing = head, features, labels, smoothing
+
+    def load(
+        self, examples: object, positions: Tensor, device: torch.device
+    ) -> tuple[Tensor, Tensor]:
+        """Its loader of batches."""
+        return self.features[positions].to(device), self.labels[positions].to(device)
+
+    def forward(self, batch: tuple[Tensor, Tensor]) -> dict[str, Tensor]:
+        features, labels = batch
+        return {"classification": cross_entropy(self.head(features), labels, self.smoothing)}
+
+
 class StandardisedLinear(Linear):
     """A probe's head. It trains alike whatever the scale and the offset of the features."""
 

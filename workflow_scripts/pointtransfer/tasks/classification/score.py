@@ -1,6 +1,7 @@
 """The job that trains a classifier on a target and scores it."""
 
 import logging
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -13,11 +14,12 @@ from pointtransfer.data.shapes import Shapes
 from pointtransfer.tasks.classification import outcomes
 from pointtransfer.tasks.classification.control import open_frozen
 from pointtransfer.tasks.classification.few_labels import repeated, subset
-from pointtransfer.tasks.classification.network import Classification, StandardisedLinear
+from pointtransfer.tasks.classification.network import Classification, HeadAlone, StandardisedLinear
 from pointtransfer.tasks.encoders import open_encoder
 from pointtransfer.tasks.inference import infer, outputs_of
 from pointtransfer.tasks.model_files import save_network
 from pointtransfer.training.job import TrainingJob
+from pointtransfer.training.loop import Measures
 from pointtransfer.training.seeds import seed_for
 
 log = logging.getLogger(__name__)
@@ -42,14 +44,12 @@ def run(cell: Transfer, resources: Resources) -> None:
     network = Classification(
         encoder, classes, frozen, cell.rotate, schedule.label_smoothing, schedule.augmentations
     )
-    if frozen:
-        seen = infer(lambda points: encoder(network.augmented(points)), training, job.device)
-        network.head = StandardisedLinear(torch.from_numpy(seen), classes)
     # A cell that is scored on the test split has trained on the validation shapes.
     validate = partial(_validate, network, scored, job.device) if cell.reserved else None
-    job.fit(network, training, validate=validate)
-    if isinstance(network.head, StandardisedLinear):
-        network.head = network.head.folded()
+    if frozen:
+        _fit_probe(job, network, training, validate)
+    else:
+        job.fit(network, training, validate=validate)
 
     outcome = outcomes.of_logits(scored, infer(network.eval().logits, scored, job.device))
     for test in reserved:
@@ -62,7 +62,24 @@ def run(cell: Transfer, resources: Resources) -> None:
     job.record(**sizes, classes=scored.classes, **control, **outcome)
 
 
-def _validate(network: Classification, shapes: Shapes, device: torch.device) -> dict[str, float]:
+def _fit_probe(
+    job: TrainingJob,
+    network: Classification,
+    training: Shapes,
+    validate: Callable[[], Measures] | None,
+) -> None:
+    seen = infer(lambda points: network.encoder(network.augmented(points)), training, job.device)
+    features, labels = torch.from_numpy(seen), torch.from_numpy(training.labels)
+    network.head = head = StandardisedLinear(features, len(training.classes))
+    if job.schedule.augments:
+        job.fit(network, training, validate=validate)
+    else:
+        task = HeadAlone(head, features, labels, network.smoothing)
+        job.fit(task, training, task.load, validate)
+    network.head = head.folded()
+
+
+def _validate(network: Classification, shapes: Shapes, device: torch.device) -> Measures:
     """An output that is not finite counts as wrong, since only the last epoch's must be."""
     logits = outputs_of(network.logits, shapes, device).cpu()
     right = (logits.argmax(1) == torch.from_numpy(shapes.labels)) & logits.isfinite().all(1)
