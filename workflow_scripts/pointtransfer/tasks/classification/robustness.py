@@ -22,7 +22,8 @@ log = logging.getLogger(__name__)
 
 def run(cell: Robustness, resources: Resources) -> None:
     model, scored = FittedModel(cell, claim_device(resources)), open_shapes(cell.scored_on)
-    metrics, by_level, levels_right = {}, {}, {}
+    metrics, levels_right = {}, {}
+    by_level: dict[str, float] = {}
     for name in CORRUPTIONS:
         log.info("Scoring under '%s'", name)
         changes = (corrupting(name, level) for level in LEVELS)
