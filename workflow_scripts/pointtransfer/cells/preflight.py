@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from pointtransfer.core.cell import INCIDENTAL, Cell
+from pointtransfer.core.resources import GpuMemory
 from pointtransfer.registry.plugins import Plugin
 
 
@@ -16,7 +17,14 @@ class Preflight(Cell):
     datasets: tuple[Path, ...] = field(metadata=INCIDENTAL)
     imports: tuple[str, ...]
     plugins: tuple[Plugin, ...] = ()
+    # The targets that need the most of a GPU's memory.
+    hungriest: tuple[tuple[str, GpuMemory], ...] = field(default=(), metadata=INCIDENTAL)
+    engines: tuple[tuple[str, str], ...] = field(default=(), metadata=INCIDENTAL)
 
     @property
     def target(self) -> Path:
-        return self.results / "records" / "preflight.json"
+        return record_in(self.results)
+
+
+def record_in(results: Path) -> Path:
+    return results / "records" / "preflight.json"

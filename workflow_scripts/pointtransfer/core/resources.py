@@ -6,12 +6,22 @@ from pathlib import Path
 
 
 @dataclass(frozen=True)
+class GpuMemory:
+    """An estimate of what a job takes on each of its GPUs."""
+
+    whole_mb: float = 0
+    least_mb: float = 0  # with each step recomputed in parts
+    is_measured: bool = False  # or else guessed, as for a plugin
+
+
+@dataclass(frozen=True)
 class Resources:
     threads: int = 1
     device: str = "auto"
     checkpoint_seconds: float = 120
     processes: int = 1
     checkpoint: Path | None = None  # where training saves its state, and resumes from
+    gpu_memory: GpuMemory = GpuMemory()
 
     @property
     def needs_gpu(self) -> bool:
