@@ -2,16 +2,22 @@
 
 import ast
 import json
+import os
 import sys
 from pathlib import Path
 from types import SimpleNamespace
+from unittest.mock import MagicMock
 
 import pytest
+import snakemake_executor_plugin_slurm as plugin
+from snakemake.iocontainers import ResourceList
+from snakemake.settings.types import RemoteExecutionSettings
 from snakemake_executor_plugin_slurm import ExecutorSettings
 
 import pointtransfer
-from pointtransfer.runner.snakemake_internals import Snakemake, parse_config
-from runs import command
+from pointtransfer.runner.slurm import will_pass
+from pointtransfer.runner.snakemake_internals import Cluster, Snakemake, parse_config
+from runs import command, until
 
 SNAKEFILE = """
 import atexit, json
@@ -75,13 +81,96 @@ def test_each_answer_is_what_the_run_did(words, expected, tmp_path):
     assert json.loads((tmp_path / "seen.json").read_text()) == USUAL | expected
 
 
-def test_the_slurm_executor_has_the_settings_that_we_change():
-    settings = ExecutorSettings()
-    before = set(vars(settings))
-    workflow = SimpleNamespace(executor_settings=settings, config_settings=SimpleNamespace())
+# Stands for each of SLURM's commands. tests/slurm has the real ones.
+COMMAND = """#!/bin/sh
+name=$(basename "$0")
+echo "$name $* conf=$SLURM_CONF" >>calls
+case $name in
+  sbatch) if [ -s refusals ]; then head -n 1 refusals >&2; sed -i 1d refusals; exit 1; fi
+          grep -c ^sbatch calls ;;
+  sacct | squeue) cat states ;;
+esac
+"""
+
+
+@pytest.fixture
+def site(in_tmp, monkeypatch):
+    """Our executor, under a Snakemake that only notes what it is told."""
+    for name in ("sbatch", "sacct", "squeue", "scancel", "scontrol", "sinfo"):
+        (in_tmp / name).write_text(COMMAND)
+        (in_tmp / name).chmod(0o755)
+    (in_tmp / "states").touch(), (in_tmp / ".snakemake").mkdir()
+    monkeypatch.setenv("PATH", f"{in_tmp}:{os.environ['PATH']}")
+    monkeypatch.setenv("SLURM_JOB_ID", "9")  # the run itself is in a job
+    monkeypatch.setenv("SLURM_CONF", "/site.conf")
+    monkeypatch.setattr(plugin.atexit, "register", lambda function: None)
+    for name in ("query_job_status", "set_gres_string"):
+        monkeypatch.setattr(plugin, name, getattr(plugin, name))  # so that they are put back
+
+    workflow, job, requeued, made = MagicMock(), MagicMock(), set(), []
+    settings = workflow.executor_settings = ExecutorSettings(init_seconds_before_status_checks=1)
+    settings.init_seconds_before_status_checks, before = 0.01, set(vars(settings))
+    workflow.executor_plugin.common_settings.init_seconds_before_status_checks = 0
+    workflow.remote_execution_settings = RemoteExecutionSettings(seconds_between_status_checks=1)
+    workflow.workdir_init = str(in_tmp)
+    cluster = Cluster("prefix", False, requeued.__contains__, will_pass, made.append)
+    Snakemake(workflow).set_up_slurm(cluster)
     assert Snakemake(workflow).uses_slurm
-    Snakemake(workflow).set_up_slurm("prefix", has_accounting=False)
     assert set(vars(settings)) == before and settings.status_command == "squeue"
+    settings.status_command = "sacct"
+
+    executor = workflow.executor_plugin.executor(workflow, MagicMock())
+    executor.format_job_exec = lambda job: "true"
+    job.configure_mock(name="rule", wildcards=None, threads=1, output=["made"])
+    job.is_group.return_value = False
+    job.resources = ResourceList(fromdict={"gpu": 2, "gpu_model": "a100-80gb"})
+    told = workflow.scheduler
+    yield SimpleNamespace(executor=executor, job=job, told=told, requeued=requeued, made=made)
+    executor.shutdown()
+
+
+def calls_of(name):
+    return [call for call in Path("calls").read_text().splitlines() if call.startswith(name)]
+
+
+def test_the_slurm_executor_has_the_methods_that_we_replace(site):
+    ours = {name for name, value in vars(type(site.executor)).items() if callable(value)}
+    assert ours <= set(dir(plugin.Executor))
+
+
+def test_a_full_queue_and_preemption_are_kept_from_snakemake(site):
+    Path("refusals").write_text("sbatch: error: QOSMaxSubmitJobPerUserLimit\n" * 2)
+    Path("states").write_text("3|PREEMPTED\n4|PREEMPTED\n")
+    site.requeued.add("4")
+    site.executor.run_jobs([site.job])
+    until(lambda: site.told.submit_callback.call_count == 2)
+    asked = len(calls_of("sacct -X"))
+    until(lambda: len(calls_of("sacct -X")) > asked + 2)
+    Path("states").write_text("4|COMPLETED\n")
+    until(lambda: site.told.finish_callback.called)
+    assert not site.told.error_callback.called and site.made == [Path("made")]
+    assert len(calls_of("sbatch")) == 4 and len(set(calls_of("sbatch"))) == 1
+    assert " --gpus=a100-80gb:2 " in calls_of("sbatch")[0]
+    assert calls_of("sbatch")[0].endswith("conf=/site.conf")
+
+
+def test_a_job_that_someone_cancelled_has_failed(site):
+    Path("states").write_text("1|CANCELLED by 1000\n")
+    site.executor.run_jobs([site.job])
+    until(lambda: site.told.error_callback.called)
+    assert len(calls_of("sbatch")) == 1
+
+
+def test_a_refusal_for_good_ends_the_run_and_its_other_jobs(site):
+    site.executor.run_jobs([site.job])
+    until(lambda: site.told.submit_callback.called)
+    words = "sbatch: error: Job violates accounting/QOS policy (job submit limit, user's size ...)"
+    Path("refusals").write_text(f"{words}\n")
+    site.executor.run_jobs([site.job])
+    (error,) = until(lambda: site.told.executor_error_callback.call_args).args
+    assert str(error) == f"SLURM refused the job that makes made:\n{words}"
+    site.executor.shutdown()
+    assert calls_of("scancel 1") and not site.told.error_callback.called
 
 
 def test_config_words_are_parsed_as_yaml():

@@ -1,9 +1,7 @@
 """The keys that describe a cluster."""
 
 from pointtransfer.config.section import Section
-from pointtransfer.config.values import (
-    Positive,
-)
+from pointtransfer.config.values import Positive
 
 
 class Slurm(Section):
@@ -11,5 +9,8 @@ class Slurm(Section):
     gpu_partition: str | None = None
     cpu_partition: str | None = None
     gpu_model: str | None = None
+    gpu_constraint: str | None = None
+    gpu_qos: str | None = None
+    cpu_qos: str | None = None
     most_hours: Positive = 24
     most_memory_gb: Positive = 64

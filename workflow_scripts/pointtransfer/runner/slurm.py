@@ -1,4 +1,4 @@
-"""What a job asks of SLURM, and the jobs that a killed run left there."""
+"""What a job asks of SLURM, what its refusals mean, and the jobs that a killed run left there."""
 
 import getpass
 import math
@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 from pointtransfer.config.slurm import Slurm
@@ -14,11 +15,25 @@ from pointtransfer.core.digests import digest_of
 from pointtransfer.core.errors import UserError
 from pointtransfer.core.files import write_text
 from pointtransfer.core.resources import Cost
-from pointtransfer.runner.snakemake_internals import Snakemake
+from pointtransfer.runner import preflight
+from pointtransfer.runner.snakemake_internals import Cluster, Snakemake
 
-RESOURCES = ("gpu_model", "mem_mb", "nodes", "runtime", "slurm_account", "slurm_partition")
+RESOURCES = (
+    *("constraint", "gpu_model", "mem_mb", "nodes", "qos", "runtime"),
+    *("slurm_account", "slurm_partition"),
+)
 _MARGIN = 2  # on the estimated time
 _START_MINUTES = 10
+# "Job violates accounting/QOS policy" alone is not among them: it is also said of too long a job.
+_PASSING_REFUSALS = (
+    r"(Max|Grp)SubmitJob",  # a limit on queued jobs: of a user, an account or a QOS
+    r"temporarily (unavailable|unable|disabled)",
+    r"Unable to contact slurm controller",
+    r"Socket timed out",
+    r"Zero Bytes were transmitted",
+    r"backup controller in standby mode",
+    r"Required partition not available",  # drained for maintenance
+)
 
 
 def request(cost: Cost, settings: Slurm, attempt: int) -> dict[str, int | str | None]:
@@ -27,6 +42,8 @@ def request(cost: Cost, settings: Slurm, attempt: int) -> dict[str, int | str | 
     minutes = growth * (_START_MINUTES + _MARGIN * cost.seconds / 60)
     return {
         "gpu_model": settings.gpu_model if cost.gpus else None,
+        "constraint": settings.gpu_constraint if cost.gpus else None,
+        "qos": settings.gpu_qos if cost.gpus else settings.cpu_qos,
         "nodes": 1,  # or a job's GPUs could lie on several
         "mem_mb": math.ceil(min(growth * cost.memory_mb, settings.most_memory_gb * 1000)),
         "runtime": math.ceil(min(minutes, settings.most_hours * 60)),
@@ -46,7 +63,22 @@ def set_up(snakemake: Snakemake, results: Path) -> None:
         )
     write_text(_note(results), _prefix(results))
     asked = subprocess.run("sacct --jobs 1", shell=True, capture_output=True)
-    snakemake.set_up_slurm(_prefix(results), has_accounting=asked.returncode == 0)
+    answers = is_queued, will_pass, partial(preflight.tell_warnings, results)
+    snakemake.set_up_slurm(Cluster(_prefix(results), asked.returncode == 0, *answers))
+
+
+def will_pass(refusal: str) -> bool:
+    """Whether the job that sbatch refused with these words may be taken later, as it is."""
+    return any(re.search(words, refusal, re.IGNORECASE) for words in _PASSING_REFUSALS)
+
+
+def is_queued(number: str) -> bool:
+    """Whether a job is waiting, running or still stopping. Yes, if SLURM does not answer."""
+    command = ["squeue", "--noheader", "--states=all", "--format=%T", "--jobs", number]
+    asked = subprocess.run(command, capture_output=True, text=True)
+    if asked.returncode:
+        return "Invalid job id" not in asked.stderr  # it ended some minutes ago
+    return asked.stdout.strip() not in ("", "PREEMPTED")
 
 
 def cancel_leftovers(results: Path) -> None:
@@ -72,7 +104,7 @@ def _prefix(results: Path) -> str:
 
 
 def _queued(results: Path) -> list[str]:
-    command = ["squeue", "--noheader", "--user", getpass.getuser(), "--format", "%i %j"]
+    command = ["squeue", "--noheader", "--all", "--user", getpass.getuser(), "--format", "%i %j"]
     try:
         listing = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     except (OSError, subprocess.CalledProcessError) as error:
