@@ -223,6 +223,11 @@ def test_a_mismatch_says_what_was_expected(change, message):
         encoder_of(CLASSIFIER | change)
 
 
+def test_a_cloud_with_fewer_points_than_its_neighbours_is_called_too_small():
+    with pytest.raises(pt.UserError, match=r"graph.py, line 6: it fails on clouds of 3 points"):
+        encoder_of(CLASSIFIER)(torch.rand(2, 3, 3))
+
+
 def test_an_order_that_cannot_be_told_is_asked_for():
     entry = {"class": "Square", "input": "channels_first", "points": 32}
     with pytest.raises(pt.UserError, match="'self:channels_first' or 'self:channels_last'"):

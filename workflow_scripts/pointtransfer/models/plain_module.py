@@ -87,7 +87,14 @@ class PlainModule(WithDefaultHeads):
         # Much code squeezes the batch's axis away if it holds one cloud.
         given = points.expand(2, -1, -1) if clouds == 1 and not self.training else points
         found: dict[Tap, list[Tensor]] = {}
-        self._run(given, found.__setitem__)
+        try:
+            self._run(given, found.__setitem__)
+        except (IndexError, RuntimeError) as error:
+            if isinstance(error, torch.OutOfMemoryError) or fixed or count >= TRIAL_POINTS:
+                raise
+            # Crops and corruptions can leave fewer points than it takes neighbours.
+            with self.plugin.blamed(f"it fails on clouds of {count} points, so try more 'points'"):
+                raise
         for number, (tap, axes) in enumerate(zip(self.taps, self.axes, strict=True), start=1):
             xyz, rows = axes.read(found[tap], len(given))
             if xyz is None:
