@@ -153,8 +153,8 @@ def sparse_blocks(blocks, rows, voxels, stride):
 
 def minkowski_levels(net, points):
     voxels, holder = voxels_at(points, 1)
-    colours = points[..., 3:] if points.shape[2] == 6 else torch.ones_like(points)
-    rows = torch.stack([colours[holder == row].mean(0) for row in range(len(voxels))])
+    inputs = points[..., 3:] if points.shape[2] == 6 else points
+    rows = torch.stack([inputs[holder == row].mean(0) for row in range(len(voxels))])
     levels = [(net.stem(rows, voxels, voxels, (-1, 0, 1)).relu(), voxels, holder)]
     for down, stride in zip(net.downs, (2, 4, 8, 16), strict=True):
         voxels, holder = voxels_at(points, stride)
@@ -165,6 +165,13 @@ def minkowski_levels(net, points):
 
 def minkowski_layers(net, points):
     return [rows[holder] for rows, _, holder in minkowski_levels(net, points)]
+
+
+def minkowski_feature(net, points):
+    levels = minkowski_levels(net, points)
+    clouds = [[rows[own.unique()] for own in holder] for rows, _, holder in levels]
+    pools = [lambda rows: rows.amax(0), lambda rows: rows.mean(0)]
+    return torch.cat([torch.stack([*map(pool, level)]) for pool in pools for level in clouds], 1)
 
 
 def minkowski_decoded(net, decoder, points):
@@ -184,3 +191,9 @@ LAYERS = {
     "minkowski": minkowski_layers,
     "pct": pct_layers,
 }
+
+
+def global_feature(name, net, points):
+    if name == "minkowski":
+        return minkowski_feature(net, points)
+    return LAYERS[name](net, points)[-1].amax(1)

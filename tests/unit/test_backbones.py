@@ -3,7 +3,7 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 import pointtransfer as pt
-from plain_networks import LAYERS, PlainUnit, plain_copy
+from plain_networks import LAYERS, PlainUnit, global_feature, plain_copy
 from pointtransfer.models.units import BatchNorm, Unit
 from pointtransfer.ops import groups, kernels, memory
 from pointtransfer.registry.components import BACKBONES, NETWORKS, PAPER_BACKBONES
@@ -45,7 +45,7 @@ def test_the_global_feature_matches_the_plain_network(name, training, points, en
     ours, plain = (net.train(training) for net in twins(name))
     clouds = [torch.randn(3, points, 3, dtype=torch.float64).requires_grad_()]
     clouds.append(clouds[0].detach().requires_grad_())
-    got, expected = ours(clouds[0]), LAYERS[name](plain, clouds[1])[-1].amax(1)
+    got, expected = ours(clouds[0]), global_feature(name, plain, clouds[1])
     torch.testing.assert_close(got, expected)
     weighted_sum([got]).backward()
     weighted_sum([expected]).backward()
@@ -59,7 +59,10 @@ def test_every_layer_matches_the_plain_network(name, engine):
     clouds, numbers = torch.randn(2, 40, 3, dtype=torch.float64), range(1, ours.depth + 1)
     got, expected = ours.encode(clouds, numbers, numbers), LAYERS[name](plain, clouds)
     torch.testing.assert_close(list(got.per_point.values()), expected)
-    torch.testing.assert_close(list(got.pooled.values()), [layer.amax(1) for layer in expected])
+    last = global_feature(name, twins(name)[1], clouds)
+    pooled = [*(layer.amax(1) for layer in expected[:-1]), last]
+    torch.testing.assert_close(list(got.pooled.values()), pooled)
+    assert last.shape[1] == ours.feature_width
     assert tuple(layer.shape[-1] for layer in expected) == ours.widths
     assert ours.depth == BACKBONES[name].depth
     assert sum(layer.shape[1] == 40 for layer in expected) == ours.full_layers
@@ -73,7 +76,7 @@ def test_every_layer_matches_the_plain_network(name, engine):
 def test_single_precision_holds_far_from_the_origin(name):
     (ours, _), (_, plain) = twins(name, torch.float32), twins(name, torch.float32)
     clouds = torch.randn(4, 128, 3) + 100
-    expected = LAYERS[name](plain.double(), clouds.double())[-1].amax(1)
+    expected = global_feature(name, plain.double(), clouds.double())
     assert (ours(clouds) - expected).norm() / expected.norm() < 1e-3
 
 
@@ -81,16 +84,16 @@ def test_single_precision_holds_far_from_the_origin(name):
 def test_mixed_precision_is_as_close_as_autocast_is(name, engine):
     clouds = torch.randn(8, 96, 3)
 
-    def observe(layers, is_mixed):
+    def observe(is_plain, is_mixed):
         torch.manual_seed(0)
         net = pt.build_backbone(name, width=0.25)
-        net = plain_copy(net) if layers else net
+        net = plain_copy(net) if is_plain else net
         with torch.autocast("cpu", torch.bfloat16, enabled=is_mixed):
-            output = layers(net, clouds)[-1].amax(1) if layers else net(clouds)
+            output = global_feature(name, net, clouds) if is_plain else net(clouds)
         weighted_sum([output]).backward()
         return output.float(), torch.cat([p.grad.flatten() for p in net.parameters()])
 
-    exact, ours, plain = observe(None, False), observe(None, True), observe(LAYERS[name], True)
+    exact, ours, plain = observe(False, False), observe(False, True), observe(True, True)
     for truth, own, usual in zip(exact, ours, plain, strict=True):
         assert (own - truth).norm() < 1.5 * (usual - truth).norm()
         assert name == "minkowski" or not torch.equal(own, truth)
@@ -114,6 +117,33 @@ def test_the_spec_names_the_first_layer_that_sees_neighbours(name):
     for number, rows in net.encode(clouds, per_point=range(1, net.depth + 1)).per_point.items():
         is_moved = not torch.allclose(rows[0, 0], rows[1, 0], rtol=1e-6, atol=1e-12)
         assert is_moved == NETWORKS[name].sees_neighbours(number)
+
+
+@pytest.mark.parametrize("name", ["pct", "pct_segmentation"])
+def test_attention_keeps_its_keys_bounded_unless_they_were_trained_otherwise(name):
+    def norms(net):
+        return [w.norm().item() for key, w in net.named_parameters() if key.endswith("key.weight")]
+
+    def grown(net):
+        for weight in net.parameters():
+            weight.data *= 3
+        return net
+
+    net, other = (pt.build_backbone(name, 0.25) for _ in range(2))
+    assert norms(net) == pytest.approx([1] * 4)
+    net.load_state_dict(other.state_dict())
+    grown(net).constrain()
+    assert norms(net) == pytest.approx([1] * 4)
+    net.load_state_dict(grown(other).state_dict())
+    net.constrain()
+    assert norms(net) == pytest.approx([3] * 4)
+
+
+@pytest.mark.parametrize("name", ["pointmlp", "minkowski", "pct"])
+@pytest.mark.parametrize(("width", "dropout"), [(0.125, 0.0625), (1.125, 0.5)])
+def test_a_narrow_classifier_has_less_dropout(name, width, dropout):
+    head = pt.build_backbone(name, width).head(3)
+    assert [part.p for part in head if isinstance(part, torch.nn.Dropout)] == [dropout] * 2
 
 
 def test_large_tensors_reuse_memory_and_never_share_it():
@@ -192,7 +222,7 @@ def test_a_nan_point_is_not_hidden(name):
         ("pointnet", 150_336, 722_688, 545_832),
         ("dgcnn", 224_256, 410_880, 667_432),
         ("pointmlp", 12_570_560, 1_421_312, 667_944),
-        ("minkowski", 24_622_048, 13_222_656, 273_960),
+        ("minkowski", 24_622_048, 13_222_656, 667_176),
         ("pct", 2_208_704, 419_328, 667_432),
     ],
 )

@@ -9,10 +9,13 @@ from sklearn.metrics import jaccard_score
 import pointtransfer as pt
 from pointtransfer.core.records import read_record
 from pointtransfer.data.rooms.prepared import Rooms
+from pointtransfer.exhibits.paper_setting import paper_cells
 from pointtransfer.models.weights import load_decoder
 from pointtransfer.registry.components import BACKBONES
 from pointtransfer.tasks.segmentation import score as segmentation
 from pointtransfer.tasks.segmentation.batches import IGNORED, Blocks, Voxels
+from pointtransfer.tasks.segmentation.crops import CROP_VOXELS
+from pointtransfer.tasks.segmentation.planning import workload
 from pointtransfer.training import job
 from studies import make, one_cell, smoke
 
@@ -69,13 +72,28 @@ def test_each_point_reads_the_voxel_that_holds_it(rooms):
     assert np.abs(cloud[..., 3:]).max() <= 0.5
 
 
-def test_rooms_are_clipped_and_their_padding_is_not_trained_on(rooms, monkeypatch):
-    monkeypatch.setattr("pointtransfer.tasks.segmentation.batches.CLIP_METRES", 1.0)
-    feed = Voxels(rooms, np.array([0, 1]), 0.1, 0.1, 2)
-    batch = feed.load(feed.examples(), torch.tensor([0, 1]), CPU)
+@pytest.mark.parametrize("voxel", [0.02, 0.05, 0.1])
+def test_a_crop_is_a_whole_square_and_its_padding_is_not_trained_on(rooms, voxel):
+    feed, room = Voxels(rooms, np.array([1, 2]), voxel, None, 2), rooms.bounds[1]
+    torch.manual_seed(0)
+    rows, xy, reach = feed._crop(1), rooms.points[slice(*room), :2], CROP_VOXELS * voxel / 2
+    squares = (np.abs(xy - centre).max(1) <= reach for centre in rooms.points[rows, :2])
+    assert any(np.array_equal(room[0] + np.flatnonzero(square), rows) for square in squares)
+
+    examples = feed.examples()
+    assert set(examples) == {1, 2}
+    batch = feed.load(examples, torch.tensor([0, len(examples) - 1]), CPU)
     for cloud, labels in zip(batch.points, batch.labels, strict=True):
         assert len(cloud.unique(dim=0)) == (labels != IGNORED).sum()
-        assert 1.8 < np.ptp(cloud[:, 0].numpy()) < 2.11
+        assert np.ptp(cloud[:, :2].numpy(), axis=0).max() < (CROP_VOXELS + 1.01) * voxel
+
+
+def test_crops_give_s3dis_twenty_thousand_steps_for_under_three_passes_an_epoch():
+    """It trains on 204 rooms, and `plan` takes a room to be 35 blocks and 50,000 voxels."""
+    cell = next(cell for cell in paper_cells("table1") if cell.encoder.spec.takes_whole_scenes)
+    crops, voxels, _ = workload(cell)
+    assert 204 * crops / cell.schedule.batch_size * cell.schedule.epochs >= 20_000
+    assert 2 < crops * voxels / 50_000 < 3
 
 
 @pytest.mark.parametrize("backbone", BACKBONES)

@@ -1,3 +1,6 @@
+import json
+from pathlib import Path
+
 import pytest
 import torch
 from torch.nn import functional
@@ -6,9 +9,11 @@ import pointtransfer as pt
 from plain_networks import minkowski_decoded, plain_copy
 from pointtransfer import engines
 from pointtransfer.models.minkowski import VOXEL, voxelise
+from pointtransfer.models.weights import load_decoder, save_encoder
 from pointtransfer.ops import sparse
 from pointtransfer.ops.voxels import REACH, quantise
 
+STORED = Path(__file__).parents[1] / "stored/format1"
 SIDE = 8  # of the dense grid, which is centred on the origin
 
 
@@ -76,10 +81,47 @@ def test_coordinates_out_of_range_are_refused(value):
         pt.build_backbone("minkowski", 0.125)(clouds)
 
 
-def test_colours_are_averaged_within_a_voxel():
+def test_colours_or_else_coordinates_are_averaged_within_a_voxel():
     points = torch.tensor([[[0.01, 0, 0, 1, 2, 3], [0.5, 0, 0, 7, 7, 7], [0.02, 0, 0, 3, 4, 5]]])
     assert voxelise(points).per_point().tolist() == [[[2, 3, 4], [7, 7, 7], [2, 3, 4]]]
-    assert voxelise(points[..., :3]).rows.tolist() == [[1, 1, 1]] * 2
+    expected = torch.tensor([[0.015, 0, 0], [0.5, 0, 0]])
+    torch.testing.assert_close(voxelise(points[..., :3]).rows, expected)
+
+
+def test_weights_of_release_0_2_0_compute_what_they_did(tmp_path):
+    """Its code wrote both files. Saved again, the weights must still be known for what they are."""
+    expected = json.loads((STORED / "minkowski.json").read_text())
+    points = (torch.arange(2400, dtype=torch.float64) ** 1.5).sin().float().view(2, 200, 6)
+    file = STORED / "minkowski.safetensors"
+    save_encoder(tmp_path / "again", pt.load_encoder(file), "minkowski", "")
+    for net in map(pt.load_encoder, [file, tmp_path / "again"]):
+        decoder = net.decoder().eval()
+        assert load_decoder(file, decoder)
+        got = {
+            "shapes": net(points[..., :3]),
+            "coloured": net(points),
+            "decoded": decode(net, decoder, points[..., :3])[0, :6],
+        }
+        for name, values in got.items():
+            torch.testing.assert_close(values, torch.tensor(expected[name]), atol=1e-4, rtol=1e-4)
+        assert net.head(2)[0].linear.in_features == net.feature_width == 4
+
+
+def test_weights_of_a_later_version_are_refused(tmp_path):
+    net = pt.build_backbone("minkowski", 0.125)
+    net.version += 1
+    save_encoder(tmp_path / "later", net, "minkowski", "")
+    with pytest.raises(pt.UserError, match="later: a newer pointtransfer wrote it"):
+        pt.load_encoder(tmp_path / "later")
+
+
+def test_the_untrained_first_layer_holds_the_coordinates():
+    torch.manual_seed(0)
+    points = functional.normalize(torch.randn(4, 500, 3), dim=-1)
+    rows = pt.build_backbone("minkowski").encode(points, per_point=[1]).per_point[1]
+    xyz, rows = points.flatten(0, 1), functional.pad(rows.flatten(0, 1), (0, 1), value=1)
+    error = rows @ torch.linalg.lstsq(rows, xyz).solution - xyz
+    assert error.square().mean().sqrt() < VOXEL / 2
 
 
 @pytest.mark.parametrize("columns", [3, 6])
@@ -90,7 +132,7 @@ def test_the_decoder_matches_the_plain_network(columns, engine):
     plain = plain_copy(ours)
     points = torch.randn(2, 150, columns, dtype=torch.float64) * 0.2
     got, expected = decode(*ours, points), minkowski_decoded(*plain, points)
-    assert got.shape == (2, 150, 12)
+    assert got.shape == (2, 150, 16)
     torch.testing.assert_close(got, expected)
     grad = torch.randn_like(got)
     torch.testing.assert_close(

@@ -212,3 +212,13 @@ def test_no_two_cells_share_a_path():
         cell = waiting.pop()
         assert seen.setdefault(cell.target, cell) == cell
         waiting += cell.needs
+
+
+@pytest.mark.parametrize("is_lidar", [False, True])
+def test_the_projector_is_blind_to_the_length_of_a_lidar_feature_alone(is_lidar):
+    torch.manual_seed(0)
+    encoder, source = pt.build_backbone("pvrcnn", 0.125), Source(0, 64, True, is_lidar=is_lidar)
+    project = PretrainingTask(encoder, "strl", source, None).strategy.project
+    features = torch.rand(8, encoder.feature_width)
+    stretched = project(features * torch.arange(1, 9)[:, None])
+    assert torch.allclose(stretched, project(features), atol=1e-4) == is_lidar

@@ -26,8 +26,7 @@ class Difference(NamedTuple):
 # Where even the `paper` scale departs from what a paper prints, by backbone and target.
 # An empty `ours` is a setting, whose value the cell gives.
 _ON_SHAPES = [
-    Difference("Network", "global feature", "256 wide", "1024 wide"),
-    Difference("Network", "augmentation", "as for the other backbones", "PointContrast's"),
+    Difference("Network", "augmentation", "as for the other backbones", "PointContrast's")
 ]
 KNOWN_DEPARTURES = {
     ("minkowski", "modelnet40"): _ON_SHAPES,

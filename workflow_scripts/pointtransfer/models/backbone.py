@@ -17,7 +17,7 @@ class LazyLayer(NamedTuple):
 
     per_point: Callable[[], Tensor]
     pooled: Callable[[], Tensor] | None = None  # a cheaper way than pooling `per_point`
-    sparse: Any = None  # the layer on voxels, for the backbone's own decoder
+    sparse: Any = None  # the layer on voxels, for the backbone's own decoder; it needs `pooled`
 
 
 Layer = Tensor | LazyLayer
@@ -73,6 +73,9 @@ class Backbone(nn.Module, ABC):
     def head(self, classes: int) -> nn.Module:
         """A fresh classifier of the global feature."""
         raise TypeError("a detector's backbone has no classifier")
+
+    def constrain(self) -> None:
+        """Training calls it after each step, to bring the weights back within any bounds."""
 
     @property
     def depth(self) -> int:
@@ -150,6 +153,9 @@ class Backbone(nn.Module, ABC):
                 rows = layer.per_point() if isinstance(layer, LazyLayer) else layer
                 if number in per_point:
                     features.per_point[number], features.xyz[number] = rows, xyz
-                if number in pooled:
+                if number in pooled and number in features.sparse:  # over voxels, and not points
+                    assert isinstance(layer, LazyLayer) and layer.pooled
+                    features.pooled[number] = layer.pooled()
+                elif number in pooled:
                     features.pooled[number] = self.pool(number, rows)
         return features

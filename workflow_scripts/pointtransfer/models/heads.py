@@ -9,17 +9,24 @@ from pointtransfer.models.backbone import Backbone, Decoder, Features
 from pointtransfer.models.units import LEAKY, Chain, Linear, Unit, units
 from pointtransfer.ops.sampling import interpolate
 
+DROPOUT = 0.5
 
-def classifier(hidden: Sequence[Unit], classes: int) -> nn.Sequential:
+
+def dropout_by_width(encoder: Backbone) -> float:
+    """For a classifier. A narrow network underfits, and the full dropout only slows it down."""
+    return DROPOUT * min(1, encoder.width)
+
+
+def classifier(hidden: Sequence[Unit], classes: int, dropout: float = DROPOUT) -> nn.Sequential:
     """From (batch, features) to (batch, classes), with dropout after each hidden unit."""
-    layers = [layer for unit in hidden for layer in (unit, nn.Dropout(0.5))]
+    layers = [layer for unit in hidden for layer in (unit, nn.Dropout(dropout))]
     return nn.Sequential(*layers, Linear(hidden[-1].linear.out_features, classes))
 
 
-def leaky_classifier(encoder: Backbone, classes: int) -> nn.Sequential:
+def leaky_classifier(encoder: Backbone, classes: int, dropout: float = DROPOUT) -> nn.Sequential:
     first = Unit(encoder.feature_width, encoder.hidden(512), LEAKY)
     second = Unit(encoder.hidden(512), encoder.hidden(256), LEAKY, bias=True)
-    return classifier([first, second], classes)
+    return classifier([first, second], classes, dropout)
 
 
 class JoinDecoder(Decoder):

@@ -1,13 +1,14 @@
 """MinkowskiNet's SR-UNet, or Res16UNet34C (Choy et al., 2019; Xie et al., 2020)."""
 
-from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
 from pointtransfer.models.backbone import Backbone, Decoder, Features, Layer, LazyLayer
-from pointtransfer.models.heads import classifier
+from pointtransfer.models.heads import classifier, dropout_by_width
 from pointtransfer.models.units import BatchNorm, sparse_weight, units
 from pointtransfer.ops import sparse
 from pointtransfer.ops.linear import linear
@@ -15,6 +16,11 @@ from pointtransfer.ops.sparse import Level
 from pointtransfer.ops.voxels import quantise
 
 VOXEL = 0.1
+FEWEST_CHANNELS = 16  # fewer learn far more slowly, and save no time
+# Of the function that a state dict stands for. Version 1, up to release 0.2.0, read ones in place
+# of coordinates, pooled its last level alone, and had no least number of channels.
+VERSION = 2
+STEM_NEIGHBOURS, DOWN_IDENTITY = 0.1, 0.3  # scales of initial weights
 RELU, IDENTITY = 0.0, 1.0  # as slopes
 
 
@@ -31,18 +37,23 @@ class Voxelised(NamedTuple):
     def pooled(self) -> Tensor:
         return self.level.maximum(self.rows, len(self.holder))
 
-    def layer(self) -> Layer:
+    def layer(self) -> LazyLayer:
         return LazyLayer(self.per_point, self.pooled, self)
 
 
 def voxelise(points: Tensor, size: float = VOXEL) -> Voxelised:
-    """The network's input: each voxel's mean colour, or ones where there are no colours."""
+    """The network's input: each voxel's mean colour, or its mean xyz where there are no colours."""
     level = Level(quantise(points[..., :3], size))
-    rows = points.new_ones(len(level), 3)
-    if points.shape[2] > 3:
-        sums = torch.zeros_like(rows).index_add(0, level.holder, points[..., 3:].flatten(0, 1))
-        rows = sums / level.holder.bincount()[:, None]
+    values = points[..., -3:].flatten(0, 1)
+    sums = values.new_zeros(len(level), 3).index_add(0, level.holder, values)
+    rows = sums / level.holder.bincount()[:, None]
     return Voxelised(rows, level, level.holder.view(points.shape[:2]))
+
+
+def pool_levels(levels: Sequence[Voxelised]) -> Tensor:
+    """(batch, 2 x all their channels): each level's maximum, then each level's mean."""
+    means = [one.level.mean(one.rows, len(one.holder)) for one in levels]
+    return torch.cat([*(one.pooled() for one in levels), *means], 1)
 
 
 def _pointwise(rows: Tensor, weight: Tensor, level: Level) -> Tensor:
@@ -64,6 +75,18 @@ class SparseUnit(nn.Module):
 
     def forward(self, rows: Tensor, level: Level, skip: Tensor | None = None) -> Tensor:
         return self.norm.activate(self.kind(rows, self.weight, level), self.slope, skip)
+
+
+def stem(outputs: int) -> SparseUnit:
+    """It starts near a map of each voxel's own input.
+
+    With equal weights at all 27 offsets, which neighbours are filled would drown the coordinates.
+    """
+    unit = SparseUnit(sparse.convolve, 3, outputs)
+    with torch.no_grad():
+        unit.weight *= STEM_NEIGHBOURS
+        unit.weight[OFFSETS[sparse.convolve] // 2] = sparse_weight(1, 3, outputs)[0]
+    return unit
 
 
 class Block(nn.Module):
@@ -93,6 +116,8 @@ class Down(nn.Module):
     def __init__(self, inputs: int, outputs: int, blocks: int) -> None:
         super().__init__()
         self.entry = SparseUnit(sparse.down, inputs, inputs)
+        with torch.no_grad():  # it starts near a sum over the children, which keeps what they hold
+            self.entry.weight += DOWN_IDENTITY * torch.eye(inputs)
         self.blocks = Blocks(inputs, outputs, blocks)
 
     def forward(self, fine: Voxelised) -> Voxelised:
@@ -129,7 +154,10 @@ class SparseDecoder(Decoder):
 
 
 class SRUNet(Backbone):
-    """Also takes (batch, points, 6), with three input features, such as colours, after xyz."""
+    """Also takes (batch, points, 6), with three input features, such as colours, after xyz.
+
+    Its last level has only about 8 voxels a shape, so the global feature pools every level.
+    """
 
     full_layers = 5
     columns = (3, 6)
@@ -137,23 +165,56 @@ class SRUNet(Backbone):
 
     def __init__(self, width: float = 1.0) -> None:
         super().__init__(width)
+        self._build(VERSION)
+
+    def _build(self, version: int) -> None:
+        self.version = version
         self.widths = tuple(map(self.scaled, (32, 32, 64, 128, 256)))
-        self.stem = SparseUnit(sparse.convolve, 3, self.widths[0])
+        self.stem = stem(self.widths[0])
         self.downs = nn.ModuleList(map(Down, self.widths, self.widths[1:], (2, 3, 4, 6)))
 
+    def get_extra_state(self) -> Tensor:
+        return torch.tensor(self.version)
+
+    def set_extra_state(self, state: Tensor) -> None:
+        """Takes the form that the weights were trained in, ahead of loading them."""
+        version, like = int(state), self.stem.weight
+        if not 1 <= version <= VERSION:
+            raise ValueError("a newer pointtransfer wrote it.")
+        if version != self.version:
+            with torch.random.fork_rng(devices=[]):  # loading leaves the random stream alone
+                self._build(version)
+            self.to(like).train(self.training).requires_grad_(like.requires_grad)
+
+    def _load_from_state_dict(self, state: dict[str, Tensor], prefix: str, *more: Any) -> None:  # type: ignore[override]
+        has_weights = f"{prefix}stem.weight" in state
+        state.setdefault(f"{prefix}_extra_state", torch.tensor(1 if has_weights else self.version))
+        super()._load_from_state_dict(state, prefix, *more)
+
+    def scaled(self, channels: int) -> int:
+        return max(FEWEST_CHANNELS if self.version > 1 else 1, super().scaled(channels))
+
+    @property
+    def feature_width(self) -> int:
+        return 2 * sum(self.widths) if self.version > 1 else self.widths[-1]
+
     def layers(self, points: Tensor) -> Iterator[Layer]:
-        current = voxelise(points, self.voxel)
-        current = current._replace(rows=self.stem(current.rows, current.level))
-        yield current.layer()
+        if self.version == 1 and points.shape[2] == 3:
+            points = torch.cat([points, torch.ones_like(points)], -1)
+        inputs = voxelise(points, self.voxel)
+        levels = [inputs._replace(rows=self.stem(inputs.rows, inputs.level))]
         for down in self.downs:
-            current = down(current)
-            yield current.layer()
+            yield levels[-1].layer()
+            levels.append(down(levels[-1]))
+        last = levels[-1].layer()
+        yield last._replace(pooled=partial(pool_levels, levels)) if self.version > 1 else last
 
     def decoder(self, dropout: float = 0.0) -> Decoder:
         return SparseDecoder(self)
 
     def head(self, classes: int) -> nn.Module:
-        return classifier(units(self.widths[-1], self.hidden(512), self.hidden(256)), classes)
+        hidden = units(self.feature_width, self.hidden(512), self.hidden(256))
+        return classifier(hidden, classes, dropout_by_width(self))
 
     @property
     def contrast_channels(self) -> int:

@@ -6,13 +6,14 @@ import torch
 from torch import Tensor, nn
 
 from pointtransfer.models.backbone import Backbone, Coarse, Decoder, Layer, LazyLayer
-from pointtransfer.models.heads import leaky_classifier
+from pointtransfer.models.heads import dropout_by_width, leaky_classifier
 from pointtransfer.models.resolutions import PropagationDecoder, halve
-from pointtransfer.models.units import LEAKY, Chain, Linear, Unit, units
+from pointtransfer.models.units import BRANCH_SCALE, LEAKY, Chain, Linear, Unit, units
 from pointtransfer.ops import precision
 from pointtransfer.ops.groups import Stored
 
 NEIGHBOURS = 32
+KEY_NORM = 1.0  # the largest Frobenius norm of an attention layer's map to keys
 
 
 class Down(nn.Module):
@@ -29,11 +30,31 @@ class Down(nn.Module):
 
 
 class OffsetAttention(nn.Module):
+    """Its logits are unscaled products of keys with keys, so they grow with the keys' square.
+
+    Left alone they pass 10,000, a few points take all the attention, and gradients spike. So
+    training bounds the map to keys, which leaves the function as it is published.
+    """
+
     def __init__(self, width: int) -> None:
         super().__init__()
         self.key = Linear(width, width // 4, bias=False)  # the queries too
         self.value = Linear(width, width)
         self.out = Unit(width, width, bias=True)
+        nn.init.constant_(self.out.norm.weight, BRANCH_SCALE)
+        self.is_bounded = True
+        self.bound_keys()
+        self.register_load_state_dict_post_hook(OffsetAttention._after_loading)
+
+    @torch.no_grad()
+    def bound_keys(self) -> None:
+        weight = self.key.weight
+        if self.is_bounded and weight.requires_grad:
+            weight *= (KEY_NORM / weight.norm()).clamp(max=1)
+
+    def _after_loading(self, _: object) -> None:
+        """Weights that were trained without the bound would be ruined by it."""
+        self.is_bounded = bool(self.key.weight.norm() < 1.01 * KEY_NORM)
 
     def forward(self, rows: Tensor) -> Tensor:
         keys = self.key(rows)
@@ -42,6 +63,12 @@ class OffsetAttention(nn.Module):
         dtype = precision.of_products(self.value.weight)
         attended = weights.mT.to(dtype) @ values.to(dtype) / (weights.sum(1)[..., None] + 1e-9)
         return rows + self.out(rows - attended)
+
+
+def bound_keys(network: nn.Module) -> None:
+    for module in network.modules():
+        if isinstance(module, OffsetAttention):
+            module.bound_keys()
 
 
 class PCT(Backbone):
@@ -80,4 +107,7 @@ class PCT(Backbone):
         return PropagationDecoder(self, 10, {3: (256, 256), 2: (128, 128)})
 
     def head(self, classes: int) -> nn.Module:
-        return leaky_classifier(self, classes)
+        return leaky_classifier(self, classes, dropout_by_width(self))
+
+    def constrain(self) -> None:
+        bound_keys(self)

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 
 from pointtransfer.models.backbone import Backbone, Decoder, Features, Layer, LazyLayer
-from pointtransfer.models.heads import leaky_classifier
-from pointtransfer.models.pct import OffsetAttention
+from pointtransfer.models.heads import dropout_by_width, leaky_classifier
+from pointtransfer.models.pct import OffsetAttention, bound_keys
 from pointtransfer.models.units import LEAKY, Chain, Unit, units
 from pointtransfer.ops.groups import Stored
 
@@ -35,7 +35,10 @@ class SegmentationPCT(Backbone):
         return _Decoder(self, dropout)
 
     def head(self, classes: int) -> nn.Module:
-        return leaky_classifier(self, classes)
+        return leaky_classifier(self, classes, dropout_by_width(self))
+
+    def constrain(self) -> None:
+        bound_keys(self)
 
 
 class _Decoder(Decoder):

@@ -6,9 +6,9 @@ import torch
 from torch import Tensor, nn
 
 from pointtransfer.models.backbone import Backbone, Coarse, Decoder, Layer
-from pointtransfer.models.heads import classifier
+from pointtransfer.models.heads import classifier, dropout_by_width
 from pointtransfer.models.resolutions import PropagationDecoder, halve
-from pointtransfer.models.units import Chain, Unit, units
+from pointtransfer.models.units import BRANCH_SCALE, Chain, Unit, units
 from pointtransfer.ops.edges import Edges
 from pointtransfer.ops.groups import Groups
 from pointtransfer.ops.linear import linear
@@ -21,7 +21,9 @@ NEIGHBOURS = 24
 class Residual(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.branch = nn.ModuleList(units(width, width, width))
+        first, second = units(width, width, width)
+        nn.init.constant_(second.norm.weight, BRANCH_SCALE)
+        self.branch = nn.ModuleList([first, second])
 
     def lazy(self, rows: Groups) -> Groups:
         first, second = self.branch
@@ -78,4 +80,5 @@ class PointMLP(Backbone):
 
     def head(self, classes: int) -> nn.Module:
         first = Unit(self.widths[-1], self.hidden(512), bias=True)
-        return classifier([first, Unit(self.hidden(512), self.hidden(256), bias=True)], classes)
+        second = Unit(self.hidden(512), self.hidden(256), bias=True)
+        return classifier([first, second], classes, dropout_by_width(self))

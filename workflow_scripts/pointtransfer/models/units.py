@@ -19,6 +19,9 @@ from pointtransfer.ops.sharing import is_on_a_share, over_all_shares
 LEAKY = 0.2
 MOMENTUM = 0.1
 EPSILON = 1e-5
+# The first batch-norm scale at the end of a residual branch. At 1, a stack of random branches
+# drowns its input. At 0, the branch's weights would start without a gradient.
+BRANCH_SCALE = 0.1
 
 
 class Linear(nn.Linear):

@@ -43,6 +43,12 @@ class Level:
         peaks = rows.new_full((clouds, rows.shape[1]), -torch.inf)
         return peaks.scatter_reduce(0, self.voxels[:, :1].expand_as(rows), rows, "amax")
 
+    def mean(self, rows: Tensor, clouds: int) -> Tensor:
+        """Over each cloud's voxels."""
+        cloud = self.voxels[:, 0]
+        sums = rows.new_zeros(clouds, rows.shape[1]).index_add(0, cloud, rows)
+        return sums / cloud.bincount(minlength=clouds)[:, None]
+
     @cached_property
     def coarser(self) -> "Level":
         return Level(torch.cat([self.voxels[:, :1], self.voxels[:, 1:] >> 1], 1))

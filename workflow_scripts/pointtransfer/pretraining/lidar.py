@@ -8,7 +8,7 @@ from torch import Tensor
 
 from pointtransfer.cells.training import Encoder
 from pointtransfer.core.resources import Resources
-from pointtransfer.data.detection.drives import Sweeps
+from pointtransfer.data.detection.drives import Drives
 from pointtransfer.models.lidar_voxels import Area
 from pointtransfer.pretraining.pretrain import fit
 from pointtransfer.pretraining.strategy import Source
@@ -20,12 +20,13 @@ from pointtransfer.transforms.strl_views import USUAL
 
 def run(cell: Encoder, resources: Resources) -> None:
     assert cell.pretraining
-    scans = Sweeps.open(cell.pretraining.source.prepared.folder)
+    scans = Drives.open(cell.pretraining.source.prepared.folder)
     least = cell.pretraining.schedule.points
-    fit(cell, resources, scans, Source(0, least, is_temporal=True), partial(load_views, least))
+    source = Source(0, least, is_temporal=True, is_lidar=True)
+    fit(cell, resources, scans, source, partial(load_views, least))
 
 
-def load_views(least: int, scans: Sweeps, positions: Tensor, device: torch.device) -> Batch:
+def load_views(least: int, scans: Drives, positions: Tensor, device: torch.device) -> Batch:
     """A view of each scan at `positions`, then one of a partner in that scan's frame."""
     random, firsts = scene_poses.step_generator(), positions.tolist()
     pairs = [(at, at) for at in firsts] + [(random.choice(scans.window(at)), at) for at in firsts]

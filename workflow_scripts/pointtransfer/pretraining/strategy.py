@@ -23,6 +23,7 @@ class Source(NamedTuple):
     points: int
     is_temporal: bool = False  # pairs of depth frames, and not shapes
     magnitudes: Magnitudes = Magnitudes()
+    is_lidar: bool = False  # pairs of lidar scans, which are dense only near the sensor
 
 
 class Strategy(nn.Module, ABC):

@@ -23,6 +23,8 @@ class OnStrlViews(Strategy):
         super().__init__(encoder, source)
         self.is_temporal, self.channels = source.is_temporal, encoder.scaled(CHANNELS)
         self.project = mlp(encoder, encoder.feature_width)
+        if source.is_lidar:
+            self.project.insert(0, UnitLength())
 
     def loader(self, shapes: Shapes, device: torch.device) -> Loader:
         """Finds each shape's neighbours once: at every step, that would cost a quarter of it."""
@@ -41,6 +43,16 @@ class OnStrlViews(Strategy):
     def views(self, batch: Batch) -> Batch:
         """All first views, then all second views. A temporal source's loader has made them."""
         return batch if self.is_temporal else shape_view(doubled(batch), self.magnitudes)
+
+
+class UnitLength(nn.Module):
+    """Most of a lidar feature's variance lies in its length, which a crop can change tenfold.
+
+    A projector that sees the length learns nothing else.
+    """
+
+    def forward(self, features: Tensor) -> Tensor:
+        return functional.normalize(features)
 
 
 def mlp(encoder: Backbone, inputs: int) -> nn.Sequential:

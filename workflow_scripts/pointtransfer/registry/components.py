@@ -19,12 +19,11 @@ _BACKBONES = [
     BackboneSpec("dgcnn", "DGCNN", _MODELS + "dgcnn:DGCNN", 6, StepCost(19, 0.7, 15, 2)),
     BackboneSpec(
         "pointmlp", "PointMLP", _MODELS + "pointmlp:PointMLP", 5, StepCost(450, 7, 150, 52),
-        first_local_layer=2, weak_untrained=True,
+        first_local_layer=2,
     ),
     BackboneSpec(
         "minkowski", "MinkowskiNet", _MODELS + "minkowski:SRUNet", 5, StepCost(10, 3, 20, 150),
         on_voxels=True, takes_whole_scenes=True, takes_colour=True, replayable=False,
-        weak_untrained=True,
     ),
     BackboneSpec(
         "pct", "PCT", _MODELS + "pct:PCT", 10, StepCost(55, 1.2, 30, 12),

@@ -40,7 +40,6 @@ class BackboneSpec:
     # The first layer in which a point's output depends on the points around it; None if none does.
     # An earlier one cannot predict normals. A plugin's is unknown, and so counts as the first.
     first_local_layer: int | None = 1
-    weak_untrained: bool = False  # so its gains under a frozen protocol are overstated
     detector: DetectorSpec | None = None  # what is built on it, if it serves detection alone
 
     def sees_neighbours(self, layer: int) -> bool:

@@ -1,16 +1,18 @@
 """Scenes as a network sees them: in blocks of points, or whole, as voxels."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from pointtransfer.data.rooms.prepared import FEWEST_BLOCK_POINTS, UNLABELLED, Rooms
+from pointtransfer.tasks.segmentation.crops import CROP_VOXELS, crops_of
 from pointtransfer.transforms.batch import Batch
 
-CLIP_METRES = 4.0
 IGNORED = -100  # the label that cross-entropy skips
 
 # Clouds to classify, rows of the dataset, and for each row its place among the clouds' points.
@@ -63,7 +65,7 @@ class Blocks:
 
 @dataclass(frozen=True)
 class Voxels:
-    """One point a voxel, with its colour. Training clips a room; scoring covers every point."""
+    """One point a voxel, with its colour. Training takes crops; scoring takes whole rooms."""
 
     rooms: Rooms
     chosen: np.ndarray
@@ -73,16 +75,14 @@ class Voxels:
     with_colour: bool = True
 
     def examples(self) -> np.ndarray:
-        return self.rooms.bounds[self.chosen]
+        """The room of each of an epoch's crops."""
+        counts = {room: len(blocks) for room, blocks in self._labelled_blocks.items()}
+        return np.repeat([*counts], [crops_of(count, self.metres) for count in counts.values()])
 
     def load(self, examples: np.ndarray, positions: Tensor, device: torch.device) -> Batch:
         clouds, labels = [], []
-        for start, end in examples[positions.numpy()]:
-            xy = self.rooms.points[start:end, :2]
-            reach = np.abs(xy - (xy.min(0) + xy.max(0)) / 2).max(1)
-            # The centre of an L-shaped corridor can be far from all of it.
-            near = reach <= CLIP_METRES + (reach.min() if reach.min() > CLIP_METRES else 0)
-            rows = start + np.flatnonzero(near)
+        for room in examples[positions.numpy()]:
+            rows = self._crop(room)
             cloud, standing, places = self._voxelise(rows)
             clouds.append(cloud)
             labels.append(self._label_voxels(rows, standing, places))
@@ -92,6 +92,28 @@ class Voxels:
         return _batch(
             [np.resize(cloud, (size, cloud.shape[1])) for cloud in clouds], labels, device
         )
+
+    @cached_property
+    def _labelled_blocks(self) -> dict[int, list[np.ndarray]]:
+        """The bounds of the blocks that hold a label, by room."""
+        found = defaultdict(list)
+        for bounds, room in zip(self.rooms.block_bounds, self.rooms.block_rooms, strict=True):
+            if room in self.chosen and self.rooms.labels[slice(*bounds)].min() != UNLABELLED:
+                found[room].append(bounds)
+        return found
+
+    def _crop(self, room: int) -> np.ndarray:
+        """The rows in a square of full height, around a labelled point of a random block."""
+        blocks, points = self._labelled_blocks[room], self.rooms.points
+        start, end = blocks[torch.randint(len(blocks), ())]
+        labelled = np.flatnonzero(self.rooms.labels[start:end] != UNLABELLED)
+        centre = points[start + labelled[int(torch.randint(len(labelled), ()))], :2]
+        reach = CROP_VOXELS * self.metres / 2
+        # A room can hold millions of points, so only the blocks within reach are read.
+        bounds = self.rooms.block_bounds[self.rooms.block_rooms == room]
+        gaps = np.abs(np.floor(points[bounds[:, 0], :2]) + 0.5 - centre).max(1) - 0.5
+        rows = np.concatenate([np.arange(*block) for block in bounds[gaps <= reach]])
+        return rows[np.abs(points[rows, :2] - centre).max(1) <= reach]
 
     def _label_voxels(
         self, rows: np.ndarray, standing: np.ndarray, places: np.ndarray
@@ -103,7 +125,7 @@ class Voxels:
         return labels
 
     def pieces(self) -> Iterator[Piece]:
-        for start, end in self.examples():
+        for start, end in self.rooms.bounds[self.chosen]:
             rows = np.arange(start, end)
             cloud, _, places = self._voxelise(rows)
             yield cloud[None], rows, places

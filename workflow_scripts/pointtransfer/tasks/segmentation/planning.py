@@ -7,11 +7,12 @@ from pointtransfer.cells.training import Encoder
 from pointtransfer.cells.transfer import Transfer
 from pointtransfer.config.schedules import Schedule
 from pointtransfer.registry.tasks import Workload
+from pointtransfer.tasks.segmentation.crops import CROP_VOXELS, crops_of
 
 if TYPE_CHECKING:
     from pointtransfer.studies.study import Study
 
-_BLOCKS, _VOXELS = 35, 50_000  # of a typical room
+_BLOCKS, _VOXELS, _USUAL_VOXEL = 35, 50_000, 0.05  # of a typical room
 
 
 def make_cell(study: "Study", encoder: Encoder, target: str, protocol: str, layer: str) -> Transfer:
@@ -26,6 +27,12 @@ def make_cell(study: "Study", encoder: Encoder, target: str, protocol: str, laye
 
 
 def workload(cell: Segmentation) -> Workload:
-    clouds, points = (1, _VOXELS) if cell.voxel else (_BLOCKS, cell.schedule.points)
-    points = min(points, 4096) if cell.fitted_on.generated else points
+    clouds, points = _BLOCKS, cell.schedule.points
+    if cell.voxel:
+        room = _VOXELS * (_USUAL_VOXEL / cell.voxel) ** 2  # they lie on surfaces
+        room = min(room, 4096) if cell.fitted_on.generated else room
+        share = min(1, (CROP_VOXELS * cell.voxel) ** 2 / _BLOCKS)
+        clouds, points = crops_of(_BLOCKS, cell.voxel), round(room * share)
+    elif cell.fitted_on.generated:
+        points = min(points, 4096)
     return Workload(clouds / (5 if cell.areas else 1), points, decodes=True)
