@@ -20,17 +20,29 @@ pytestmark = pytest.mark.usefixtures("in_tmp")
 
 
 @pytest.mark.parametrize(("scale", "offset"), [(1, 0), (1e-4, 0), (300, 1000)])
-def test_a_probes_head_reaches_the_logistic_regression_at_any_scale(scale, offset):
+@pytest.mark.parametrize("whiten", [False, True])
+def test_a_probes_head_reaches_the_logistic_regression_at_any_scale(scale, offset, whiten):
     torch.manual_seed(0)
     labels = torch.arange(120) % 3
     plain = torch.randn(120, 4) + torch.eye(3, 4)[labels]
     features = torch.cat([plain * scale + offset, torch.zeros(120, 1)], 1)  # one channel is dead
-    task = HeadAlone(StandardisedLinear(features, 3), features, labels)
+    task = HeadAlone(StandardisedLinear(features, 3, whiten), features, labels)
     settings = {"epochs": 150, "batch_size": 120, "optimizer": "sgd", "lr": 0.5, "weight_decay": 0}
     train(task, labels, Schedule(points=8, **settings), 0, CPU, task.load)
     expected = LogisticRegression(C=np.inf).fit(plain, labels).predict_proba(plain)
     got = task.head.folded()(features).softmax(1).detach()
     np.testing.assert_allclose(got, expected, atol=0.01)
+
+
+def test_whitening_raises_the_weak_directions_and_leaves_the_strong_one():
+    torch.manual_seed(0)
+    features = torch.randn(5000, 1) + 0.5 * torch.randn(5000, 50)
+    plain, whitened = (
+        torch.linalg.eigvalsh(((features - head.mean) @ head.transform).T.cov())
+        for head in (StandardisedLinear(features, 2, whiten) for whiten in (False, True))
+    )
+    assert plain[:-1].max() < 0.25 and whitened[:-1].min() > 0.7
+    assert whitened[-1] == pytest.approx(plain[-1] + 0.9, rel=0.01)
 
 
 def test_a_probe_predicts_alike_when_the_features_shrink(monkeypatch):
@@ -52,6 +64,7 @@ def test_a_probe_without_augmentation_is_the_same_on_features_that_are_encoded_o
     settings = {"probe": {"augmentations": "none", "epochs": 3}, "score_on": "validation"}
     once = read_record(make(one_cell("scratch", "probe", **settings)))
     monkeypatch.setattr(Schedule, "augments", True)
+    monkeypatch.setattr(score, "StandardisedLinear", lambda *given: StandardisedLinear(*given[:2]))
     each_time = read_record(make(one_cell("scratch", "probe", name="other", **settings)))
     assert once["made"] != each_time["made"]
     assert once["history"] == [pytest.approx(epoch, rel=1e-4) for epoch in each_time["history"]]

@@ -15,6 +15,8 @@ from pointtransfer.transforms.batch import Batch
 
 # Of the channels' mean variance. It is added to each, so that a nearly dead one stays quiet.
 VARIANCE_FLOOR = 1e-4
+# Whitening raises a direction of variance v to about v + 1, but one far below this only tenfold.
+WHITENING_FLOOR = 0.1
 
 
 class Classification(nn.Module):
@@ -77,25 +79,35 @@ class StandardisedLinear(Linear):
     """A probe's head. It trains alike whatever the scale and the offset of the features."""
 
     mean: Tensor
-    deviation: Tensor
+    transform: Tensor  # (channels, channels)
 
-    def __init__(self, features: Tensor, classes: int) -> None:
-        """`features` is (shapes, channels), as training will see them."""
+    def __init__(self, features: Tensor, classes: int, whiten: bool = False) -> None:
+        """`features` is (shapes, channels), as training will see them.
+
+        Augmentation fills the strongest directions with noise, and SGD is slow to learn from the
+        others unless `whiten` amplifies them. On fixed features, that would only overfit.
+        """
         super().__init__(features.shape[1], classes)
         nn.init.zeros_(self.weight)  # the loss is convex, and a random start is only noise to undo
         nn.init.zeros_(self.bias)
         variance, mean = torch.var_mean(features.double(), 0, correction=0)
         deviation = (variance + VARIANCE_FLOOR * variance.mean()).sqrt()
+        transform = torch.diag(1 / deviation.where(deviation > 0, 1))
+        if whiten:
+            rows = (features - mean) @ transform
+            variances, axes = torch.linalg.eigh(rows.T @ rows / len(rows))
+            gains = ((variances + 1) / (variances + WHITENING_FLOOR)).sqrt()
+            transform = transform @ (axes * gains) @ axes.T
         self.register_buffer("mean", mean.float())
-        self.register_buffer("deviation", deviation.where(deviation > 0, 1).float())
+        self.register_buffer("transform", transform.float())
 
     def forward(self, rows: Tensor) -> Tensor:
-        return super().forward((rows - self.mean) / self.deviation)
+        return super().forward((rows - self.mean) @ self.transform)
 
     @torch.no_grad()
     def folded(self) -> Linear:
         """The same function as one plain linear map, which is how a model stores it."""
         plain = Linear(self.in_features, self.out_features).to(self.weight.device)
-        plain.weight.copy_(self.weight / self.deviation)
+        plain.weight.copy_(self.weight @ self.transform.T)
         plain.bias.copy_(self.bias - plain.weight.double() @ self.mean.double())
         return plain

@@ -70,7 +70,7 @@ def _fit_probe(
 ) -> None:
     seen = infer(lambda points: network.encoder(network.augmented(points)), training, job.device)
     features, labels = torch.from_numpy(seen), torch.from_numpy(training.labels)
-    network.head = head = StandardisedLinear(features, len(training.classes))
+    network.head = head = StandardisedLinear(features, len(training.classes), job.schedule.augments)
     if job.schedule.augments:
         job.fit(network, training, validate=validate)
     else:
