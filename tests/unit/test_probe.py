@@ -42,7 +42,7 @@ def test_whitening_raises_the_weak_directions_and_leaves_the_strong_one():
         for head in (StandardisedLinear(features, 2, whiten) for whiten in (False, True))
     )
     assert plain[:-1].max() < 0.25 and whitened[:-1].min() > 0.7
-    assert whitened[-1] == pytest.approx(plain[-1] + 0.9, rel=0.01)
+    assert whitened[-1].item() == pytest.approx(plain[-1].item() + 0.9, rel=0.01)
 
 
 def test_a_probe_predicts_alike_when_the_features_shrink(monkeypatch):

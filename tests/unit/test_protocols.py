@@ -220,6 +220,14 @@ def test_the_ablations_vary_one_setting_each():
     assert {cell.encoder.regularised_layer for cell in pct} == {None, "2", "3"}
 
 
+@pytest.mark.parametrize("sweep", [{}, {"voxel": [0.1, 0.3], "pretrain.crop": [0.2]}])
+def test_the_ablations_follow_the_config_so_that_a_path_has_one_result(sweep):
+    plan = smoke(exhibits="all, ablations", voxel=0.2, grid={"sweep": sweep})
+    shown = [cell for exhibit in plan.report.exhibits for cell in exhibit.shows]
+    for cell in (*shown, *(cell.encoder for cell in shown)):
+        assert plan.cell_at(cell.target).key == cell.key
+
+
 @pytest.mark.parametrize(
     ("exhibit", "layer", "said"),
     [

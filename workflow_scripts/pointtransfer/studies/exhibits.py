@@ -19,9 +19,10 @@ from pointtransfer.cells.exhibits import (
     Scatter,
     Table,
 )
+from pointtransfer.cells.training import Variant
 from pointtransfer.cells.transfer import Transfer
 from pointtransfer.config.loading import bad_setting
-from pointtransfer.config.schema import Grid
+from pointtransfer.config.schema import Config, Grid
 from pointtransfer.core.errors import unknown
 from pointtransfer.registry.components import PAPER_BACKBONES
 from pointtransfer.studies import further, strl
@@ -66,9 +67,33 @@ def _regularised_layers(study: Study, backbones: list[str]) -> Cells:
     )
 
 
-def _sweep(study: Study, nets: list[str], strategies: tuple[str, ...], axes: dict) -> Cells:
-    named = {"backbones": nets, "strategies": strategies, "protocols": ["svm", "finetune"]}
-    return swept(study, Grid.model_validate(named | {"targets": MODELNET, "sweep": axes}))
+def _crops(study: Study, backbones: list[str]) -> Cells:
+    config = study.config
+    configs = {crop: config.but(pretrain=config.pretrain.but(crop=crop)) for crop in CROPS}
+    return _sweep(study, backbones, ("point_contrast",), "pretrain.crop", configs)
+
+
+def _voxels(study: Study, backbones: list[str]) -> Cells:
+    configs = {voxel: study.config.but(voxel=voxel) for voxel in VOXELS}
+    return _sweep(study, backbones, MAIN_PAIR, "voxel", configs)
+
+
+def _sweep(
+    study: Study,
+    backbones: list[str],
+    strategies: tuple[str, ...],
+    key: str,
+    configs: dict[float, Config],
+) -> Cells:
+    """The cells that a `grid.sweep` of this key would make, under the same paths."""
+    at: dict[Variant, Config] = {((key, str(value)),): one for value, one in configs.items()}
+    grid = Grid(
+        backbones=tuple(backbones),
+        strategies=strategies,
+        targets=MODELNET,
+        protocols=("svm", "finetune"),
+    )
+    return swept(study, grid, list(at), lambda marks: at[marks] if marks else study.config)
 
 
 MAIN = {
@@ -240,13 +265,13 @@ ABLATIONS = {
         Table,
         "Accuracy after point contrast, by the share of a shape that each view keeps.",
         ("dgcnn",),
-        lambda study, nets: _sweep(study, nets, ("point_contrast",), {"pretrain.crop": CROPS}),
+        _crops,
     ),
     "voxel_sweep": Published(
         Table,
         "Accuracy of MinkowskiNet by the side of its voxels, on shapes of radius 1.",
         ("minkowski",),
-        lambda study, nets: _sweep(study, nets, MAIN_PAIR, {"voxel": VOXELS}),
+        _voxels,
     ),
     "pct_layer": Published(
         Table,

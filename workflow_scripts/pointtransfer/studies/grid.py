@@ -13,7 +13,7 @@ from pointtransfer.cells.exhibits import Exhibit, GradientLines, Scatter
 from pointtransfer.cells.training import Variant
 from pointtransfer.cells.transfer import OnFeatures, Rescored, Swept, Transfer
 from pointtransfer.config.loading import bad_setting
-from pointtransfer.config.schema import Grid
+from pointtransfer.config.schema import Config, Grid
 from pointtransfer.registry.tasks import Protocol, all_tasks
 from pointtransfer.studies.study import Study
 from pointtransfer.studies.sweeps import Sweep
@@ -27,24 +27,32 @@ _LONGEST_FOLDER_NAME = 255  # bytes
 
 def grid_transfers(study: Study, protocols: Sequence[str] | None = None) -> tuple[Transfer, ...]:
     """Each once, with every sweep. A control comes before the cells that it is for."""
-    grid = study.config.grid
-    return swept(study, grid.but(protocols=grid.protocols if protocols is None else protocols))
-
-
-def swept(study: Study, grid: Grid) -> tuple[Transfer, ...]:
-    """The cells of any grid, whether it is the config's own or not."""
-    backbones = study.config.but(grid=grid).grid_backbones
+    config = study.config
+    grid = config.grid.but(
+        backbones=config.grid_backbones, protocols=protocols or config.grid.protocols
+    )
     if not grid.sweep:
-        return _transfers(study, grid, backbones)
-    sweep = Sweep(study.config.but(grid=grid))
-    study_at = functools.cache(lambda marks: study.under(sweep.config_at(marks)))
-    _refuse_too_many(list(map(study_at, sweep.combinations)), grid, backbones)
-    cells_at = functools.cache(lambda marks: _transfers(study_at(marks), grid, backbones))
+        return _transfers(study, grid)
+    sweep = Sweep(config)
+    cells = swept(study, grid, sweep.combinations, sweep.config_at)
+    _check(cells, sweep)
+    return cells
+
+
+def swept(
+    study: Study,
+    grid: Grid,
+    combinations: Sequence[Variant],
+    config_at: Callable[[Variant], Config],
+) -> tuple[Transfer, ...]:
+    """The cells of a grid that names its backbones, under the config of each combination."""
+    study_at = functools.cache(lambda marks: study.under(config_at(marks)))
+    _refuse_too_many(list(map(study_at, combinations)), grid)
+    cells_at = functools.cache(lambda marks: _transfers(study_at(marks), grid))
 
     cells: list[Transfer] = []
     for place in range(len(cells_at(()))):
-        cells += _variants(lambda marks: cells_at(marks)[place], sweep.combinations)  # noqa: B023
-    _check(cells, sweep)
+        cells += _variants(lambda marks: cells_at(marks)[place], combinations)  # noqa: B023
     families = list(dict.fromkeys(cell.encoder.family for cell in cells))
     networks = list(dict.fromkeys(cell.values.network for cell in cells))
     cells.sort(key=lambda c: (families.index(c.encoder.family), networks.index(c.values.network)))
@@ -78,18 +86,24 @@ def protocols_where(study: Study, holds: Callable[[Protocol], bool]) -> list[str
     return [name for name in study.config.grid.protocols if name in fitting]
 
 
-def _transfers(study: Study, grid: Grid, backbones: Sequence[str]) -> tuple[Transfer, ...]:
-    return study.transfers(backbones, grid.strategies, grid.targets, grid.protocols, grid.source)
+def _transfers(study: Study, grid: Grid) -> tuple[Transfer, ...]:
+    assert grid.backbones
+    return study.transfers(
+        grid.backbones, grid.strategies, grid.targets, grid.protocols, grid.source
+    )
 
 
-def _refuse_too_many(studies: Sequence[Study], grid: Grid, backbones: Sequence[str]) -> None:
+def _refuse_too_many(studies: Sequence[Study], grid: Grid) -> None:
     """Counts the cells of one seed, a part of the grid at a time, and stops at the limit."""
     total = 0
-    for backbone, target in product(backbones, grid.targets):
+    for backbone, target in product(grid.backbones or (), grid.targets):
         distinct: set[Transfer] = set()
-        seeds, part = len(studies[0].seeds(backbone)), grid.but(targets=(target,))
+        seeds, part = (
+            len(studies[0].seeds(backbone)),
+            grid.but(backbones=(backbone,), targets=(target,)),
+        )
         for study in studies:
-            distinct.update(_transfers(_with_one_seed(study), part, [backbone]))
+            distinct.update(_transfers(_with_one_seed(study), part))
             if total + seeds * len(distinct) > MOST_SWEPT_SCORES:
                 raise bad_setting("grid.sweep", f"it makes more than {MOST_SWEPT_SCORES:,} scores.")
         total += seeds * len(distinct)

@@ -20,6 +20,7 @@ from pointtransfer.core.errors import UserError
 from pointtransfer.data.batches import load_batch
 from pointtransfer.data.shapes import Shapes, open_shapes
 from pointtransfer.models.backbone import Backbone
+from pointtransfer.models.units import BatchNorm
 from pointtransfer.tasks.encoders import calibrate_on, open_encoder
 from pointtransfer.tasks.inference import BATCH_SIZE, infer
 from pointtransfer.training.seeds import seed_for
@@ -88,8 +89,9 @@ def uncentred(encoder: Backbone, points: Tensor) -> Backbone:
         encoder(points)
         for norm, (scale, shift) in zip(norms, initial, strict=True):
             mean, variance = norm.running_mean, norm.running_var
+            epsilon = norm.epsilon if isinstance(norm, BatchNorm) else norm.eps
             size = (variance + mean**2).mean().sqrt().clamp(min=1e-12)
-            norm.weight.copy_(scale * variance.sqrt() / size)
+            norm.weight.copy_(scale * (variance + epsilon).sqrt() / size)
             norm.bias.copy_(scale * mean / size + shift)
     return encoder.eval()
 
