@@ -47,6 +47,7 @@ def gpu_memory_of(cell: Cell, config: Config) -> GpuMemory:
     if rows := _measured().get((encoder.spec.name, work.decodes)):
         ways = ("whole_mb", "in_parts_mb") if step.trains else ("frozen_mb", "frozen_mb")
         whole, in_parts = (_interpolated(rows, way, work.points, total) for way in ways)
+        in_parts = whole if isinstance(cell, Analysis) else in_parts  # only training recomputes
     else:
         whole = in_parts = encoder.spec.cost.memory_mb * total / 1024  # as on a CPU
     # Neighbour lists and attention weights do not shrink with the width.
