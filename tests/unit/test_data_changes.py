@@ -15,6 +15,7 @@ from pointtransfer.data import engine
 from pointtransfer.data.identity import RECORDS
 from pointtransfer.data.job import run
 from pointtransfer.data.layouts import list_dataset
+from pointtransfer.data.links import refuse_dangling_links
 from pointtransfer.data.prepared import Prepared
 from pointtransfer.registry.catalogue import CATALOGUE, call
 from pointtransfer.studies.datasets import resolve_datasets
@@ -344,3 +345,11 @@ def test_a_real_datasets_fingerprint_has_no_generator_and_no_other_reader(name):
     assert not [file for file in files if "/synthetic/" in file]
     present = {other for other, own in READERS.items() if any(f.endswith(f"/{own}") for f in files)}
     assert present == {name}
+
+
+def test_a_dangling_link_matters_only_if_it_could_be_data(tmp_path):
+    (tmp_path / "preview.png").symlink_to(tmp_path / "gone")
+    refuse_dangling_links(tmp_path, [], everywhere=True)
+    (tmp_path / "room.labels").symlink_to(tmp_path / "gone")
+    with pytest.raises(UserError, match=r"these:\s+\S+room\.labels -> \S+$"):
+        refuse_dangling_links(tmp_path, [], everywhere=True)

@@ -11,12 +11,15 @@ from hypothesis import strategies as st
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from pointtransfer.cells.data import SceneSettings
 from pointtransfer.cli.init import init
 from pointtransfer.core.errors import UserError
 from pointtransfer.data import near_copies, prepare
 from pointtransfer.data.copies import components
 from pointtransfer.data.families import families_of
 from pointtransfer.data.prepared import Prepared
+from pointtransfer.data.rooms.prepared import Scenes
+from pointtransfer.data.rooms.scenes import prepare_scenes
 from pointtransfer.data.sampling import sample
 from pointtransfer.data.shapes import open_shapes
 from pointtransfer.data.sources import open_source
@@ -278,3 +281,14 @@ def test_no_winner_is_chosen_on_unmarked_copies():
     assert smoke(**settings).cells  # the stand-in has no copies
     with pytest.raises(UserError, match="cannot choose on 'scanobjectnn'"):
         smoke(**settings, scale="paper")
+
+
+def test_flat_tiles_on_one_raster_are_told_apart_by_their_labels():
+    rng, raster = np.random.default_rng(0), np.mgrid[:40, :40].reshape(2, -1).T
+    for tile in range(5):
+        is_road = np.sin(raster @ rng.normal(0, 0.2, 2) + tile) > 0
+        rows = np.c_[raster + 40 * tile, 0.1 * is_road + rng.normal(0, 0.02, 1600), is_road]
+        put(f"site/{'test' if tile == 4 else 'train'}/{tile}.npy", rows)
+    put("site/train/moved_copy.npy", rows[4:] + np.c_[rng.normal(5, 0.05, (1596, 3)), [0] * 1596])
+    prepare_scenes(Path("site"), Path("out"), settings=SceneSettings(20, (), ()))
+    assert sorted(objects(Scenes.open("out").scenes)) == [*"01234"]

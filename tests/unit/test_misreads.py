@@ -304,3 +304,51 @@ def test_a_librarys_panic_is_an_error_with_the_files_name(tmp_path, monkeypatch,
     monkeypatch.setitem(formats.READERS, ".laz", read)
     with pytest.raises(expected, match=r"a\.laz"):
         read_points(write(tmp_path / "a.laz", "LASF"))
+
+
+def save_rows(path, table):
+    np.save(path, table) if path.suffix == ".npy" else np.savetxt(path, table)
+    return path
+
+
+@pytest.mark.parametrize("name", ["a.npy", "a.txt"])
+@pytest.mark.parametrize("fields", [3, 4, 6])
+def test_a_table_with_a_column_for_each_point_is_refused(tmp_path, name, fields):
+    table = np.random.default_rng(0).normal(size=(fields, 100))
+    with pytest.raises(UserError, match="transpose"):
+        read_points(save_rows(tmp_path / name, table))
+
+
+@pytest.mark.parametrize("name", ["a.npy", "a.txt"])
+def test_point_numbers_in_any_order_are_not_x(tmp_path, name):
+    rng = np.random.default_rng(0)
+    xyz = rng.normal(size=(50, 3))
+    path = save_rows(tmp_path / name, np.c_[rng.permutation(500)[:50], xyz])
+    with pytest.raises(UserError, match="row number"):
+        read_points(path)
+    np.testing.assert_array_equal(read_points(path, ["_", "x", "y", "z"]), xyz)
+    slices = np.c_[np.arange(50) // 5, xyz]
+    for table in (slices, np.c_[(1e5 * xyz).round(), xyz]):
+        np.testing.assert_array_equal(read_points(save_rows(path, table)), table[:, :3])
+
+
+@pytest.mark.parametrize(
+    ("header", "first"),
+    [
+        ("Easting,Northing,Height,sigma_x,sigma_y,sigma_z", 0),
+        ("px,py,pz,wind_x,wind_y,wind_z", 0),
+        ("normal_x,normal_y,normal_z,pos_x,pos_y,pos_z", 3),
+        ("x_std,y_std,z_std,east,north,elev", 3),
+    ],
+)
+def test_another_vector_is_not_taken_for_the_place(tmp_path, header, first):
+    table = np.random.default_rng(0).normal(size=(20, 6))
+    np.savetxt(tmp_path / "a.csv", table, delimiter=",", header=header, comments="")
+    np.testing.assert_array_equal(read_points(tmp_path / "a.csv"), table[:, first : first + 3])
+
+
+def test_a_bin_may_have_reflectances_in_decibels(tmp_path):
+    rng = np.random.default_rng(0)
+    rows = np.c_[rng.normal(size=(300, 3)), rng.uniform(-20, 0, 300)].astype("<f4")
+    rows.tofile(tmp_path / "a.bin")
+    np.testing.assert_array_equal(read_points(tmp_path / "a.bin"), rows[:, :3])

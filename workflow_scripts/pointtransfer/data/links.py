@@ -6,6 +6,7 @@ from pathlib import Path
 
 from pointtransfer.data.engine import blaming, refuse_damage
 from pointtransfer.data.layouts._folder import Folder
+from pointtransfer.data.layouts.left_out import UNRELATED
 
 
 def refuse_dangling_links(root: Path, files: Sequence[Path], *, everywhere: bool) -> None:
@@ -13,7 +14,12 @@ def refuse_dangling_links(root: Path, files: Sequence[Path], *, everywhere: bool
     listed = set(map(os.fspath, files))
     with blaming(root):
         places = _places(root, files, everywhere) if root.is_dir() else []
-        beside = (os.path.join(p.path, name) for p in places for name in p.files)  # noqa: PTH118
+        beside = (
+            os.path.join(place.path, name)  # noqa: PTH118
+            for place in places
+            for name in place.files
+            if not UNRELATED.fullmatch(name)
+        )
         links = filter(os.path.islink, listed.union(beside))
         dangling = [Path(link) for link in links if not Path(link).exists()]
     refuse_damage("some links lead nowhere", [f"{link} -> {link.readlink()}" for link in dangling])

@@ -37,11 +37,12 @@ _BUCKET_OF = np.pad(
 ).ravel()
 
 
-def sketch(shape: Shape, seed: int = 0) -> np.ndarray:
+def sketch(shape: Shape, seed: int = 0, labels: np.ndarray | None = None) -> np.ndarray:
     """(WIDTH,) float32, whatever the shape's place and size and the order of its points.
 
     It holds the sampling noise, about how many cells the shape fills, the hashed density, and the
-    lowest hashes of its points, which alone depend on place and size.
+    lowest hashes of its points, which alone depend on place and size. `labels` has an integer for
+    each point of a scene. Flat tiles on one raster differ in little else.
     """
     is_mesh = len(shape.triangles) > 0
     xyz = sample(shape, MESH_POINTS, np.random.default_rng(seed)) if is_mesh else shape.vertices
@@ -54,6 +55,8 @@ def sketch(shape: Shape, seed: int = 0) -> np.ndarray:
         cells = np.floor(places)
         x, y, z = np.stack([1 - (places - cells), places - cells], axis=1)
         weights = ((x[:, None] * y)[:, :, None] * z).ravel()
+        if labels is not None:  # each label has a part of the grid to itself
+            cells += labels[start : start + _POINTS_AT_ONCE] // _SIDE ** np.arange(3)[:, None]
         corners = _CORNERS[:, None] + _STRIDES @ (cells.astype(np.int64) & (_SIDE - 1))
         sums += np.bincount(_BUCKET_OF.take(corners.ravel()), weights, 2 * BUCKETS)
         power += weights @ weights / len(xyz)

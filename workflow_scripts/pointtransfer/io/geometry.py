@@ -7,8 +7,10 @@ import numpy as np
 
 from pointtransfer.io.columns import Names, advice, field_names
 
-# Beyond this many columns, an array of three rows is taken to be transposed.
+# A table with more unnamed columns than this, and no more rows, is taken to be transposed.
 MOST_COLUMNS = 16
+# Fewer rows than this could pass for numbered ones by chance.
+ROWS_TO_SPOT_AN_INDEX = 8
 
 # A value for each point, under a lower-case name or, with no name, the column's number from 1.
 Columns = Mapping[str, np.ndarray]
@@ -75,15 +77,30 @@ def cloud_from_array(array: np.ndarray, columns: Names = None) -> Shape:
         raise ValueError(f"it holds {array.dtype}, not plain numbers")
     if array.ndim != 2 or array.shape[1] < 3:
         raise ValueError(f"its shape is {array.shape}, not (points, 3 or more columns)")
-    if len(array) == 3 and array.shape[1] > MOST_COLUMNS:
-        raise ValueError(f"its shape is {array.shape}; transpose it so that a row is a point")
     if columns:
         names = field_names(columns, array.shape[1])
         return cloud_from_columns(dict(zip(names, array.T, strict=True)))
-    return Shape(
-        np.array(array[:, :3], dtype=np.float64),
-        columns=lambda: {str(i + 1): array[:, i] for i in range(3, array.shape[1])},
-    )
+    xyz = np.array(array[:, :3], dtype=np.float64)
+    require_coordinates(xyz, array.shape[1])
+    return Shape(xyz, columns=lambda: {str(i + 1): array[:, i] for i in range(3, array.shape[1])})
+
+
+def require_coordinates(xyz: np.ndarray, width: int) -> None:
+    """Refuses the first three of `width` unnamed columns, (n, 3), if they are not x, y and z."""
+    if 0 < len(xyz) <= MOST_COLUMNS < width:
+        raise ValueError(f"its shape is {(len(xyz), width)}; transpose it so that a row is a point")
+    if width > 3 and len(xyz) >= ROWS_TO_SPOT_AN_INDEX and _begins_with_an_index(xyz):
+        raise ValueError(f"the first column may be a row number. {advice('id, x, y, z')}")
+
+
+def _begins_with_an_index(xyz: np.ndarray) -> bool:
+    """It counts the rows, or is the one column of whole numbers and repeats none of them."""
+    first = xyz[:, 0]
+    if not (np.isfinite(first).all() and (first == first.round()).all()):
+        return False
+    others_have_fractions = (np.modf(xyz[:, 1:])[0] != 0).any(axis=0).all()
+    is_distinct = len(np.unique(first)) == len(first)
+    return bool((np.diff(first) == 1).all() or (others_have_fractions and is_distinct))
 
 
 def cloud_from_columns(named: Mapping[str, np.ndarray]) -> Shape:

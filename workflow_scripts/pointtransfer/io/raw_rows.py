@@ -49,7 +49,9 @@ def _doubt(rows: np.ndarray) -> str | None:
     # The low half of a float64 is zero if the number is round, and otherwise noise.
     if _is_another_type(rows[:, 0]) or (rows[:, 1].any() and not rows.ravel()[::2].any()):
         return "its values look like float64 or whole numbers"
-    if (rows[:, 3] < 0).any():
+    # Decibels are negative throughout. Mixed fields would be so in the column of y too.
+    is_decibels = len(rows) >= FEWEST_ROWS_TO_COMPARE and rows[:, 3].max() <= 0 < rows[:, 1].max()
+    if (rows[:, 3] < 0).any() and not is_decibels:
         return "it has negative reflectances"
     rows = np.nan_to_num(rows[: VALUES_TO_JUDGE_BY // width], posinf=0, neginf=0).astype(float)
     values = rows.ravel()

@@ -10,13 +10,11 @@ from pathlib import Path
 import numpy as np
 
 from pointtransfer.io.columns import Names, advice, field_names
-from pointtransfer.io.geometry import Columns, Shape
+from pointtransfer.io.geometry import Columns, Shape, require_coordinates
 from pointtransfer.io.limits import require_complete
 from pointtransfer.io.text import read_text
 
 ADVICE = "Rows need x, y and z, with '.' as the decimal mark and no thousands separator"
-# Fewer rows than this could count upwards by chance.
-ROWS_TO_SPOT_AN_INDEX = 8
 # A spreadsheet's #N/A or #DIV/0! is a value, not a comment.
 COMMENT = re.compile(r"\s*(//|%|#(?!N/A|[A-Z/0]+[!?]))")
 # How pandas, R, spreadsheets and Windows' C library write NaN.
@@ -31,6 +29,11 @@ AXIS_NAMES = {
     **dict.fromkeys(("elevation", "elev", "height", "h", "altitude", "alt"), "z"),
     **dict.fromkeys(("pz", "posz", "points:2", "points_2"), "z"),
 }
+# With an axis before or after it, such a word names something other than a place.
+NO_PLACE = re.compile(
+    r"(^|[_. :])(n|norm(al)?s?|dir(ection)?|sigma|sd|std(ev)?|var|err(or)?|delta|disp(lacement)?"
+    r"|v|vel(ocity)?|acc(el)?|flow|force|scale|rot(ation)?)([_. :]|$)"
+)
 NO_AXIS = re.compile(r"|t|time.*|id|index|intensity|label|class|range|azimuth|r|g|b|red|green|blue")
 DEGREES = re.compile(r"lat(itude)?|lon(g|gitude)?|lng")
 NUMBERED = re.compile(r"(v|x|var|col|column|field)?[_ ]?\d+")
@@ -87,9 +90,8 @@ def parse_text_cloud(text: str, columns: Names = None, is_pts: bool = False) -> 
     last = next(filter(_is_row, reversed(rows)))
     if not text.endswith("\n") and len(_fields(last, delimiter)) < width:
         raise ValueError("it is truncated: the last row stops short")
-    counts_rows = len(xyz) >= ROWS_TO_SPOT_AN_INDEX and (np.diff(xyz[:, 0]) == 1).all()
-    if width > 3 and counts_rows and not names:
-        raise ValueError(f"the first column may be a row number. {advice('id, x, y, z')}")
+    if not names:
+        require_coordinates(xyz, width)
 
     def other_columns() -> Columns:
         others = [i for i in range(width) if i not in axes]
@@ -199,14 +201,18 @@ def _names(line: str, delimiter: str | None) -> list[str]:
 
 
 def _with_axes(names: list[str]) -> list[str]:
-    """Names such as "pos_x", "x_m" and "easting" stand for x, where nothing else does."""
+    """Names such as "pos_x", "x_m" and "easting" stand for x. Of two such sets, the first does."""
     if {"x", "y", "z"} <= set(names):
         return names
-    affixed = [re.sub(r".+[_. :]([xyz])$|^([xyz])[_ ].+", r"\1\2", name) for name in names]
-    spelt = [
-        name if AXIS_NAMES.get(name) in affixed else AXIS_NAMES.get(name, name) for name in affixed
-    ]
-    return next((n for n in (affixed, spelt) if all(n.count(axis) == 1 for axis in "xyz")), names)
+    affix = re.compile(r".+[_. :]([xyz])$|^([xyz])[_ ].+")
+    affixed = [name if NO_PLACE.search(name) else affix.sub(r"\1\2", name) for name in names]
+    readings = [affixed, _spelt_as_axes(affixed), _spelt_as_axes(names)]
+    whole = (one for one in readings if all(one.count(axis) == 1 for axis in "xyz"))
+    return min(whole, key=lambda one: one.index("x"), default=names)
+
+
+def _spelt_as_axes(names: list[str]) -> list[str]:
+    return [name if AXIS_NAMES.get(name) in names else AXIS_NAMES.get(name, name) for name in names]
 
 
 def _refuse_other_header(line: str, delimiter: str | None, width: int) -> None:

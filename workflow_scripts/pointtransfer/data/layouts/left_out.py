@@ -8,12 +8,15 @@ from pointtransfer.data.layouts._folder import Folder
 from pointtransfer.data.layouts._listing import SHAPE_FILE, passed_over
 from pointtransfer.registry.catalogue import NOTICE_FILE
 
-# Documents, code, settings, textures and the companions of point files. None holds a shape.
+# Documents, code, settings and textures, on which no shape, label or split depends.
+UNRELATED = re.compile(
+    r"(?is)(readme|licen[cs]e|copying|notice|changelog|citation|authors|makefile)\b.*"
+    r"|.*\.(md|rst|pdf|docx?|html?|bib|log|py|ipynb|sh|ya?ml|toml|xml|ini|cfg|db|lock"
+    r"|png|jpe?g|gif|bmp|svg|mtl|prj|lax|md5|sha256)"
+)
+# Those, and the files that may say something about the shapes.
 NEVER_SHAPES = re.compile(
-    r"(?is)(readme|licen[cs]e|copying|notice|changelog|citation|authors|makefile)\b.*|classes\.txt"
-    rf"|{re.escape(NOTICE_FILE)}"
-    r"|.*\.(md|rst|pdf|docx?|html?|bib|log|py|ipynb|sh|json|ya?ml|toml|xml|ini|cfg|db|lock"
-    r"|png|jpe?g|gif|bmp|svg|mtl|prj|lax|labels?|md5|sha256)"
+    rf"{UNRELATED.pattern}|classes\.txt|{re.escape(NOTICE_FILE)}|.*\.(json|labels?)"
 )
 
 

@@ -1,6 +1,7 @@
 """Prepares a user's labelled scenes. A large scene becomes several tiles."""
 
 import logging
+import zlib
 from collections.abc import Mapping, Sequence
 from functools import partial
 from itertools import compress
@@ -145,13 +146,14 @@ def _read(
     finite = np.isfinite(raw.vertices).all(axis=1)
     names, labels = point_labels.name_labels(values[finite])
     colours = point_labels.colours_in(columns)
+    codes = np.array([zlib.crc32(name.encode()) for name in names])  # alike in every file
     scene = Scene(
         block.ids[0],
         block.split,
         block.group,
         sampling.checksum(shape),
         copies.fingerprint(shape.vertices),
-        near_copies.sketch(Shape(shape.vertices)),
+        near_copies.sketch(Shape(shape.vertices), labels=codes[labels]),
         [named.get(name, name) for name in names],
         has_colour=colours is not None,
         dropped_rows=len(finite) - len(labels),
