@@ -162,7 +162,10 @@ def test_a_path_is_used_at_any_scale_and_may_start_at_home(in_tmp, monkeypatch):
 @pytest.mark.parametrize("path", sorted((ROOT / "examples").glob("*.yaml")), ids=lambda p: p.stem)
 def test_the_examples_plan(path, in_tmp):
     (in_tmp / "examples").symlink_to(path.parent)
-    plan = Plan(yaml.safe_load(path.read_text()))
+    written = yaml.safe_load(path.read_text())
+    for entry in written.get("weights", {}).values():
+        entry["path"] = path  # planning only takes its checksum, so any file stands in
+    plan = Plan(written)
     assert plan.report.exhibits
     assert not plan.withheld
     assert {cell.encoder.seed for cell in plan.report.metrics.shows} == {0}  # to fit a laptop
