@@ -47,7 +47,7 @@ def test_a_table_gives_the_mean_and_spread_of_its_seeds():
     assert row["modelnet40/svm/last/accuracy/sd"] == "1.41"
     markdown, latex = ((results / f"tables/table2.{end}").read_text() for end in ("md", "tex"))
     assert "| DGCNN | Point contrast | 20.0 ± 1.4 | 40.0 ± 1.4 |" in markdown
-    assert r"DGCNN & Point contrast & 20.0 $\pm$ 1.4 & 40.0 $\pm$ 1.4 \\" in latex
+    assert r"DGCNN & Point contrast & \textbf{20.0} $\pm$ 1.4 & \textbf{40.0} $\pm$ 1.4 \\" in latex
 
 
 def test_each_bar_has_its_cells_height_colour_and_fill():

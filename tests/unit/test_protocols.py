@@ -3,6 +3,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from safetensors.torch import save_file
 from sklearn.metrics import balanced_accuracy_score
 from sklearn.svm import SVC
 
@@ -218,6 +219,17 @@ def test_the_ablations_vary_one_setting_each():
         0.5,
     }
     assert {cell.encoder.regularised_layer for cell in pct} == {None, "2", "3"}
+
+
+def test_outside_weights_are_no_control_and_their_unknown_data_is_named(in_tmp):
+    save_file(pt.build_backbone("pointnet", 0.125).state_dict(), in_tmp / "theirs.safetensors")
+    weights = {"theirs": {"path": "theirs.safetensors", "backbone": "pointnet", "up": "y"}}
+    grid = GRID | {"strategies": "theirs", "protocols": "knn"}
+    control, theirs = smoke(grid=grid, weights=weights).report.metrics.shows
+    assert "control" in read_record(make(control.features))
+    assert "control" not in read_record(make(theirs.features))
+    assert "training data is unknown to us" in " ".join(notes([control, theirs], ""))
+    assert "unknown" not in " ".join(notes([control], ""))
 
 
 @pytest.mark.parametrize("sweep", [{}, {"voxel": [0.1, 0.3], "pretrain.crop": [0.2]}])
