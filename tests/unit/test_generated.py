@@ -107,8 +107,9 @@ def test_meshes_have_the_habits_of_the_real_ones(folders):
     assert np.linalg.norm(sides, axis=1) == pytest.approx(1, abs=1e-5)
 
 
-def test_every_scan_has_an_object_and_a_background(folders):
-    (path,) = folders["scanobjectnn"].rglob("training_*.h5")
+@pytest.mark.parametrize("ending", ["objectdataset", "scale75"])
+def test_every_scan_has_an_object_and_a_background(folders, ending):
+    (path,) = folders["scanobjectnn"].rglob(f"main_split/training_*{ending}.h5")
     with h5py.File(path) as file:
         assert file["data"].shape == (len(CLASSES) * TRAIN, 2048, 3)
         share = (file["mask"][:] == -1).mean(1)

@@ -14,7 +14,7 @@ from pointtransfer.registry.plugins import Plugin
 ROOMS, IMAGES, SCANS = "s3dis", "oxford_pets", "scannet"
 SCENES = "scenes"  # a user's own
 SEGMENTED = (ROOMS, SCENES)
-INDOOR, OUTDOOR, DRIVES = FOR_DETECTION = "sunrgbd", "kitti", "kitti_raw"
+INDOOR, OUTDOOR, DRIVES = "sunrgbd", "kitti", "kitti_raw"
 
 
 class SceneSettings(NamedTuple):
@@ -117,7 +117,7 @@ class Generate(Cell):
 
     @property
     def layout(self) -> str:
-        return next(iter(CATALOGUE[self.name].packs.values())).layout
+        return CATALOGUE[self.name].layout
 
     @property
     def folder(self) -> Path:

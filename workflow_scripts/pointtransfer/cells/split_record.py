@@ -88,8 +88,7 @@ class SplitRecord:
         with self._locked():
             known, now = self.classes() or set(), set(classes)
             if not now <= known:
-                # With none in common, it is another dataset under the same name.
-                names = sorted(now | known if now & known else now)
+                names = sorted(now | vanished(known, now))
                 write_text(self.classes_path, json.dumps({"format": int(FORMAT), "classes": names}))
 
     def files(self) -> set[str]:
@@ -99,6 +98,11 @@ class SplitRecord:
     def _locked(self) -> FileLock:
         self.path.parent.mkdir(parents=True, exist_ok=True)
         return FileLock(self.path.with_name(f".{self.path.stem}-lock"))
+
+
+def vanished(known: set[str], now: set[str]) -> set[str]:
+    """The classes that are gone. With none in common, it is another dataset of the same name."""
+    return known - now if known & now else set()
 
 
 def knows(path: Path, version: str) -> bool:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from pointtransfer.core.errors import UserError
 from pointtransfer.core.installation import WORKFLOW
-from pointtransfer.data.layouts import GENERIC, OWN_LAYOUTS, Survey, list_dataset
+from pointtransfer.data.layouts import Survey, list_dataset
 from pointtransfer.io.columns import Names
 
 _PROFILE = Path("profiles", "slurm", "config.yaml")
@@ -100,8 +100,8 @@ def _comparison(
     up: str | None,
     source: Path | None,
     source_up: str | None,
-    columns: Names = None,
-    group: str | None = None,
+    columns: Names,
+    group: str | None,
 ) -> str:
     own = learnt_from = _dataset(folder, "own", data, up, columns=columns, group=group)
     holds, classes = own.found.holds, own.found.classes
@@ -157,7 +157,7 @@ def _dataset(
     found, listing = list_dataset(path, name, columns=columns, group=group)
     for note in listing.notes:
         print(f"{path}: {note}")
-    if found.layout in (GENERIC, *OWN_LAYOUTS) and (unreadable := listing.sampled_damage()):
+    if found.is_own and (unreadable := listing.sampled_damage()):
         raise UserError("\n  ".join([f"{path} has files that cannot be read:", *unreadable]))
     if not up:  # a public pack knows its axis, whereas z is only what other layouts assume
         up = usual_up if usual_up and found.up == "z" else found.up

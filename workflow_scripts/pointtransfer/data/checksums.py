@@ -1,6 +1,5 @@
 """Checksums of the user's data and of downloaded archives."""
 
-import hashlib
 import logging
 import os
 from collections.abc import Callable, Iterable, Sequence
@@ -13,6 +12,7 @@ from pointtransfer.cells.data import Download, Local
 from pointtransfer.core.digests import digest_of
 from pointtransfer.core.errors import UserError
 from pointtransfer.core.files import write_text
+from pointtransfer.io.digests import digest_of_file
 
 log = logging.getLogger(__name__)
 
@@ -55,7 +55,7 @@ class Snapshot:
         if (size := sum(state[0] for state in self.states.values() if state)) > _SLOW_BYTES:
             log.warning("Taking the checksum of %s (%.0f GB), once.", self.root, size / 1e9)
         with ThreadPoolExecutor() as pool:
-            return "\n".join(pool.map(_sha256, self._open))
+            return "\n".join(pool.map(digest_of_file, self._open))
 
 
 class Planned:
@@ -108,8 +108,3 @@ def _remembered(memo: Path, compute: Callable[[], str]) -> str:
     except OSError as error:
         raise UserError(f"{error.filename}: {error.strerror}.") from None
     return text
-
-
-def _sha256(file: Path) -> str:
-    with file.open("rb") as content:
-        return hashlib.file_digest(content, "sha256").hexdigest()

@@ -10,10 +10,14 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import DTypeLike
 
+from pointtransfer.cells.split_record import SPLITS
 from pointtransfer.core.errors import UserError
-from pointtransfer.data.splits import SPLITS
 
 MANIFEST_FILE = "manifest.json"
+
+
+def read_manifest(folder: Path) -> dict[str, Any]:
+    return json.loads((folder / MANIFEST_FILE).read_bytes())
 
 
 @contextmanager
@@ -21,7 +25,7 @@ def reading_manifest(folder: Path, newest: int) -> Iterator[dict[str, Any]]:
     """What goes wrong in the block is blamed on the manifest."""
     path = folder / MANIFEST_FILE
     try:
-        manifest = json.loads(path.read_bytes())
+        manifest = read_manifest(folder)
         if manifest["format"] > newest:
             raise UserError(
                 f"{path} has format {manifest['format']}, but this version of pointtransfer reads "

@@ -1,6 +1,5 @@
 """Oxford-IIIT Pet, from its native layout to a prepared folder: images.npy and manifest.json."""
 
-import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -15,6 +14,8 @@ from pointtransfer.data.checksums import Planned
 from pointtransfer.data.engine import Draft, Inventory, blaming, find_folder, read_all
 from pointtransfer.data.manifests import map_array, read_columns, reading_manifest
 from pointtransfer.data.splits import assign_splits
+from pointtransfer.io.digests import digest_of_file
+from pointtransfer.io.text import read_rows
 
 LAYOUT = "oxford_pets"
 LISTS = {"train": "annotations/trainval.txt", "test": "annotations/test.txt"}
@@ -93,10 +94,10 @@ def _read_lists(folder: Path) -> list[_Entry]:
     for split, name in LISTS.items():
         path = folder / name
         with blaming(path):
-            lines = path.read_text(encoding="utf-8-sig").splitlines()
+            rows = read_rows(path)
         before = len(entries)
-        for number, fields in enumerate(map(str.split, lines), 1):
-            if not fields or fields[0].startswith("#"):
+        for number, fields in rows.items():
+            if fields[0].startswith("#"):
                 continue
             if len(fields) != 4 or not fields[1].isdecimal():
                 raise UserError(f"{path}, line {number}: expected name, class, species and breed.")
@@ -129,4 +130,4 @@ def _read(path: Path, size: int) -> tuple[np.ndarray, str]:
     """The pixels, and a checksum of the file, so that the splits do not depend on the size."""
     # Pillow goes by content: some .jpg files are PNG or GIF.
     with blaming(path, SyntaxError, Image.DecompressionBombError), Image.open(path) as picture:
-        return resize_and_crop(picture, size), hashlib.sha256(path.read_bytes()).hexdigest()
+        return resize_and_crop(picture, size), digest_of_file(path)

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from pointtransfer.data.layouts._listing import some
 from pointtransfer.data.splits import is_copy_of_held_out
+from pointtransfer.io.text import some
 
 logger = logging.getLogger(__name__)
 

@@ -14,6 +14,7 @@ import numpy as np
 from pointtransfer.io.columns import Names
 from pointtransfer.io.geometry import Shape, cloud_from_array, cloud_from_columns
 from pointtransfer.io.limits import require_plausible, require_small
+from pointtransfer.io.text import some
 
 CLOUD_NAMES = ("data", "points", "xyz", "pos", "coords", "vertices")
 RARER_CLOUD_NAMES = ("coord", "positions", "pc", "cloud", "pointcloud", "point_cloud")
@@ -75,7 +76,7 @@ def _cloud_among(named: Mapping[str, Any], columns: Names) -> Shape:
     tables = [p for p, array in arrays.items() if array.ndim > 1 or array.dtype.names]
     found = found or [p for p in tables if name_of[p] in RARER_CLOUD_NAMES] or tables
     if len(found) != 1:
-        held = ", ".join(list(arrays)[:10]) or "nothing"
+        held = some(arrays) or "nothing"
         raise ValueError(f"it needs one array called 'data' or 'points', and holds: {held}")
     points = arrays.pop(found[0])
     if points.ndim == 3 and len(points) != 1:

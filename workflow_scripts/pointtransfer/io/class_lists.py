@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from pointtransfer.core.errors import UserError
-from pointtransfer.io.text import composed
+from pointtransfer.io.text import composed, some
 
 _PADDING = " \t,;|\0\x1a"
 _NO_ENTRY = re.compile(r"#(\s.*)?|```\w*|sep=|")
@@ -21,7 +21,7 @@ def read_class_names(path: Path) -> tuple[str, ...]:
     """The name on each line, in order."""
     names = [_unquoted(line.strip(_PADDING)) for _, line in _entries(path)]
     if repeated := sorted({name for name in names if names.count(name) > 1}):
-        raise UserError(f"{path} names a class more than once: {', '.join(repeated[:10])}.")
+        raise UserError(f"{path} names a class more than once: {some(repeated)}.")
     return tuple(names)
 
 
@@ -69,4 +69,4 @@ def refuse_two_spellings(where: object, labels: Iterable[str]) -> None:
     for label in sorted(set(labels)):
         spellings[unicodedata.normalize("NFKC", label).casefold().rstrip(".")].append(label)
     if twice := [" and ".join(v) for key, v in spellings.items() if len(v) > 1 and len(key) > 1]:
-        raise UserError(f"{where} spells a label in two ways: {', '.join(twice[:10])}. Choose one.")
+        raise UserError(f"{where} spells a label in two ways: {some(twice)}. Choose one.")

@@ -1,6 +1,5 @@
 """Fetches an archive from the first of its mirrors that delivers it, and checks what arrives."""
 
-import hashlib
 import logging
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -10,6 +9,7 @@ from filelock import FileLock, Timeout
 
 from pointtransfer.core.errors import UserError
 from pointtransfer.io.archives import find_damage
+from pointtransfer.io.digests import digest_of_file
 from pointtransfer.io.resuming import MirrorError, Partial, receive
 from pointtransfer.registry.catalogue import Archive, Mirror
 
@@ -99,5 +99,4 @@ def _find_fault(file: Path, sources: Iterable[Mirror], name: str) -> str | None:
 
 
 def _checksum(file: Path, algorithm: str) -> str:
-    with file.open("rb") as content:
-        return f"{algorithm}:{hashlib.file_digest(content, algorithm).hexdigest()}"
+    return f"{algorithm}:{digest_of_file(file, algorithm)}"

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from pointtransfer.io.columns import Names, advice, field_names
+from pointtransfer.io.text import some
 
 # A table with more unnamed columns than this, and no more rows, is taken to be transposed.
 MOST_COLUMNS = 16
@@ -106,6 +107,6 @@ def _begins_with_an_index(xyz: np.ndarray) -> bool:
 def cloud_from_columns(named: Mapping[str, np.ndarray]) -> Shape:
     columns = {name.lower(): np.ravel(values) for name, values in named.items()}
     if not {"x", "y", "z"} <= columns.keys():
-        raise ValueError(f"it has no x, y and z, only: {', '.join(list(named)[:10])}")
+        raise ValueError(f"it has no x, y and z, only: {some(named)}")
     xyz = np.stack([columns.pop(axis) for axis in "xyz"], axis=1, dtype=np.float64)
     return Shape(xyz, columns=lambda: columns)

@@ -1,7 +1,10 @@
 """Text as users write it."""
 
 import unicodedata
+from collections.abc import Iterable
 from pathlib import Path
+
+MOST_NAMED = 10
 
 
 def read_text(path: Path) -> str:
@@ -18,6 +21,19 @@ def read_lines(path: Path) -> list[str]:
     return [line.strip() for line in lines if line.strip()]
 
 
+def read_rows(path: Path) -> dict[int, list[str]]:
+    """The words of each line that has any, by its number."""
+    lines = enumerate(path.read_text("utf-8-sig").splitlines(), 1)
+    return {number: words for number, line in lines if (words := line.split())}
+
+
 def composed(name: str) -> str:
     """macOS may store an accent apart from its letter, which a keyboard does not."""
     return unicodedata.normalize("NFC", name)
+
+
+def some(names: Iterable[object]) -> str:
+    """The first few names, for a message."""
+    ordered = sorted(map(str, names))
+    rest = f" and {len(ordered) - MOST_NAMED} more" if len(ordered) > MOST_NAMED else ""
+    return ", ".join(ordered[:MOST_NAMED]) + rest

@@ -115,6 +115,11 @@ class DatasetSpec(_Record):
     generated_fewer: int = 1  # how many times fewer of those a stand-in's example has
     generated_each: int | None = None  # examples for each that is asked for; else one a class
 
+    @property
+    def layout(self) -> str:
+        """That of the default pack."""
+        return next(iter(self.packs.values())).layout
+
 
 CATALOGUE: dict[str, DatasetSpec] = {
     name: DatasetSpec.model_validate(entry)

@@ -5,15 +5,8 @@ from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
 
-from pointtransfer.cells.data import (
-    Download,
-    Generate,
-    Local,
-    Origin,
-    Prepare,
-    Selection,
-)
-from pointtransfer.cells.split_record import SplitRecord, knows
+from pointtransfer.cells.data import Download, Generate, Local, Origin, Prepare, Selection
+from pointtransfer.cells.split_record import SplitRecord, knows, vanished
 from pointtransfer.config.loading import bad_setting
 from pointtransfer.config.schema import Config, Dataset
 from pointtransfer.core.errors import unknown
@@ -23,13 +16,7 @@ from pointtransfer.data.layouts import GENERIC
 from pointtransfer.data.layouts._listing import SPLIT_NAMES
 from pointtransfer.data.validation import no_longer_has
 from pointtransfer.io.text import composed
-from pointtransfer.registry.catalogue import (
-    CATALOGUE,
-    OWN_SCENES,
-    DatasetSpec,
-    Holds,
-    spec_of,
-)
+from pointtransfer.registry.catalogue import CATALOGUE, OWN_SCENES, DatasetSpec, Holds, spec_of
 from pointtransfer.studies.local_datasets import resolve_local
 
 SPLIT_RECORDS = Path("splits")  # beside results/, since data_dir may be deleted at any time
@@ -159,12 +146,11 @@ def _with_split_records(datasets: dict[str, Resolved]) -> dict[str, Resolved]:
 
 
 def _vanished(dataset: Resolved, record: SplitRecord) -> frozenset[str]:
-    """With no class in common, the record is of another dataset that had the same name."""
     known = record.classes()
     if known is None:  # in a record of release 0.2.0, only the folders' names tell
         is_by_folder = dataset.origin.layout == GENERIC
         known = {_class_folder(file) for file in record.files() if is_by_folder} - {""}
-    return frozenset(known - {*dataset.classes} if known & {*dataset.classes} else ())
+    return frozenset(vanished(known, set(dataset.classes)))
 
 
 def _class_folder(file: str) -> str:

@@ -13,7 +13,7 @@ from pointtransfer.core.digests import digest_of
 from pointtransfer.core.errors import UserError
 from pointtransfer.data.checksums import Snapshot
 from pointtransfer.data.identity import identify
-from pointtransfer.data.layouts import GENERIC, OWN_LAYOUTS, Survey, list_dataset
+from pointtransfer.data.layouts import Survey, list_dataset
 from pointtransfer.data.links import refuse_dangling_links
 from pointtransfer.registry.catalogue import (
     CATALOGUE,
@@ -44,7 +44,7 @@ def resolve_local(
     try:
         if own_survey:
             classes, files = resolve_name(own_survey)(dataset.path)
-            found = Survey(next(iter(CATALOGUE[name].packs.values())).layout, classes, "z", files)
+            found = Survey(CATALOGUE[name].layout, classes, "z", files)
         else:
             found, listing = list_dataset(
                 dataset.path, dataset.variant or name, dataset.labels, reader, columns, group
@@ -69,7 +69,6 @@ def resolve_local(
     if not listing:
         return local, found.classes, ""
     single = [file for file in found.files if file.suffix.lower() not in (".h5", ".hdf5")]
-    is_own = found.layout in (GENERIC, *OWN_LAYOUTS)
     path, first = identify(local, listing, snapshot)
     local = replace(
         local,
@@ -77,7 +76,7 @@ def resolve_local(
         renamed=None if checksum == first.checksum else checksum,
         identity=path,
         listed=digest_of(first.blocks) if reader else None,
-        files=len(single) * is_own,
+        files=len(single) * found.is_own,
     )
     return local, found.classes, first.version
 

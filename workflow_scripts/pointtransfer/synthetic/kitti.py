@@ -11,7 +11,7 @@ from pointtransfer.data.detection.camera import Camera
 from pointtransfer.ops.boxes import corners
 from pointtransfer.synthetic import streets
 from pointtransfer.synthetic.ray_casting import Thing
-from pointtransfer.synthetic.stand_ins import stand_in
+from pointtransfer.synthetic.stand_ins import stand_in, write_file
 
 FEWEST, MOST = 4, 12
 AHEAD = (3.0, 25.0)
@@ -43,22 +43,20 @@ def generate_kitti(folder: Path, *, train: int, test: int) -> None:
         Tr_imu_to_velo=np.eye(3, 4),
     )
     with stand_in(kitti.LAYOUT, folder) as draft:
-        for file in kitti.frame_files(draft / "training", ""):
-            file.parent.mkdir(parents=True)
-        (draft / kitti.LISTS_FOLDER).mkdir()
+        (draft / "training" / kitti.LIDAR).mkdir(parents=True)
         for listing, numbers in zip(
             kitti.LISTS, (range(train), range(train, train + test)), strict=True
         ):
             names = [f"{number:06}" for number in numbers]
-            (draft / kitti.LISTS_FOLDER / listing).write_text("\n".join(names))
+            write_file(draft / kitti.LISTS_FOLDER / listing, "\n".join(names))
             for index, name in enumerate(names):
                 points, labels = _scene(rays, np.random.default_rng([*listing.encode(), index]))
                 lidar_file, calibration_file, label_file = kitti.frame_files(
                     draft / "training", name
                 )
                 lidar_file.write_bytes(points.tobytes())
-                calibration_file.write_text(calibration)
-                label_file.write_text(labels)
+                write_file(calibration_file, calibration)
+                write_file(label_file, labels)
 
 
 def matrix_lines(**matrices: np.ndarray) -> str:

@@ -9,7 +9,7 @@ from pointtransfer.core.errors import UserError
 from pointtransfer.data.detection import held_out, kitti_raw
 from pointtransfer.synthetic import streets
 from pointtransfer.synthetic.kitti import matrix_lines
-from pointtransfer.synthetic.stand_ins import stand_in
+from pointtransfer.synthetic.stand_ins import stand_in, write_file
 
 DAY = "2000_01_01"  # none of KITTI's, so that no drive is taken for a real one
 KEY_FRAMES = 6
@@ -26,11 +26,13 @@ def generate_kitti_raw(folder: Path, *, train: int, test: int) -> None:
     names = [f"{DAY}_drive_{number:04}_sync" for number in range(train + test)]
     with stand_in(kitti_raw.LAYOUT, folder) as draft:
         calibration = draft / DAY / kitti_raw.CALIBRATION
-        _write(calibration, matrix_lines(R=IMU_TO_LIDAR[:3, :3], T=IMU_TO_LIDAR[:3, 3]))
+        write_file(calibration, matrix_lines(R=IMU_TO_LIDAR[:3, :3], T=IMU_TO_LIDAR[:3, 3]))
         # As if each drive had given the object set one frame.
-        _write(draft / held_out.MAPPING, "".join(f"{DAY} {name} {0:010}\n" for name in names))
-        _write(draft / held_out.ORDER, ",".join(map(str, range(1, len(names) + 1))))
-        _write(draft / held_out.OWN_LIST, "".join(f"{n:06}\n" for n in range(train, len(names))))
+        write_file(draft / held_out.MAPPING, "".join(f"{DAY} {name} {0:010}\n" for name in names))
+        write_file(draft / held_out.ORDER, ",".join(map(str, range(1, len(names) + 1))))
+        write_file(
+            draft / held_out.OWN_LIST, "".join(f"{n:06}\n" for n in range(train, len(names)))
+        )
         numbers = range(0, KEY_FRAMES * kitti_raw.KEY_FRAME_STEP, kitti_raw.KEY_FRAME_STEP)
         for name in names:
             _write_drive(kitti_raw.Drive(draft / DAY / name, calibration, numbers))
@@ -49,7 +51,7 @@ def _write_drive(drive: kitti_raw.Drive) -> None:
     for number, pose in zip(drive.key_frames, poses, strict=True):
         lidar_file, oxts_file = drive.files(number)
         lidar_file.write_bytes(streets.scan(things, shades, pose, rays, rng)[0].tobytes())
-        _write(oxts_file, _oxts(compass @ pose @ IMU_TO_LIDAR))
+        write_file(oxts_file, _oxts(compass @ pose @ IMU_TO_LIDAR))
 
 
 def _path(rng: np.random.Generator) -> np.ndarray:
@@ -81,8 +83,3 @@ def _oxts(pose: np.ndarray) -> str:
         *Rotation.from_matrix(pose[:3, :3]).as_euler("xyz"),
     )
     return " ".join(f"{value:.14g}" for value in row) + "\n"
-
-
-def _write(path: Path, text: str) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(text)

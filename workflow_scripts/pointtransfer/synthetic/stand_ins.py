@@ -34,3 +34,9 @@ def stand_in(name: str, folder: Path, notice: str = NOTICE) -> Iterator[Path]:
         yield draft
         (draft / NOTICE_FILE).write_text(notice.format(name=name))
         draft.replace(folder)
+
+
+def write_file(path: Path, text: str) -> None:
+    """Within a draft, which makes the whole of it atomic."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text)

@@ -1,17 +1,14 @@
 """Which of KITTI's raw drives hold a held-out frame of its object set, and so may not be used."""
 
 import hashlib
-import json
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from pointtransfer.core.errors import UserError
-from pointtransfer.data.detection.lists import (
-    read_ids,
-    read_rows,
-)
+from pointtransfer.data.detection.lists import read_ids
 from pointtransfer.data.engine import blaming
-from pointtransfer.data.manifests import MANIFEST_FILE
+from pointtransfer.data.manifests import read_manifest
+from pointtransfer.io.text import read_rows
 
 OWN_LIST, ORDER, MAPPING = (
     "ImageSets/val.txt",
@@ -52,7 +49,7 @@ def held_out_drives(folder: Path) -> tuple[frozenset[str], list[Path]]:
 
 def require_held_out(ids: Sequence[str], prepared_drives: Path) -> None:
     """Refuses frames to score on, unless the drives were chosen with them in mind."""
-    guarded = json.loads((prepared_drives / MANIFEST_FILE).read_bytes())["own_held_out_frames"]
+    guarded = read_manifest(prepared_drives)["own_held_out_frames"]
     if not is_usual(ids) and not set(ids) <= set(guarded):
         raise UserError(
             "kitti's val.txt is not the usual list, so pre-training may have seen its drives. Put "

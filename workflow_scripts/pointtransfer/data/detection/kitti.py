@@ -17,13 +17,13 @@ from pointtransfer.data.detection.lists import (
     join_splits,
     numbers,
     read_ids,
-    read_rows,
     require_files,
 )
 from pointtransfer.data.detection.prepare import write_frames
 from pointtransfer.data.detection.prepared import Frame
 from pointtransfer.data.detection.velodyne import read_lidar, read_matrices
 from pointtransfer.data.engine import Draft, Inventory, blaming, find_folder
+from pointtransfer.io.text import read_rows
 from pointtransfer.registry.catalogue import NOTICE_FILE
 
 LAYOUT = "kitti"

@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,17 +13,12 @@ from pointtransfer.core.errors import UserError
 from pointtransfer.data.checksums import Planned
 from pointtransfer.data.detection.drives import FORMAT
 from pointtransfer.data.detection.held_out import OWN_LIST, held_out_drives
-from pointtransfer.data.detection.lists import (
-    check_rotation,
-    numbers,
-    read_ids,
-    read_rows,
-    require_files,
-)
+from pointtransfer.data.detection.lists import check_rotation, numbers, read_ids, require_files
 from pointtransfer.data.detection.prepare import MOST_NAMED
 from pointtransfer.data.detection.velodyne import read_lidar, read_matrices
 from pointtransfer.data.engine import Draft, Inventory, blaming, read_all
 from pointtransfer.data.layouts._folder import Folder
+from pointtransfer.io.text import read_rows
 
 LAYOUT = "kitti_raw"
 LIDAR, OXTS, CALIBRATION = "velodyne_points/data", "oxts/data", "calib_imu_to_velo.txt"
@@ -123,7 +118,7 @@ def _windows(drives: Sequence[Drive]) -> np.ndarray:
 def _list_drives(root: Path) -> tuple[list[Drive], list[str], set[Path]]:
     """The drives to use, the names of those held out, and every file that is read."""
     with blaming(root):
-        folders = list(_walk(Folder(root), MOST_LEVELS))
+        folders = [folder for _, folder in Folder(root).walk(MOST_LEVELS, _may_hold_drives)]
         # Archives that were unpacked one by one leave a day's calibration away from its drives.
         days = {f.path.name: f.path for f in folders if CALIBRATION in f.files}
         copies = [_drive(folder.path, days) for folder in folders if _is_drive(folder)]
@@ -156,12 +151,9 @@ def _list_drives(root: Path) -> tuple[list[Drive], list[str], set[Path]]:
     return drives, held_out, files
 
 
-def _walk(folder: Folder, levels: int) -> Iterator[Folder]:
-    yield folder
-    if levels and not _is_drive(folder):
-        for name, child in folder.folders.items():
-            if not name.startswith("image_"):  # thousands of pictures, and never a drive
-                yield from _walk(child, levels - 1)
+def _may_hold_drives(folder: Folder) -> bool:
+    """Pictures and a drive's own folders hold thousands of files, and never a drive."""
+    return not folder.path.name.startswith("image_") and not _is_drive(Folder(folder.path.parent))
 
 
 def _is_drive(folder: Folder) -> bool:

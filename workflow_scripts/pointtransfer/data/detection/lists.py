@@ -8,12 +8,7 @@ import numpy as np
 
 from pointtransfer.core.errors import UserError
 from pointtransfer.data.engine import blaming
-
-
-def read_rows(path: Path) -> dict[int, list[str]]:
-    """The words of each line that has any, by its number."""
-    lines = enumerate(path.read_text("utf-8-sig").splitlines(), 1)
-    return {number: words for number, line in lines if (words := line.split())}
+from pointtransfer.io.text import read_rows
 
 
 def numbers(words: Sequence[str], count: int, what: str) -> np.ndarray:

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
+from pointtransfer.cells.split_record import SPLITS
 from pointtransfer.core.errors import unknown
 from pointtransfer.data.detection.camera import ROW_LENGTH, Camera
 from pointtransfer.data.manifests import map_array, reading_manifest
-from pointtransfer.data.splits import SPLITS
 
 FORMAT = 1
 

@@ -15,17 +15,12 @@ from scipy.io.matlab import MatReadError
 
 from pointtransfer.data.checksums import Planned
 from pointtransfer.data.depth_images import read_depth_image
-from pointtransfer.data.detection.lists import (
-    join_splits,
-    numbers,
-    read_ids,
-    read_rows,
-    require_files,
-)
+from pointtransfer.data.detection.lists import join_splits, numbers, read_ids, require_files
 from pointtransfer.data.detection.prepare import write_frames
 from pointtransfer.data.detection.prepared import Frame
 from pointtransfer.data.engine import Draft, Inventory, blaming, find_folder
 from pointtransfer.data.layouts._folder import Folder
+from pointtransfer.io.text import read_rows
 from pointtransfer.registry.catalogue import CATALOGUE
 
 LAYOUT = "sunrgbd"
@@ -66,12 +61,12 @@ class Official:
     boxes_version = 1
 
     def files(self) -> list[Path]:
-        require_files([self.folder / METADATA, self.folder / SPLIT])
         files = [self.folder / METADATA, self.folder / SPLIT]
+        require_files(files)
         for scene in self._scenes:  # listing these is quicker than loading the metadata
             depth = Folder(self.folder / scene / "depth")
             with blaming(depth.path):
-                files += [depth.path / name for name in depth.matching(r".*\.png")]
+                files += depth.paths(r".*\.png")
         return files
 
     def splits(self) -> dict[str, str]:

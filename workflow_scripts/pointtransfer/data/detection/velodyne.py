@@ -4,11 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
-from pointtransfer.data.detection.lists import (
-    numbers,
-    read_rows,
-)
+from pointtransfer.data.detection.lists import numbers
 from pointtransfer.data.engine import blaming
+from pointtransfer.io.text import read_rows
 
 POINT_BYTES = 16
 FARTHEST_METRES = 1000  # the sensor reaches 120

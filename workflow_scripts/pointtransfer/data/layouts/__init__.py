@@ -19,6 +19,7 @@ from pointtransfer.data.layouts._folder import Folder
 from pointtransfer.data.layouts._listing import NOTES, SHAPE_FILE, Listing
 from pointtransfer.data.layouts.left_out import notes_on
 from pointtransfer.io.columns import Names, row_type
+from pointtransfer.registry.catalogue import spec_of
 
 if TYPE_CHECKING:
     from pointtransfer.registry.plugins import Plugin
@@ -58,9 +59,14 @@ class Survey:
 
     @property
     def holds(self) -> Literal["labelled shapes", "unlabelled shapes", "scenes"]:
-        if self.layout in ("scenes", "s3dis"):
+        if spec_of(self.layout).holds == "scenes":
             return "scenes"
         return "labelled shapes" if self.classes else "unlabelled shapes"
+
+    @property
+    def is_own(self) -> bool:
+        """Whether it is a user's files of one example each, and no pack."""
+        return self.layout in (GENERIC, *OWN_LAYOUTS)
 
 
 def survey(
@@ -110,8 +116,7 @@ def list_dataset(
     if not listing.sources:
         problem = f"{root} is laid out as {name}, but holds no shapes."
         raise UserError("\n".join([problem, *listing.notes]))
-    files = {*listing.lists, *(source.path for source in listing.sources)}
-    files -= {root} if root.is_dir() else set()
+    files = listing.files - {root} if root.is_dir() else listing.files
     up = _layout(name).UP if name in LAYOUTS else "z"
     return Survey(name, listing.classes, up, tuple(sorted(files))), listing  # type: ignore[arg-type]
 
@@ -120,9 +125,8 @@ def _with_notes(listing: Listing, layout: str, top: Folder) -> Listing:
     """A published pack is spared, since its other files are known not to be wanted."""
     if layout in (*PUBLISHED, "reader") or not top.path.is_dir():
         return listing
-    listed = {*listing.lists, *(source.path for source in listing.sources)}
     # The user's other layouts say themselves which files of a known format they pass over.
-    notes = notes_on(top, None if layout in OWN_LAYOUTS else listed)
+    notes = notes_on(top, None if layout in OWN_LAYOUTS else listing.files)
     return replace(listing, notes=[*listing.notes, *notes])
 
 
@@ -145,7 +149,7 @@ def _list_folder(
     label_table, loose_files, scenes = map(_layout, ("label_table", "loose_files", "scenes"))
     if labels == NO_LABELS:
         return "loose_files", loose_files.list_files(top)
-    for table in (top.path / name for name in top.matching(label_table.USUAL_NAME)):
+    for table in top.paths(label_table.USUAL_NAME):
         if label_table.names_files(table):
             return "label_table", label_table.list_table(table, labels, group)
     if labels:
@@ -177,8 +181,9 @@ def _list_folder(
 
 def _is_variant(name: str, folder: Folder) -> bool:
     """ScanObjectNN's other variants lie beside the one that is read, and look like classes."""
-    files = (file for _, place in folder.walk() for file in place.matching(SHAPE_FILE))
-    return name == GENERIC and all(file.endswith((".h5", ".bin")) for file in files)
+    return name == GENERIC and all(
+        file.suffix in (".h5", ".bin") for file in folder.paths_below(SHAPE_FILE)
+    )
 
 
 def _search(folder: Folder, depth: int) -> list[tuple[str, Folder]]:

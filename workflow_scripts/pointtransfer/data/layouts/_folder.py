@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 
@@ -37,12 +37,26 @@ class Folder:
         narrowed.folders = {name: self.folders[name] for name in names}
         return narrowed
 
-    def walk(self, parts: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], "Folder"]]:
-        """This folder and those below it, each with the names that lead to it."""
-        yield parts, self
-        for name, child in self.folders.items() if len(parts) < DEEPEST_WALK else ():
-            yield from child.walk((*parts, name))
+    def walk(
+        self,
+        levels: int = DEEPEST_WALK,
+        enters: Callable[["Folder"], bool] = lambda folder: True,
+    ) -> Iterator[tuple[tuple[str, ...], "Folder"]]:
+        """This folder and those up to `levels` below it, each with the names that lead to it."""
+        yield (), self
+        for name, child in self.folders.items() if levels else ():
+            if enters(child):
+                for parts, place in child.walk(levels - 1, enters):
+                    yield (name, *parts), place
 
     def matching(self, pattern: str) -> list[str]:
         """The files whose whole name matches the regular expression."""
         return list(filter(re.compile(pattern).fullmatch, self.files))
+
+    def paths(self, pattern: str = "(?s).*") -> list[Path]:
+        """As `matching`, with the folder before each name."""
+        return [self.path / name for name in self.matching(pattern)]
+
+    def paths_below(self, pattern: str = "(?s).*") -> list[Path]:
+        """As `paths`, at any depth."""
+        return [path for _, place in self.walk() for path in place.paths(pattern)]

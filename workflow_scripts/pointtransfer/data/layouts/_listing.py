@@ -13,6 +13,7 @@ from pointtransfer.core.errors import UserError
 from pointtransfer.io.columns import Names
 from pointtransfer.io.formats import READERS, read_shape
 from pointtransfer.io.geometry import Shape
+from pointtransfer.io.text import some
 
 SHAPE_FILE = f"(?is).*({'|'.join(map(re.escape, READERS))})"
 # Beside folders of shapes, these are more likely notes, tables or weights than shapes.
@@ -78,6 +79,10 @@ class Listing:
     lists: Sequence[Path] = ()  # files that name classes, shapes or splits
     notes: Sequence[str] = ()  # what was passed over, for the log
 
+    @property
+    def files(self) -> set[Path]:
+        return {*self.lists, *(source.path for source in self.sources)}
+
     def with_columns(self, columns: Names) -> "Listing":
         """The same files, whose rows are read as the fields that `columns` names."""
         if not columns:
@@ -129,6 +134,13 @@ def follow_split_lists(
     return listing_of(listed, lists, passed_over("shapes that no split list names", unlisted))
 
 
+def split_called(word: str) -> str:
+    """The split that a user's table or reader means."""
+    if word.lower() not in SPLIT_NAMES:
+        raise ValueError(f"the split '{word}' is not train, val or test")
+    return SPLIT_NAMES[word.lower()]
+
+
 def sample_of(paths: Iterable[Path]) -> list[Path]:
     """A few of the files: the smallest, then others spread over the sizes."""
     sizes = {path: path.stat().st_size for path in paths if path.is_file()}
@@ -141,10 +153,3 @@ def sample_of(paths: Iterable[Path]) -> list[Path]:
 
 def passed_over(what: str, names: Sequence[str]) -> list[str]:
     return [f"Passed over {what}: {some(names)}"] if names else []
-
-
-def some(names: Iterable[object], most: int = 10) -> str:
-    """The first few names, for a message."""
-    ordered = sorted(map(str, names))
-    rest = f" and {len(ordered) - most} more" if len(ordered) > most else ""
-    return ", ".join(ordered[:most]) + rest

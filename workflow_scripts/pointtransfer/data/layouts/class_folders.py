@@ -1,8 +1,5 @@
 """<class>/[train|test/]<file>, as in ModelNet's OFF archives, or train|test/<class>/<file>."""
 
-import re
-from collections.abc import Iterator
-
 from pointtransfer.core.errors import UserError
 from pointtransfer.data.layouts._folder import Folder
 from pointtransfer.data.layouts._listing import (
@@ -13,10 +10,9 @@ from pointtransfer.data.layouts._listing import (
     ShapeFile,
     listing_of,
     passed_over,
-    some,
 )
 from pointtransfer.io.class_lists import refuse_two_spellings
-from pointtransfer.io.text import composed
+from pointtransfer.io.text import composed, some
 
 UP = "z"
 DEEPEST = 4
@@ -28,7 +24,7 @@ def fits(folder: Folder) -> bool:
     """At least half of the folders that hold shapes hold them only where a class would."""
     if all(name.lower() in SPLIT_NAMES and not c.folders for name, c in folder.folders.items()):
         return False  # one class's own folder
-    places = [list(_places(child, (name,))) for name, child in folder.folders.items()]
+    places = [_places(child, name) for name, child in folder.folders.items()]
     verdicts = [all(_class_and_split(parts) for parts, _ in found) for found in places if found]
     return any(verdicts) and 2 * sum(verdicts) >= len(verdicts)
 
@@ -38,7 +34,7 @@ def list_shapes(folder: Folder, prefer: str | None) -> Listing:
     misplaced = [name for name in folder.matching(SHAPE_FILE) if not name.lower().endswith(NOTES)]
     split, unsplit, used = set[str](), set[str](), set[str]()
     for top, child in folder.folders.items():
-        for parts, place in _places(child, (top,)):
+        for parts, place in _places(child, top):
             used.add(top)
             ids = {name: "/".join((*parts, name)) for name in place.matching(SHAPE_FILE)}
             meaning = _class_and_split(parts)
@@ -63,13 +59,10 @@ def list_shapes(folder: Folder, prefer: str | None) -> Listing:
     return listing_of(shapes, notes=passed_over("folders with no shape in a known format", unused))
 
 
-def _places(folder: Folder, parts: Parts) -> Iterator[tuple[Parts, Folder]]:
+def _places(folder: Folder, name: str) -> list[tuple[Parts, Folder]]:
     """The folders at or below this one that hold shape files."""
-    if any(map(re.compile(SHAPE_FILE).fullmatch, folder.files)):
-        yield parts, folder
-    if len(parts) < DEEPEST:
-        for name, child in folder.folders.items():
-            yield from _places(child, (*parts, name))
+    places = folder.walk(DEEPEST - 1)
+    return [((name, *parts), place) for parts, place in places if place.matching(SHAPE_FILE)]
 
 
 def _class_and_split(parts: Parts) -> tuple[str, str | None] | None:

@@ -4,9 +4,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from pointtransfer.core.errors import UserError
-from pointtransfer.data.layouts._listing import Listing, ShapeFile, some
+from pointtransfer.data.layouts._listing import Listing, ShapeFile
 from pointtransfer.data.layouts.label_table import list_groups
 from pointtransfer.data.layouts.loose_files import GROUPS_FILE
+from pointtransfer.io.text import some
 
 
 def with_groups(listing: Listing, root: Path, column: str) -> Listing:

@@ -5,8 +5,13 @@ from pathlib import Path
 
 from pointtransfer.core.errors import UserError
 from pointtransfer.data.layouts._folder import Folder
-from pointtransfer.data.layouts._hdf5 import LabelledFile, UnlabelledFile, read_labels, split_files
 from pointtransfer.data.layouts._listing import Listing
+from pointtransfer.data.layouts.hdf5_files import (
+    LabelledFile,
+    UnlabelledFile,
+    read_labels,
+    split_files,
+)
 from pointtransfer.io.array_files import open_hdf5, read_hdf5
 from pointtransfer.io.class_lists import read_class_names
 
@@ -48,7 +53,7 @@ def list_file(path: Path, labelled: bool) -> Listing:
 
 
 def _listing(folder: Folder, files: dict[Path, str]) -> Listing:
-    lists = [folder.path / name for name in folder.matching(r"classes\.txt")]
+    lists = folder.paths(r"classes\.txt")
     names = dict(enumerate(read_class_names(lists[0]))) if lists else _numbered_classes(files)
     sources = [LabelledFile(path, split, names) for path, split in files.items()]
     return Listing(tuple(names.values()), sources, lists)

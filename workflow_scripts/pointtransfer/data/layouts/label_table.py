@@ -18,10 +18,10 @@ from pointtransfer.data.layouts._listing import (
     ShapeFile,
     listing_of,
     passed_over,
-    some,
+    split_called,
 )
 from pointtransfer.io.class_lists import refuse_two_spellings
-from pointtransfer.io.text import composed
+from pointtransfer.io.text import composed, some
 
 EXTENSIONS = (".csv", ".tsv", ".txt")
 USUAL_NAME = r"(?i)labels\.[ct]sv"
@@ -50,8 +50,7 @@ class _Files:
 
     @cached_property
     def nearby(self) -> list[Path]:
-        places = Folder(self.table.parent).walk()
-        found = (place.path / name for _, place in places for name in place.matching(SHAPE_FILE))
+        found = Folder(self.table.parent).paths_below(SHAPE_FILE)
         return [path for path in found if path != self.table]
 
     @cached_property
@@ -88,7 +87,7 @@ def list_table(table: Path, label_column: str | None, group_column: str | None =
     refuse_two_spellings(table, {shape.class_name for shape in shapes.values()})
 
     folders = {path.parent for path in shapes}
-    beside = (p / name for p in folders for name in Folder(p).matching(SHAPE_FILE))
+    beside = (path for folder in folders for path in Folder(folder).paths(SHAPE_FILE))
     unlisted = [path.name for path in beside if path not in shapes and path != table]
     notes = passed_over(f"files that {table.name} does not list", unlisted)
     return listing_of(sorted(shapes.values(), key=lambda shape: shape.id), [table], notes)
@@ -234,12 +233,10 @@ def _shape(row: Sequence[str], places: _Places, files: _Files) -> ShapeFile:
     for what, at in (("label", label_at), ("group", group_at)):
         if at is not None and row[at].lower() in NO_LABEL:
             raise ValueError(f"'{cell}' has no {what}")
-    split = "train" if split_at is None else row[split_at]
-    if split.lower() not in SPLIT_NAMES:
-        raise ValueError(f"the split '{split}' is not train, val or test")
+    split = "train" if split_at is None else split_called(row[split_at])
     label, group = ("" if at is None else _tidy(row[at]) for at in (label_at, group_at))
     name = os.path.relpath(found[0], files.table.parent)
-    return ShapeFile(found[0], name, label, SPLIT_NAMES[split.lower()], group=group.casefold())
+    return ShapeFile(found[0], name, label, split, group=group.casefold())
 
 
 def _tidy(cell: str) -> str:

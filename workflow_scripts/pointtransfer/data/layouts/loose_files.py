@@ -11,8 +11,8 @@ from pointtransfer.data.layouts._listing import (
     Listing,
     ShapeFile,
     passed_over,
-    some,
 )
+from pointtransfer.io.text import some
 
 CLASS_NAMES_FILE = r"(?i)classes\.txt"
 GROUPS_FILE = "groups.csv"
@@ -27,7 +27,7 @@ def list_files(folder: Folder) -> Listing:
     shapes, notes, unsplit = [], [], []
     for parts, place, names in places:
         ids = ["/".join((*parts, name)) for name in names]
-        # Such as the calib.txt and poses.txt beside a folder of sweeps.
+        # Such as the calib.txt and poses.txt beside a folder of lidar frames.
         if parts in parents and len(ids) <= MOST_NOTES and all(map(_may_be_a_note, ids)):
             notes += ids
             continue

@@ -4,10 +4,10 @@ from pathlib import PurePosixPath
 
 from pointtransfer.core.errors import UserError
 from pointtransfer.data.layouts._folder import Folder
-from pointtransfer.data.layouts._hdf5 import LabelledFile, split_files
-from pointtransfer.data.layouts._listing import Listing, some
+from pointtransfer.data.layouts._listing import Listing
+from pointtransfer.data.layouts.hdf5_files import LabelledFile, split_files
 from pointtransfer.io.class_lists import read_class_names
-from pointtransfer.io.text import read_lines
+from pointtransfer.io.text import read_lines, some
 
 UP = "y"
 PREFIX = "ply_data_"
@@ -18,10 +18,10 @@ def fits(folder: Folder) -> bool:
 
 
 def list_shapes(folder: Folder, prefer: str | None) -> Listing:
-    for name in folder.matching(r"(train|test)_files\.txt"):
-        promised = {PurePosixPath(line).name for line in read_lines(folder.path / name)}
+    for path in folder.paths(r"(train|test)_files\.txt"):
+        promised = {PurePosixPath(line).name for line in read_lines(path)}
         if absent := promised - set(folder.files):
-            raise UserError(f"{folder.path / name} names missing files: {some(absent)}.")
+            raise UserError(f"{path} names missing files: {some(absent)}.")
     names_file = folder.path / "shape_names.txt"
     classes = read_class_names(names_file)
     sources = [

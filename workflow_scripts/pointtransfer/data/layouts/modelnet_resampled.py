@@ -2,13 +2,9 @@
 
 from pointtransfer.core.errors import UserError
 from pointtransfer.data.layouts._folder import Folder
-from pointtransfer.data.layouts._listing import (
-    Listing,
-    ShapeFile,
-    some,
-)
+from pointtransfer.data.layouts._listing import Listing, ShapeFile
 from pointtransfer.io.class_lists import read_class_names
-from pointtransfer.io.text import read_lines
+from pointtransfer.io.text import read_lines, some
 
 UP = "y"
 DATASETS = ("modelnet40", "modelnet10")

@@ -11,11 +11,11 @@ import numpy as np
 
 from pointtransfer.core.errors import UserError
 from pointtransfer.data.layouts._folder import Folder
-from pointtransfer.data.layouts._listing import SPLIT_NAMES, Block, Listing, ShapeFile, some
+from pointtransfer.data.layouts._listing import Block, Listing, ShapeFile, split_called
 from pointtransfer.io.class_lists import refuse_two_spellings
 from pointtransfer.io.geometry import Shape, cloud_from_array
 from pointtransfer.io.polygons import triangulate
-from pointtransfer.io.text import composed
+from pointtransfer.io.text import composed, some
 from pointtransfer.registry.plugins import Plugin
 
 _load = functools.cache(Plugin.load)  # which would check the file again for every shape
@@ -71,14 +71,12 @@ def _listed(root: Path, row: tuple | list) -> ShapeFile:
     if not 1 <= len(row) <= 3:
         raise ValueError(f"{row!r} is not (name, label) or (name, label, split)")
     name, label, split = (*row, None, None)[:3]
-    split = "train" if split is None else str(split).lower()
-    if split not in SPLIT_NAMES:
-        raise ValueError(f"the split of {name} is '{split}', not train, val or test")
+    split = "train" if split is None else split_called(str(split))
     # A path from `folder.glob` begins with the folder already.
     if isinstance(name, Path) and name.is_relative_to(root):
         name = os.path.relpath(name, root)
     class_name = "" if label is None else composed(str(label))
-    return ShapeFile(root / str(name), str(name), class_name, SPLIT_NAMES[split])
+    return ShapeFile(root / str(name), str(name), class_name, split)
 
 
 def _all_files(root: Path) -> list[Path]:
@@ -87,5 +85,4 @@ def _all_files(root: Path) -> list[Path]:
         return [root]
     if Path.cwd().is_relative_to(root.resolve()):
         raise UserError(f"{root} holds this study and its results. Give the shapes' own folder.")
-    files = (place.path / name for _, place in Folder(root).walk() for name in place.files)
-    return [file for file in files if file.suffix != ".py"]
+    return [file for file in Folder(root).paths_below() if file.suffix != ".py"]

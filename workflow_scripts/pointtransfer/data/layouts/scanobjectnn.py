@@ -6,8 +6,9 @@ from pathlib import Path
 
 from pointtransfer.core.errors import UserError
 from pointtransfer.data.layouts._folder import Folder
-from pointtransfer.data.layouts._hdf5 import LabelledFile
-from pointtransfer.data.layouts._listing import Listing, some
+from pointtransfer.data.layouts._listing import Listing
+from pointtransfer.data.layouts.hdf5_files import LabelledFile
+from pointtransfer.io.text import some
 
 UP = "y"
 CLASSES = (

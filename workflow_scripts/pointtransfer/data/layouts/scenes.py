@@ -27,7 +27,7 @@ def list_scenes(folder: Folder, labels: str | None, columns: Names = None) -> Li
 
 
 def class_lists(folder: Folder) -> list[Path]:
-    return [folder.path / name for name in folder.matching(CLASS_NAMES_FILE)]
+    return folder.paths(CLASS_NAMES_FILE)
 
 
 def are_scenes(root: Path, paths: Sequence[Path], columns: Names = None) -> bool:

@@ -2,7 +2,7 @@
 
 from pointtransfer.data.layouts._folder import Folder
 from pointtransfer.data.layouts._listing import Listing, ShapeFile, follow_split_lists
-from pointtransfer.data.layouts._shapenet import SYNSETS, class_name, with_one_label
+from pointtransfer.data.layouts.synsets import SYNSETS, class_name, with_one_label
 from pointtransfer.io.text import read_lines
 
 UP = "y"
@@ -19,7 +19,7 @@ def list_shapes(folder: Folder, prefer: str | None) -> Listing:
         for name in _cloud_files(folder)
     ]
     beside = folder.folders.get("ShapeNet-55", folder)
-    lists = [beside.path / name for name in beside.matching(r"(train|test)\.txt")]
+    lists = beside.paths(r"(train|test)\.txt")
     split_of_id = {
         line.removesuffix(".npy"): path.stem for path in lists for line in read_lines(path)
     }

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from pointtransfer.core.errors import UserError
 from pointtransfer.data.layouts._folder import Folder
-from pointtransfer.data.layouts._hdf5 import row_blocks, split_files
 from pointtransfer.data.layouts._listing import Block, Listing
-from pointtransfer.data.layouts._shapenet import SYNSETS, note_on, read_json_list, second_entries
+from pointtransfer.data.layouts.hdf5_files import row_blocks, split_files
+from pointtransfer.data.layouts.synsets import SYNSETS, note_on, read_json_list, second_entries
 from pointtransfer.io.geometry import Shape
 
 UP = "y"

@@ -13,7 +13,7 @@ from pointtransfer.data.layouts._listing import (
     follow_split_lists,
     passed_over,
 )
-from pointtransfer.data.layouts._shapenet import class_name, synset_folders, with_one_label
+from pointtransfer.data.layouts.synsets import class_name, synset_folders, with_one_label
 from pointtransfer.io.text import read_lines
 
 UP = "y"
@@ -34,7 +34,7 @@ def list_shapes(folder: Folder, prefer: str | None) -> Listing:
                 shapes.append(shape)
             else:
                 meshless.append(shape.id)
-    lists = [folder.path / name for name in folder.matching(r"all\.csv")]
+    lists = folder.paths(r"all\.csv")
     official = _official_splits(lists[0]) if lists else {}
     # The official list names some models that the release lacks.
     present = {shape.id: official[shape.id] for shape in shapes if shape.id in official}

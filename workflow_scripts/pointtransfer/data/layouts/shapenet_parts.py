@@ -2,7 +2,7 @@
 
 from pointtransfer.data.layouts._folder import Folder
 from pointtransfer.data.layouts._listing import SPLIT_NAMES, Listing, ShapeFile, follow_split_lists
-from pointtransfer.data.layouts._shapenet import (
+from pointtransfer.data.layouts.synsets import (
     class_name,
     read_json_list,
     synset_folders,
@@ -21,13 +21,12 @@ def list_shapes(folder: Folder, prefer: str | None) -> Listing:
     for synset, models in synset_folders(folder).items():
         # The release without normals has <synset>/points/<model>.pts.
         clouds = models.folders.get("points", models)
-        for name in clouds.matching(r".*\.(txt|pts)"):
-            path = clouds.path / name
+        for path in clouds.paths(r".*\.(txt|pts)"):
             shapes.append(ShapeFile(path, f"{synset}/{path.stem}", class_name(synset)))
     lists, split_of_id = [], {}
     if splits := folder.folders.get("train_test_split"):
-        for name in splits.matching(r"shuffled_(train|val|test)_file_list\.json"):
-            lists.append(splits.path / name)
-            for entry in read_json_list(splits.path / name):
-                split_of_id[entry.removeprefix("shape_data/")] = SPLIT_NAMES[name.split("_")[1]]
+        lists = splits.paths(r"shuffled_(train|val|test)_file_list\.json")
+    for path in lists:
+        for entry in read_json_list(path):
+            split_of_id[entry.removeprefix("shape_data/")] = SPLIT_NAMES[path.name.split("_")[1]]
     return with_one_label(follow_split_lists(shapes, split_of_id, lists))

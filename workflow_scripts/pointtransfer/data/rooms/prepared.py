@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from pointtransfer.cells.split_record import SPLITS
 from pointtransfer.data.manifests import map_array, reading_manifest
-from pointtransfer.data.splits import SPLITS
 
 FORMAT = 2  # 1 had no unlabelled points, and no tiles
 UNLABELLED = 255

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pointtransfer.cells.data import SceneSettings
-from pointtransfer.cells.split_record import SplitRecord
+from pointtransfer.cells.split_record import SplitRecord, vanished
 from pointtransfer.core.errors import UserError, unknown
 from pointtransfer.data import copies, near_copies, sampling
 from pointtransfer.data.checksums import Planned
@@ -19,7 +19,7 @@ from pointtransfer.data.engine import Draft, blaming, read_all
 from pointtransfer.data.families import families_of
 from pointtransfer.data.identity import in_first_order
 from pointtransfer.data.layouts._folder import Folder
-from pointtransfer.data.layouts._listing import Block, some
+from pointtransfer.data.layouts._listing import Block
 from pointtransfer.data.layouts.groups import with_groups
 from pointtransfer.data.layouts.scenes import class_lists, list_scenes
 from pointtransfer.data.rooms.prepared import FEWEST_BLOCK_POINTS, FORMAT, UNLABELLED
@@ -30,6 +30,7 @@ from pointtransfer.io import point_labels
 from pointtransfer.io.class_lists import read_class_numbers, refuse_two_spellings
 from pointtransfer.io.columns import Names
 from pointtransfer.io.geometry import Shape
+from pointtransfer.io.text import some
 
 logger = logging.getLogger(__name__)
 
@@ -67,13 +68,12 @@ def prepare_scenes(
     listing = list_scenes(folder, labels, columns)
     listing = with_groups(listing, root, group) if group else listing
     blocks, first_ids = in_first_order(planned, listing, listing.blocks()[0])
-    files = [*listing.lists, *(block.path for block in blocks)]
     for note in listing.notes:
         logger.warning(note)
     named = next(map(read_class_numbers, class_lists(folder)), {})
     logger.info("Reading %d scenes in %s, %s up", len(blocks), root, up)
 
-    with Draft(out, planned, files) as draft:
+    with Draft(out, planned, listing.files) as draft:
         read = partial(_read_scene, draft.folder, settings, labels, up, named)
         scenes = list(read_all(read, list(enumerate(blocks)), workers, processes=True, large=True))
         draft.confirm()
@@ -184,8 +184,7 @@ def _classes(
         raise UserError(
             f"{root} has labels that classes.txt lacks: {some(stray)}. Add or exclude them."
         )
-    # With no class in common, it is another dataset under the same name.
-    if once & found and (gone := set(filter(settings.keeps, once - found))):
+    if gone := set(filter(settings.keeps, vanished(once, found))):
         raise UserError(f"{root} {no_longer_has(gone)}")
     if not 2 <= len(kept) <= point_labels.MOST_CLASSES:
         raise UserError(

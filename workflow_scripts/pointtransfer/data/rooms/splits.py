@@ -17,10 +17,7 @@ def split_rooms(names: Sequence[str]) -> list[str]:
     """Each room's split. Validation takes a share of each training area, and at least one room."""
     areas = {name: name.partition("/")[0] for name in names}
     others = sorted((name for name in names if areas[name] != TEST_AREA), key=name_hash)
-    held_out = []
-    for area in set(areas.values()):
-        own = [name for name in others if areas[name] == area]
-        held_out += own[: round(HELD_OUT_SHARES["validation"] * len(own))]
+    held_out = [name for area in set(areas.values()) for name in _validation_rooms(others, area)]
     splits = dict.fromkeys(others, "train") | dict.fromkeys(held_out or others[:1], "validation")
     return [splits.get(name, "test") for name in names]
 
@@ -28,7 +25,11 @@ def split_rooms(names: Sequence[str]) -> list[str]:
 def split_by_area(names: Iterable[str], training: int, test: int) -> list[str]:
     """Each room's split when one area trains and one tests. The other rooms get ""."""
     areas = {name: name.partition("/")[0] for name in names}
-    own = sorted((name for name in areas if areas[name] == f"Area_{training}"), key=name_hash)
-    held_out = own[: max(1, round(HELD_OUT_SHARES["validation"] * len(own)))]
+    held_out = _validation_rooms(areas, f"Area_{training}", fewest=1)
     splits = {f"Area_{training}": "train", f"Area_{test}": "test"}
     return ["validation" if name in held_out else splits.get(areas[name], "") for name in areas]
+
+
+def _validation_rooms(names: Iterable[str], area: str, fewest: int = 0) -> list[str]:
+    own = sorted((name for name in names if name.partition("/")[0] == area), key=name_hash)
+    return own[: max(fewest, round(HELD_OUT_SHARES["validation"] * len(own)))]

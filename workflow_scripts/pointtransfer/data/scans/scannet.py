@@ -44,8 +44,8 @@ def list_scans(root: Path) -> dict[str, Scan]:
 
 
 def _search(folder: Folder, levels: int) -> Iterator[Scan]:
-    streams = folder.matching(r".*\.sens")
-    yield from (Stream(folder.path / name) for name in streams)
+    streams = folder.paths(r".*\.sens")
+    yield from map(Stream, streams)
     if DEPTH in folder.folders:
         # Beside a stream, the frames are its export. With no poses and no id, they are not ours.
         if not streams and (POSE in folder.folders or _SCAN_ID.search(folder.path.name)):

@@ -8,12 +8,12 @@ import numpy as np
 
 from pointtransfer.core.errors import UserError, unknown
 from pointtransfer.data.layouts import scanobjectnn, shapenet_meshes
-from pointtransfer.data.layouts._shapenet import SYNSETS
+from pointtransfer.data.layouts.synsets import SYNSETS
 from pointtransfer.data.sampling import TO_Z_UP
 from pointtransfer.synthetic.shapes.families import draw_shape, seeded
 from pointtransfer.synthetic.shapes.parts import Mesh
 from pointtransfer.synthetic.shapes.scans import scan
-from pointtransfer.synthetic.stand_ins import stand_in
+from pointtransfer.synthetic.stand_ins import stand_in, write_file
 
 GLUED_HEADER_CHANCE = 0.25  # many real files run the counts into the keyword: "OFF1046 900 0"
 
@@ -36,7 +36,7 @@ def generate_shapenet(folder: Path, classes: Sequence[str], counts: Mapping[str,
         for shape, rng in _draw("shapenet", name, "all", sum(counts.values())):
             text = _rows("v %.6f %.6f %.6f", _y_up(shape.vertices))
             text += _rows("f %d %d %d", shape.faces + 1)
-            _write(folder / synset_of[name] / rng.bytes(16).hex() / shapenet_meshes.MESH, text)
+            write_file(folder / synset_of[name] / rng.bytes(16).hex() / shapenet_meshes.MESH, text)
 
 
 @_generator
@@ -51,7 +51,7 @@ def generate_modelnet(folder: Path, classes: Sequence[str], counts: Mapping[str,
                 text = "OFF" if rng.random() < GLUED_HEADER_CHANCE else "OFF\n"
                 text += f"{len(shape.vertices)} {len(shape.faces)} 0\n"
                 text += _rows("%.6f %.6f %.6f", placed.vertices) + _rows("3 %d %d %d", shape.faces)
-                _write(folder / name / split / f"{name}_{number:04d}.off", text)
+                write_file(folder / name / split / f"{name}_{number:04d}.off", text)
 
 
 @_generator
@@ -99,8 +99,3 @@ def _y_up(xyz: np.ndarray) -> np.ndarray:
 
 def _rows(template: str, table: np.ndarray) -> str:
     return (f"{template}\n" * len(table)) % tuple(table.ravel().tolist())
-
-
-def _write(path: Path, text: str) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(text)

@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 
 from pointtransfer.data.layouts._folder import Folder
-from pointtransfer.data.layouts._listing import SPLIT_NAMES, Block, some
+from pointtransfer.data.layouts._listing import SPLIT_NAMES, Block
 from pointtransfer.io.array_files import open_hdf5, stored
 from pointtransfer.io.columns import Names
 from pointtransfer.io.geometry import Shape, cloud_from_array
+from pointtransfer.io.text import some
 
 ROWS_AT_ONCE = 128
 
