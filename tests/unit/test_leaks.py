@@ -292,3 +292,12 @@ def test_flat_tiles_on_one_raster_are_told_apart_by_their_labels():
     put("site/train/moved_copy.npy", rows[4:] + np.c_[rng.normal(5, 0.05, (1596, 3)), [0] * 1596])
     prepare_scenes(Path("site"), Path("out"), settings=SceneSettings(20, (), ()))
     assert sorted(objects(Scenes.open("out").scenes)) == [*"01234"]
+
+
+def test_the_log_names_near_copies(caplog):
+    for seed in range(6):
+        put(f"parts/{'ab'[seed % 2]}/{seed}.npy", cloud(seed))
+    put("parts/a/again.npy", cloud(0)[4:])
+    prepare.prepare(Path("parts"), Path("out"), points=32)
+    (message,) = (text for text in caplog.messages if "near copies" in text)
+    assert "Taking 1 " in message and "a/again.npy" in message and "a/0.npy" in message

@@ -8,10 +8,12 @@ import torch
 import yaml
 
 from cloud_writers import WRITERS, write_cloud
+from pointtransfer.cells.data import SceneSettings
 from pointtransfer.core.errors import UserError
 from pointtransfer.core.records import read_record
 from pointtransfer.data.layouts import survey
 from pointtransfer.data.rooms.prepared import UNLABELLED, Rooms
+from pointtransfer.data.rooms.scenes import prepare_scenes
 from pointtransfer.registry.components import BACKBONES
 from pointtransfer.tasks.segmentation.batches import IGNORED, Blocks, Voxels
 from studies import make, one_cell, smoke
@@ -229,3 +231,13 @@ def test_the_scans_of_one_room_stay_on_one_side():
     rooms = [int(name.removesuffix("binary.ply")) // 3 for name in scenes.scenes]
     sides = sorted(split for _, split in set(zip(rooms, scenes.splits, strict=True)))
     assert (len(rooms), sides) == (15, ["test", "train", "train", "train", "validation"])
+
+
+def test_the_log_names_a_scene_in_a_format_that_is_not_read(tmp_path, caplog):
+    site, rng = tmp_path / "site", np.random.default_rng(0)
+    site.mkdir()
+    for name in "abc":
+        np.save(site / name, np.c_[rng.random((200, 3)), rng.integers(2, size=200)])
+    (site / "d.rcs").write_bytes(b"a scan")
+    prepare_scenes(site, tmp_path / "out", settings=SceneSettings(1, (), ()))
+    assert "Passed over files in a format that is not read: d.rcs" in caplog.messages

@@ -22,7 +22,11 @@ from pointtransfer.data.layouts import PUBLISHED, Survey, list_dataset
 from pointtransfer.data.layouts._listing import Block, ShapeFile
 from pointtransfer.data.prepared import FORMAT, POINTS_FILE
 from pointtransfer.data.splits import recorded_splits
-from pointtransfer.data.validation import leave_out_copies, tell_of_dropped_rows
+from pointtransfer.data.validation import (
+    leave_out_copies,
+    tell_of_dropped_rows,
+    tell_of_near_copies,
+)
 from pointtransfer.io.columns import Names
 from pointtransfer.io.geometry import Shape
 from pointtransfer.registry.plugins import Plugin
@@ -181,6 +185,8 @@ def _describe(
     published = not any(groups) and (found.layout in PUBLISHED or is_modelnet(first_ids, given))
     sketches = np.array([shape.sketch for shape in shapes])
     families = originals if published else families_of(originals, sketches, labels, groups)
+    if classes and not any(groups):
+        tell_of_near_copies(ids, originals, families)
     if classes:
         splits = recorded_splits(
             record, labels, ids, first_ids, checksums, originals, families, given

@@ -29,6 +29,15 @@ def no_longer_has(classes: Iterable[str]) -> str:
     )
 
 
+def tell_of_near_copies(ids: Sequence[str], originals: np.ndarray, families: np.ndarray) -> None:
+    """Likeness is a judgement, so the user is shown it and can overrule it."""
+    name_of = dict(zip(originals.tolist(), ids, strict=True))
+    joined = np.flatnonzero(originals != families).tolist()
+    if pairs := [f"{ids[row]} = {name_of[families[row]]}" for row in joined]:
+        message = "Taking %d shapes for near copies: %s. If they are distinct, set 'group'."
+        logger.warning(message, len(pairs), some(pairs))
+
+
 def leave_out_copies(ids: Sequence[str], families: np.ndarray, splits: np.ndarray) -> np.ndarray:
     """Marks the shapes whose family is held out, and names each with a held-out member."""
     is_copy = is_copy_of_held_out(families, splits)

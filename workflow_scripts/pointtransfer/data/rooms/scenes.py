@@ -21,6 +21,7 @@ from pointtransfer.data.identity import in_first_order
 from pointtransfer.data.layouts._folder import Folder
 from pointtransfer.data.layouts._listing import Block
 from pointtransfer.data.layouts.groups import with_groups
+from pointtransfer.data.layouts.left_out import notes_on
 from pointtransfer.data.layouts.scenes import class_lists, list_scenes
 from pointtransfer.data.rooms.prepared import FEWEST_BLOCK_POINTS, FORMAT, UNLABELLED
 from pointtransfer.data.rooms.tiles import tiles_of
@@ -68,7 +69,7 @@ def prepare_scenes(
     listing = list_scenes(folder, labels, columns)
     listing = with_groups(listing, root, group) if group else listing
     blocks, first_ids = in_first_order(planned, listing, listing.blocks()[0])
-    for note in listing.notes:
+    for note in (*listing.notes, *notes_on(folder)):
         logger.warning(note)
     named = next(map(read_class_numbers, class_lists(folder)), {})
     logger.info("Reading %d scenes in %s, %s up", len(blocks), root, up)
