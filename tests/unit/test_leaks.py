@@ -301,3 +301,10 @@ def test_the_log_names_near_copies(caplog):
     prepare.prepare(Path("parts"), Path("out"), points=32)
     (message,) = (text for text in caplog.messages if "near copies" in text)
     assert "Taking 1 " in message and "a/again.npy" in message and "a/0.npy" in message
+
+
+def test_init_does_not_take_a_link_to_a_missing_class_for_a_stray_file():
+    put_five_times(2)
+    Path("parts/c").symlink_to("unmounted")
+    with pytest.raises(UserError, match="parts/c -> unmounted"):
+        init(Path("study"), Path("parts"), None, None, None)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from pointtransfer.core.errors import UserError
 from pointtransfer.core.installation import WORKFLOW
 from pointtransfer.data.layouts import Survey, list_dataset
+from pointtransfer.data.links import refuse_dangling_links
 from pointtransfer.io.columns import Names
 
 _PROFILE = Path("profiles", "slurm", "config.yaml")
@@ -155,6 +156,7 @@ def _dataset(
             "Choose a folder outside it."
         )
     found, listing = list_dataset(path, name, columns=columns, group=group)
+    refuse_dangling_links(path, found.files, everywhere=True)
     for note in listing.notes:
         print(f"{path}: {note}")
     if found.is_own and (unreadable := listing.sampled_damage()):

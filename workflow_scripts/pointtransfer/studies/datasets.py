@@ -13,7 +13,7 @@ from pointtransfer.core.errors import unknown
 from pointtransfer.data.checksums import archive_checksum
 from pointtransfer.data.identity import first_checksum
 from pointtransfer.data.layouts import GENERIC
-from pointtransfer.data.layouts._listing import SPLIT_NAMES
+from pointtransfer.data.layouts.class_folders import class_and_split
 from pointtransfer.data.validation import no_longer_has
 from pointtransfer.io.text import composed
 from pointtransfer.registry.catalogue import CATALOGUE, OWN_SCENES, DatasetSpec, Holds, spec_of
@@ -154,12 +154,8 @@ def _vanished(dataset: Resolved, record: SplitRecord) -> frozenset[str]:
 
 
 def _class_folder(file: str) -> str:
-    match composed(file.removeprefix("'")).split("/"):  # the quote guards against spreadsheets
-        case [name, _]:
-            return name
-        case [first, second, _]:
-            return first if second.lower() in SPLIT_NAMES else second
-    return ""
+    *folders, _ = composed(file.removeprefix("'")).split("/")  # the quote is for spreadsheets
+    return meaning[0] if (meaning := class_and_split(tuple(folders))) else ""
 
 
 def _download(name: str, dataset: Dataset, config: Config) -> Download:

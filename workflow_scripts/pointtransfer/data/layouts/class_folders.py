@@ -25,7 +25,7 @@ def fits(folder: Folder) -> bool:
     if all(name.lower() in SPLIT_NAMES and not c.folders for name, c in folder.folders.items()):
         return False  # one class's own folder
     places = [_places(child, name) for name, child in folder.folders.items()]
-    verdicts = [all(_class_and_split(parts) for parts, _ in found) for found in places if found]
+    verdicts = [all(class_and_split(parts) for parts, _ in found) for found in places if found]
     return any(verdicts) and 2 * sum(verdicts) >= len(verdicts)
 
 
@@ -37,7 +37,7 @@ def list_shapes(folder: Folder, prefer: str | None) -> Listing:
         for parts, place in _places(child, top):
             used.add(top)
             ids = {name: "/".join((*parts, name)) for name in place.matching(SHAPE_FILE)}
-            meaning = _class_and_split(parts)
+            meaning = class_and_split(parts)
             if meaning is None:
                 misplaced += ids.values()
                 continue
@@ -65,7 +65,7 @@ def _places(folder: Folder, name: str) -> list[tuple[Parts, Folder]]:
     return [((name, *parts), place) for parts, place in places if place.matching(SHAPE_FILE)]
 
 
-def _class_and_split(parts: Parts) -> tuple[str, str | None] | None:
+def class_and_split(parts: Parts) -> tuple[str, str | None] | None:
     """What a folder's place means, if anything. "train" may be the class of vehicles."""
     splits = [SPLIT_NAMES.get(part.lower()) for part in parts]
     match splits:
