@@ -43,6 +43,7 @@ def outcome(cell):
     if isinstance(cell, Embedding):
         return sizes | {"ids": ["x", "y"], "places": [[0, 1], [2, 3]]}
     norms = {"layers": [1, 2], "maps": ["a", "b"], "gradient_norms": [1, 2], "weight_norms": [3, 4]}
+    norms |= {"shuffled_norms": [1, 1], "fitted_norms": [2, 3]}
     return sizes | norms | {"cka": [1, 0.5], "finetune": 10, "pretrain": 20}
 
 
