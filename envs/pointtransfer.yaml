@@ -57,6 +57,7 @@ dependencies:
       - packaging==25.0
       - pandas==3.1.2
       - pillow==13.0.0
+      - protobuf==7.37.1
       - pydantic==2.14.4
       - pydantic_core==2.50.5
       - pye57==0.4.19
@@ -72,6 +73,7 @@ dependencies:
       - scipy==1.17.1
       - setuptools==84.2.1
       - sympy==1.14.0
+      - tensorboardX==2.6.5
       - threadpoolctl==3.8.0
       - torch==2.13.0
       - tqdm==4.70.2

@@ -71,6 +71,28 @@ def test_the_words_name_the_winner_its_equals_and_its_control():
     assert table[0]["seconds"] == "201.0"  # the encoder, its features and the SVM
 
 
+@pytest.mark.parametrize(
+    ("found", "split"), [((0, 5), "validation"), ((5, 0), "test"), ((1, 1), None)]
+)
+def test_a_winner_that_does_no_better_than_the_largest_class_is_not_called_one(found, split):
+    def outcome(cell):
+        """Of five cracked parts among sixty, so many are found on validation and on test."""
+        labels = [0] * 5 + [1] * 55
+        validation, test = (
+            {"labels": labels, "predicted": [0] * count + [1] * (60 - count), "scored_shapes": 60}
+            | {"metrics": {"accuracy": 100 * (55 + count) / 60}}
+            for count in found
+        )
+        return validation | {"test": test}
+
+    plan = scored(outcome, exhibits="answer", grid=GRID)
+    table = make(next(one for one in plan.report.exhibits if isinstance(one, AnswerTable)))
+    words = table.file("md").read_text()
+    assert ("The winner on" in words) == (split is None)
+    assert ("No candidate beats always answering 'b'" in words) == bool(split)
+    assert (f"scores 91.7% accuracy on the {split} split" in words) == bool(split)
+
+
 def test_equal_scores_go_to_no_pretraining_whatever_the_test_says():
     table, words = answer(by_strategy(80, 80, 80), by_strategy(10, 90, 90), seeds=[0])
     assert table[0]["strategy"] == "scratch"

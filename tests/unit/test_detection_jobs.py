@@ -9,7 +9,7 @@ import pointtransfer as pt
 from pointtransfer.cells.detection import Detection
 from pointtransfer.core.errors import UserError
 from pointtransfer.core.records import read_record
-from pointtransfer.data.detection.drives import Sweeps
+from pointtransfer.data.detection.drives import Drives
 from pointtransfer.data.detection.prepared import Frame, Frames
 from pointtransfer.ops import precision
 from pointtransfer.pretraining.lidar import load_views, view
@@ -131,9 +131,9 @@ def test_a_view_of_a_sweep_keeps_metres_reflectance_and_enough_points():
 
 def test_a_sweeps_partner_is_near_it_and_comes_in_its_frame(monkeypatch):
     monkeypatch.setattr("pointtransfer.pretraining.lidar.view", lambda points, *_: points)
-    monkeypatch.setattr(Sweeps, "window", lambda self, at: range(at - 2, at + 3))
-    monkeypatch.setattr(Sweeps, "points", lambda self, at, frame_of: np.float32([[at, frame_of]]))
-    views = load_views(8, object.__new__(Sweeps), torch.full([100], 7), CPU).points[:, 0]
+    monkeypatch.setattr(Drives, "window", lambda self, at: range(at - 2, at + 3))
+    monkeypatch.setattr(Drives, "points", lambda self, at, frame_of: np.float32([[at, frame_of]]))
+    views = load_views(8, object.__new__(Drives), torch.full([100], 7), CPU).points[:, 0]
     assert views[:100].unique().tolist() == [7] and views[100:, 1].unique().tolist() == [7]
     assert views[100:, 0].unique().tolist() == [5, 6, 7, 8, 9]
 

@@ -77,7 +77,7 @@ class Transfer(OnTarget):
 
     @property
     def methods(self) -> frozenset[str]:
-        return super().methods | {f"protocol:{self.protocol}"}
+        return super().methods | {f"protocol:{self.protocol}", f"task:{self.task.name}"}
 
     @property
     def replayable(self) -> bool:
@@ -134,6 +134,10 @@ class Extraction(OnTarget):
 
     marks: Variant = field(metadata=UNKEYED)
     swept: Variant = field(default=(), kw_only=True, metadata=UNKEYED)
+
+    @property
+    def methods(self) -> frozenset[str]:
+        return super().methods | {"analysis:features"}
 
     @property
     def target(self) -> Path:

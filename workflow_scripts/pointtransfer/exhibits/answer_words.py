@@ -35,8 +35,18 @@ def finding(ranking: Ranking) -> Finding:
     plugin = (
         ["--plugin", os.path.relpath(chosen.encoder.plugin.path)] if chosen.encoder.plugin else []
     )
+    heading = f"The winner on {describe(ranking.target)}: {ranking.winner.group.title}"
+    if guess := ranking.unbeaten_guess:
+        name, split, score = guess
+        heading = f"No candidate beats always answering '{name}' on {describe(ranking.target)}"
+        lines.insert(
+            0,
+            f"That answer scores {score:.1f}% {metric_title(ranking.metric)} on the {split} split. "
+            f"The best candidate on validation, {ranking.winner.group.title}, does no better "
+            "there, so its scores below do not show that it has learnt anything.",
+        )
     return Finding(
-        heading=f"The winner on {describe(ranking.target)}: {ranking.winner.group.title}",
+        heading=heading,
         lines=lines,
         command=shlex.join(["pointtransfer", "predict", *plugin, str(chosen.model), "FILES"]),
         cautions=list(_cautions(ranking)),
@@ -130,11 +140,6 @@ def _cautions(ranking: Ranking) -> Iterator[str]:
         yield ONE_SEED
     if seeds == 2:
         yield "Two seeds give very wide intervals. A third narrows them most."
-    if (copies := ranking.target.copies_each) > 1:
-        yield (
-            f"This dataset holds up to {copies} unmarked copies of each object. The intervals "
-            "allow for that, but validation shapes have copies in training, and so score too high."
-        )
 
 
 def _named(groups: Sequence[SeedGroup]) -> str:

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from pointtransfer.cells.transfer import Transfer
 from pointtransfer.core.records import read_record
 from pointtransfer.exhibits.intervals import Sample, is_behind
@@ -79,6 +81,21 @@ class Ranking:
         record = read_record(self.chosen)
         return record | record["test"] if self.has_test else record
 
+    @property
+    def unbeaten_guess(self) -> tuple[str, str, float] | None:
+        """The largest class, with a split and its score there, if the winner does no better."""
+        record = read_record(self.chosen)
+        sizes = _class_sizes(record)
+        if np.count_nonzero(sizes) < 2:
+            return None
+        largest = int(sizes.argmax())
+        for split, outcome in zip(SPLITS, (record, record.get("test")), strict=True):
+            if outcome and (own := getattr(self.winner, split)):
+                guess = self.winner.group.sample_of([_always(largest, outcome)], self.metric).mean
+                if own.mean <= guess + 1e-9:
+                    return record["classes"][largest], split, guess
+        return None
+
     def _candidate(self, group: SeedGroup, shows_test: bool) -> Candidate:
         records, test = list(map(read_record, group.cells)), None
         if shows_test and "test" in records[0]:
@@ -89,6 +106,21 @@ class Ranking:
 def rankings(cells: Sequence[Transfer], shows_test: bool) -> list[Ranking]:
     targets = dict.fromkeys(cell.scored_on.name for cell in cells)
     return [Ranking([c for c in cells if c.scored_on.name == name], shows_test) for name in targets]
+
+
+def _class_sizes(outcome: dict[str, Any]) -> np.ndarray:
+    if "confusions" in outcome:
+        return np.sum(outcome["confusions"], (0, 2))
+    return np.bincount(outcome.get("labels", [0]))
+
+
+def _always(label: int, outcome: dict[str, Any]) -> dict[str, Any]:
+    """The outcome of giving that label to every shape, or to every point."""
+    if "confusions" not in outcome:
+        return outcome | {"predicted": [label] * len(outcome["labels"])}
+    confusions = np.zeros_like(outcome["confusions"])
+    confusions[:, :, label] = np.sum(outcome["confusions"], 2)
+    return outcome | {"confusions": confusions}
 
 
 def _place(candidate: Candidate) -> tuple[float, bool, int]:
