@@ -1,4 +1,5 @@
 import json
+import re
 import shlex
 from contextlib import chdir
 
@@ -198,7 +199,10 @@ def test_each_target_has_a_winner_and_the_report_leads_with_them(plan):
     winners = [(row["target"], row["metric"]) for row in table if row["verdict"] == "winner"]
     assert winners == [("own", "accuracy"), ("s3dis", "miou")]
     page = plan.report.file.read_text()
-    order = ["The winner on own", "The winner on S3DIS", 'id="answer"', 'id="curves"']
+    # Such small models may do no better than the largest class, and the heading then says so.
+    order = re.findall(r"(?:The winner|No candidate beats [^<]+) on (?:own|S3DIS)", page)[:2]
+    assert [heading.split()[-1] for heading in order] == ["own", "S3DIS"]
+    order += ['id="answer"', 'id="curves"']
     order += ['id="cells"', "its normals", "view 2", 'id="provenance"']
     assert sorted(order, key=page.index) == order
     samples = json.loads(plan.report.samples.target.read_text())["strips"]

@@ -10,17 +10,21 @@ import torch
 from torch import nn
 
 from pointtransfer import build_backbone
-from pointtransfer.core.cell import with_needs
+from pointtransfer.cli import main as cli
 from pointtransfer.core.errors import UserError
-from pointtransfer.core.resources import GpuMemory
+from pointtransfer.core.records import read_record
+from pointtransfer.core.resources import GpuMemory, Resources
 from pointtransfer.ops import kernels, precision
+from pointtransfer.pretraining import pretrain
 from pointtransfer.registry.components import NETWORKS
 from pointtransfer.runner.plan import Plan
 from pointtransfer.runner.preflight import check_memory
 from pointtransfer.studies.costs import uses_gpu
-from pointtransfer.studies.gpu_memory import _measured, gpu_memory_of, hungriest
+from pointtransfer.studies.gpu_memory import _measured, gpu_memory_of
 from pointtransfer.tasks.segmentation.network import Segmenter
+from pointtransfer.training import devices
 from pointtransfer.training.recomputing import in_parts
+from studies import make, one_cell
 
 BENCHMARKS = Path(__file__).parents[2] / "benchmarks"
 peak_mb = runpy.run_path(str(BENCHMARKS / "gpu_memory.py"))["peak_mb"]
@@ -103,7 +107,7 @@ def test_the_whole_study_fits_a_24_gb_card_and_some_of_it_only_in_parts():
 def test_the_first_job_refuses_a_card_that_is_too_small():
     grid = {"backbones": ["pointnet", "pointmlp"], "strategies": ["supervised"]}
     plan = Plan({"scale": "paper", "exhibits": ["grid"], "grid": grid | {"source": "modelnet40"}})
-    first = replace(plan.preflight, hungriest=hungriest(with_needs(plan.wanted), plan.config))
+    first = plan.preflight
     assert check_memory(first, 16_000) == []
     assert "has 7 GB" in check_memory(first, 7000)[0]
     with pytest.raises(UserError, match=r"pointmlp/supervised/.* needs about 8 GB.* has 6 GB"):
@@ -117,3 +121,22 @@ def test_recomputing_holds_a_third_of_pointmlps_step_and_the_table_says_so():
     assert whole > SMALLEST_24_GB_CARD and parts < whole / 3
     (row,) = (row for row in _measured()["pointmlp", 1] if row["clouds"] == 64)
     assert (row["whole_mb"], row["in_parts_mb"]) == pytest.approx((whole, parts), rel=0.05)
+
+
+def test_a_job_that_does_not_fit_trains_in_parts_to_the_same_losses(monkeypatch, caplog):
+    cell = make(one_cell().encoder)
+    history = read_record(cell)["history"]
+    monkeypatch.setattr(devices, "memory_mb", lambda device: 2)
+    with caplog.at_level("INFO"):
+        pretrain.run(cell, Resources(device="cpu", gpu_memory=GpuMemory(3, 1)))
+    assert "recomputed in parts" in caplog.text and read_record(cell)["history"] == history
+
+
+def test_the_plan_shows_gpu_memory(in_tmp, capsys):
+    grid = "{backbones: [pointmlp], strategies: [supervised], source: modelnet40}"
+    (in_tmp / "config.yaml").write_text(f"{{scale: paper, device: cuda, grid: {grid}}}")
+    cli.main(["plan"])
+    lines = capsys.readouterr().out.splitlines()
+    assert lines[0].endswith("GPU memory (GB)    in parts")
+    (row,) = (line for line in lines if "supervised/seed0/encoder.json" in line)
+    assert row.split()[-2:] == ["27", "8"]

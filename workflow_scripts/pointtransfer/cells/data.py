@@ -10,10 +10,8 @@ from pointtransfer.core.digests import digest_of
 from pointtransfer.registry.catalogue import CATALOGUE, Archive, DatasetSpec, Holds, spec_of
 from pointtransfer.registry.plugins import Plugin
 
-# The layouts that hold something other than shapes.
+# The datasets that the papers' exhibits name.
 ROOMS, IMAGES, SCANS = "s3dis", "oxford_pets", "scannet"
-SCENES = "scenes"  # a user's own
-SEGMENTED = (ROOMS, SCENES)
 INDOOR, OUTDOOR, DRIVES = "sunrgbd", "kitti", "kitti_raw"
 
 

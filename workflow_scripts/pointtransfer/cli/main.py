@@ -68,6 +68,7 @@ def _parser(with_axes: bool) -> argparse.ArgumentParser:
     _study_options(debug)
     embed = add("embed", "apply", "write each shape's features")
     _file_options(embed, "ENCODER", "an encoder.safetensors or model.safetensors", ".csv or .npz")
+    embed.set_defaults(block=None)
     predict = add("predict", "apply", "write each shape's class, or each point's for a scene")
     _file_options(predict, "MODEL", "a model.safetensors", ".csv")
     predict.add_argument(

@@ -11,6 +11,7 @@ from pointtransfer.exhibits.claims.power import detectable_effects
 from pointtransfer.runner import outdated
 from pointtransfer.runner.launch import plan_of
 from pointtransfer.studies.costs import cost_of
+from pointtransfer.studies.gpu_memory import gpu_memory_of
 
 
 def main(options: argparse.Namespace) -> None:
@@ -30,7 +31,13 @@ def main(options: argparse.Namespace) -> None:
     ]
     if rows:
         headers = ["makes", "GPUs", "CPUs", "memory (GB)", "hours", "disk (MB)"]
-        print(tabulate(rows, headers, floatfmt=("", "", "", ".0f", ".3f", ".1f")), end="\n\n")
+        if on_gpu:
+            headers += ["GPU memory (GB)", "in parts"]
+            needs = (gpu_memory_of(cell, plan.config) for cell in costs)
+            for row, need in zip(rows, needs, strict=True):
+                row += [need.whole_mb / 1000, need.least_mb / 1000]
+        formats = ("", "", "", ".0f", ".3f", ".1f", ".0f", ".0f")
+        print(tabulate(rows, headers, floatfmt=formats), end="\n\n")
     print(outdated.explained(plan), end="")
     gpu_hours = sum(cost.seconds * cost.gpus for cost in costs.values()) / 3600
     core_hours = sum(cost.seconds * cost.threads for cost in costs.values()) / 3600

@@ -264,6 +264,10 @@ class Config(Section):
         for stage in ("pretrain", "strl_pointnet", "strl_dgcnn", "strl_scenes", *DETECTION_STAGES):
             if getattr(self, stage).label_smoothing:
                 raise ValueError(f"{stage}.label_smoothing: this stage does not smooth labels.")
+        for stage, settings in self:
+            is_classifier = stage in ("finetune", "probe", "strl_finetune")
+            if getattr(settings, "augmentations", None) and not is_classifier:
+                raise ValueError(f"{stage}.augmentations: only a classifier of shapes takes them.")
         for name in self.networks.keys() & components.DETECTORS.keys():
             for key in ("points", "epochs", "lr"):
                 if getattr(self.networks[name], key) != getattr(Network(), key):

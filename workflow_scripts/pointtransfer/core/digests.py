@@ -25,6 +25,11 @@ def digest_of(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
 
 
+def digest_of_file(path: Path, algorithm: str = "sha256") -> str:
+    with path.open("rb") as content:
+        return hashlib.file_digest(content, algorithm).hexdigest()
+
+
 @functools.cache
 def code_digest(modules: frozenset[str]) -> str:
     return fingerprint_of(code_files(modules))

@@ -9,10 +9,9 @@ from os.path import relpath
 from pathlib import Path
 
 from pointtransfer.cells.data import Download, Local
-from pointtransfer.core.digests import digest_of
+from pointtransfer.core.digests import digest_of, digest_of_file
 from pointtransfer.core.errors import UserError
 from pointtransfer.core.files import write_text
-from pointtransfer.io.digests import digest_of_file
 
 log = logging.getLogger(__name__)
 

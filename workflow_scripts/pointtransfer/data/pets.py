@@ -9,12 +9,12 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
+from pointtransfer.core.digests import digest_of_file
 from pointtransfer.core.errors import UserError
 from pointtransfer.data.checksums import Planned
 from pointtransfer.data.engine import Draft, Inventory, blaming, find_folder, read_all
 from pointtransfer.data.manifests import map_array, read_columns, reading_manifest
 from pointtransfer.data.splits import assign_splits
-from pointtransfer.io.digests import digest_of_file
 from pointtransfer.io.text import read_rows
 
 LAYOUT = "oxford_pets"

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from pointtransfer.core.digests import digest_of_file
 from pointtransfer.core.errors import UserError
 from pointtransfer.io.archives import find_damage
-from pointtransfer.io.digests import digest_of_file
 from pointtransfer.io.resuming import MirrorError, Partial, receive
 from pointtransfer.registry.catalogue import Archive, Mirror
 

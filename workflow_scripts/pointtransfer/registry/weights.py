@@ -1,11 +1,11 @@
 """A file of weights that were trained elsewhere, as a value that a cell can hold."""
 
 import functools
-import hashlib
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from pointtransfer.core.cell import INCIDENTAL, UNKEYED
+from pointtransfer.core.digests import digest_of_file
 from pointtransfer.core.errors import UserError
 
 
@@ -30,8 +30,7 @@ def checksum_of(path: Path) -> str:
 
 @functools.cache
 def _checksum(path: Path, *version: int) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    return digest_of_file(path)
 
 
 def from_hub(repo: str, file: str, revision: str | None) -> Path:

@@ -23,6 +23,7 @@ from pointtransfer.runner.gpus import take_gpus
 from pointtransfer.runner.job_notes import STOPPED, JobNote
 from pointtransfer.runner.runs import Run
 from pointtransfer.studies.costs import processes_of, uses_gpu
+from pointtransfer.studies.gpu_memory import gpu_memory_of
 
 log = logging.getLogger("pointtransfer")
 
@@ -61,7 +62,8 @@ def _start(run_file: Path, target: Path, threads: int, log_file: Path) -> int:
     if run.on_cluster and device == "auto":
         device = "cuda"
     threads = max(1, threads // processes)
-    resources = Resources(threads, device, config.checkpoint_seconds, processes)
+    memory = gpu_memory_of(cell, config)
+    resources = Resources(threads, device, config.checkpoint_seconds, processes, gpu_memory=memory)
 
     note = JobNote(run.plan, cell)
     rank = os.environ.get("LOCAL_RANK") if processes > 1 else None

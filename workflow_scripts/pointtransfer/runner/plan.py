@@ -19,6 +19,7 @@ from pointtransfer.runner.samples import samples_for
 from pointtransfer.studies import exhibits
 from pointtransfer.studies.checks import check_cells, check_grid
 from pointtransfer.studies.evidence import evidence_among, plain_among
+from pointtransfer.studies.gpu_memory import hungriest
 from pointtransfer.studies.licences import missing_licences
 from pointtransfer.studies.plugins import looks_of
 from pointtransfer.studies.study import Study
@@ -67,7 +68,11 @@ class Plan:
         cells = with_needs(self.wanted)
         self.made_here = [cell for cell in cells if not cell.shared]  # in the results folder
         self.own_data = [c for c in cells if isinstance(c, Prepare) and isinstance(c.origin, Local)]
-        self.preflight = _preflight(self.results, self.config.data_dir, cells)
+        self.preflight = replace(
+            _preflight(self.results, self.config.data_dir, cells),
+            hungriest=hungriest(ledger.to_make(self.wanted), self.config),
+            engines=self.config.engines.alternatives("gpu_kernels"),
+        )
         # Any exhibit or cell can be asked for by its path, chosen or not.
         others = (exhibit for made in known.values() for exhibit in made)
         self.cells = with_needs([*others, claims, self.report, self.preflight])

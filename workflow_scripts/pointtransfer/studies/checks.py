@@ -3,12 +3,13 @@
 from collections.abc import Iterable
 
 from pointtransfer.cells.analysis import Analysis, Drift, Embedding
-from pointtransfer.cells.data import SCENES, Selection
+from pointtransfer.cells.data import Selection
 from pointtransfer.cells.training import Encoder
 from pointtransfer.cells.transfer import InnerSvms, Transfer
 from pointtransfer.config.loading import bad_setting
 from pointtransfer.core.cell import Cell
 from pointtransfer.core.errors import unknown
+from pointtransfer.registry.catalogue import OWN_SCENES
 from pointtransfer.registry.components import SCRATCH, STRATEGIES, WITH_NORMALS
 from pointtransfer.registry.tasks import task_for
 from pointtransfer.studies.recipes import RECIPES
@@ -39,7 +40,7 @@ def check_grid(study: Study) -> None:
         if key == "source" and dataset.holds in ("shapes", "depth videos"):
             _require_learners(study, name, dataset.holds)
         elif key == "source" or not (task and task.in_grid):
-            is_own = dataset.origin.layout == SCENES
+            is_own = dataset.spec is OWN_SCENES
             hint = " If its files are shapes, set its 'labels' to none." * is_own
             raise bad_setting(f"grid.{key}", f"'{name}' does not hold shapes.{hint}")
         elif not set(grid.protocols) & set(task.protocol_names):

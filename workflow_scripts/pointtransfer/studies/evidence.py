@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from pointtransfer.cells.analysis import Analysis, GradientNorms
-from pointtransfer.cells.data import IMAGES, SEGMENTED, Selection
+from pointtransfer.cells.data import Selection
 from pointtransfer.cells.segmentation import Segmentation
 from pointtransfer.cells.transfer import Svm, Transfer
 from pointtransfer.registry.components import SCRATCH
@@ -14,7 +14,7 @@ from pointtransfer.studies.claims import CLAIMS, UNTRAINED, Part
 
 Result = Transfer | Analysis
 
-_KINDS = {IMAGES: "pictures", **dict.fromkeys(SEGMENTED, "rooms")}
+_KINDS = {"pictures": "pictures", "scenes": "rooms"}  # by what a dataset holds
 _PLAIN_MARKS = {"network", "study"}
 _KNOWN_MARKS = {*_PLAIN_MARKS, "batch_size", "train_area"}
 _METRICS = ("accuracy", "miou")
@@ -85,7 +85,7 @@ def plain_among(cells: Iterable[Transfer], regularised_layer: int | str) -> tupl
             {key for key, _ in (*cell.encoder.marks, *cell.marks)} <= _PLAIN_MARKS
             and (not layer or own in (str(layer), cell.encoder.regularised_layer))
             and cell.layer != "first"
-            and cell.scored_on.prepared.origin.layout != IMAGES
+            and cell.scored_on.holds != "pictures"
             and not _is_swept(cell, own)
         )
 
@@ -159,7 +159,7 @@ def _key(cell: Result, marks: dict[str, str]) -> Key:
         strategy=encoder.strategy,
         source=encoder.source_name,
         target=shapes.name,
-        kind=_KINDS.get(shapes.prepared.origin.layout, "shapes"),
+        kind=_KINDS.get(shapes.holds, "shapes"),
         protocol=cell.protocol if isinstance(cell, Transfer) else cell.name,
         layer=(cell.layer or "") if isinstance(cell, Transfer) else "",
         regularised_layer=encoder.regularised_layer or "",

@@ -18,6 +18,7 @@ from pointtransfer.training.checkpoints import Checkpoint
 from pointtransfer.training.devices import claim_device
 from pointtransfer.training.events import EventFile
 from pointtransfer.training.loop import Measures, train
+from pointtransfer.training.recomputing import to_fit
 
 
 class TrainingJob:
@@ -25,7 +26,7 @@ class TrainingJob:
 
     def __init__(self, cell: Encoder | Transfer, resources: Resources) -> None:
         self._cell, self._checkpoint = cell, Checkpoint(resources)
-        self.device = claim_device(resources)
+        self.device, self._resources = claim_device(resources), resources
         plan = cell.pretraining if isinstance(cell, Encoder) else cell
         assert plan and isinstance(plan.schedule, Schedule)
         self.schedule, self.seed = (
@@ -42,12 +43,14 @@ class TrainingJob:
     ) -> None:
         """`network` maps each batch that `load` makes to its named losses."""
         settings = self.schedule, self.seed, self.device, load, self._checkpoint
-        run = partial(train, network, examples, *settings, self._cell.replayable, validate)
-        if not sharing.leads():
-            self._history = run()
-            return
-        with closing(EventFile(self._cell.target.parent)) as events:
-            self._history = run(events.update)
+        with to_fit(network, self._resources, self.device) as recomputes:
+            replayable = self._cell.replayable and not recomputes
+            run = partial(train, network, examples, *settings, replayable, validate)
+            if not sharing.leads():
+                self._history = run()
+                return
+            with closing(EventFile(self._cell.target.parent)) as events:
+                self._history = run(events.update)
 
     def record(self, **measured: Any) -> None:
         spent = {"device": self.device.type, "seconds": self._checkpoint.seconds}

@@ -50,6 +50,3 @@ class Drives:
             map_array(folder / "poses.npy", np.float64, (len(edges) - 1, 4, 4)),
             map_array(folder / "windows.npy", np.int64, (len(edges) - 1, 2)),
         )
-
-
-Sweeps = Drives  # as pretraining/lidar.py calls it

@@ -50,7 +50,7 @@ def run(cell: Claims, resources: Resources) -> None:
         finding = Finding(heading, [line], None, outcome.differences)
         markdown += [finding_as_markdown(finding), *map(as_markdown, _details(outcome))]
     write_text(cell.file("md"), "\n".join([as_markdown(summary), *markdown]))
-    write_text(cell.file("tex"), as_latex(summary))
+    write_text(cell.file("tex"), as_latex(summary, cell.name))
     write_record(
         cell,
         tally=_tally(outcomes),

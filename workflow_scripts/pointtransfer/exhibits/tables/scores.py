@@ -35,7 +35,8 @@ def write_table(
     write_frame(cell.file("csv"), status_if_needed(frame_of(numbers)))
     markdown = [*map(finding_as_markdown, findings), *map(as_markdown, layouts)]
     write_text(cell.file("md"), "\n".join(markdown))
-    write_text(cell.file("tex"), "\n".join(map(as_latex, layouts)))
+    names = [cell.name, *(f"{cell.name}-{number + 1}" for number in range(1, len(layouts)))]
+    write_text(cell.file("tex"), "\n".join(map(as_latex, layouts, names)))
     write_record(cell, tables=list(map(asdict, layouts)), findings=list(map(asdict, findings)))
 
 
