@@ -84,7 +84,7 @@ def stem(outputs: int) -> SparseUnit:
     """
     unit = SparseUnit(sparse.convolve, 3, outputs)
     with torch.no_grad():
-        unit.weight *= STEM_NEIGHBOURS
+        unit.weight.mul_(STEM_NEIGHBOURS)
         unit.weight[OFFSETS[sparse.convolve] // 2] = sparse_weight(1, 3, outputs)[0]
     return unit
 
@@ -117,7 +117,7 @@ class Down(nn.Module):
         super().__init__()
         self.entry = SparseUnit(sparse.down, inputs, inputs)
         with torch.no_grad():  # it starts near a sum over the children, which keeps what they hold
-            self.entry.weight += DOWN_IDENTITY * torch.eye(inputs)
+            self.entry.weight.add_(DOWN_IDENTITY * torch.eye(inputs))
         self.blocks = Blocks(inputs, outputs, blocks)
 
     def forward(self, fine: Voxelised) -> Voxelised:
@@ -186,7 +186,7 @@ class SRUNet(Backbone):
                 self._build(version)
             self.to(like).train(self.training).requires_grad_(like.requires_grad)
 
-    def _load_from_state_dict(self, state: dict[str, Tensor], prefix: str, *more: Any) -> None:  # type: ignore[override]
+    def _load_from_state_dict(self, state: dict[str, Tensor], prefix: str, *more: Any) -> None:
         has_weights = f"{prefix}stem.weight" in state
         state.setdefault(f"{prefix}_extra_state", torch.tensor(1 if has_weights else self.version))
         super()._load_from_state_dict(state, prefix, *more)
