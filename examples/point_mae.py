@@ -148,8 +148,8 @@ class MaskedPatches(Strategy):
         if isinstance(encoder, PatchTransformer):
             self.options = {"already_cut": self.visible}
         channels = HEADS * encoder.scaled(HEAD_CHANNELS)
-        fits = encoder.feature_width == channels
-        self.entry = nn.Identity() if fits else Linear(encoder.feature_width, channels)
+        fits = encoder.widths[-1] == channels
+        self.entry = nn.Identity() if fits else Linear(encoder.widths[-1], channels)
         self.blank = nn.Parameter(0.02 * torch.randn(channels))
         self.transformer = Transformer(encoder.scaled(128), channels, blocks)
         self.draw = Linear(channels, 3 * self.patch_points)

@@ -195,7 +195,7 @@ def test_a_backbone_of_torchs_own_layers_gets_every_protocol_and_analysis(folder
     }
     assert set(records) == {
         *(f"modelnet40/{name}" for name in ("svm", "probe", "finetune", "gradients", "tsne")),
-        *("s3dis/probe", "s3dis/finetune"),
+        *("modelnet40/gradient_controls", "s3dis/probe", "s3dis/finetune"),
     }
     gradients = records["modelnet40/gradients"]
     assert (gradients["maps"], gradients["layers"]) == (["first.weight", "second.weight"], [1, 2])

@@ -374,7 +374,8 @@ class TestANewTarget:
 
 class TestRelease2:
     @pytest.fixture
-    def plan(self, in_tmp):
+    def plan(self, in_tmp, monkeypatch):
+        monkeypatch.setattr(changes, "CHANGES", [])  # so that each result could be kept
         return old_study(in_tmp)
 
     def test_its_results_are_outdated_and_not_absent(self, plan):

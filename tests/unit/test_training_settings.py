@@ -143,7 +143,7 @@ def test_a_resumed_run_with_every_setting_is_the_unbroken_one(protocol, in_tmp, 
 
 def test_validation_accuracy_is_shown_by_epoch_and_changes_no_weight(caplog, monkeypatch):
     cell = one_cell("scratch", "finetune", score_on="validation")
-    with caplog.at_level(logging.DEBUG):
+    with caplog.at_level(logging.DEBUG, "pointtransfer"):
         record, weights = read_record(make(cell)), pt.load_encoder(cell.model).state_dict()
     by_epoch = [epoch["validation_accuracy"] for epoch in record["history"]]
     assert by_epoch[-1] == pytest.approx(record["metrics"]["accuracy"])

@@ -106,11 +106,25 @@ def test_a_diverged_cell_is_a_result_of_its_sweep(study):
     assert "Nothing to be done" in snakemake(study)
 
 
-def test_a_study_of_release_2_is_kept_with_the_same_scores(tmp_path):
+def test_a_study_of_release_2_is_kept_wherever_its_numbers_still_hold(tmp_path):
     old_study(tmp_path)
     took_a_day(tmp_path)
     assert "keeping them is safe" in pointtransfer(tmp_path, "run", fails=True)
     assert "8 outdated" in pointtransfer(tmp_path, "status")
-    assert trained_by(tmp_path, "--keep") == set()
-    for then, now in zip(metrics(RELEASE_2, "old"), metrics(tmp_path, "old"), strict=True):
-        assert then.items() <= now.items()
+    # The numbers of the probe and of the frozen control have changed since.
+    redone = {"/".join(path.split("/")[5::3]) for path in trained_by(tmp_path, "--keep")}
+    assert redone == {
+        "scratch/features",
+        "scratch/svm",
+        "scratch/probe",
+        "supervised+normals/probe",
+    }
+    kept = [
+        (then, now)
+        for then, now in zip(metrics(RELEASE_2, "old"), metrics(tmp_path, "old"), strict=True)
+        if then["digest"] == now["digest"]
+    ]
+    assert [(then["protocol"], then.items() <= now.items()) for then, now in kept] == [
+        ("svm", True)
+    ]
+    assert len(list(tmp_path.glob("results/.store/attempts/format1-*/*/metrics.json"))) == 3
