@@ -1,8 +1,5 @@
 """The arithmetic that one shape takes in a training step. Unlike a time, no machine changes it."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 import torch
 from torch import Tensor, nn
 from torch.autograd.graph import saved_tensors_hooks
@@ -49,20 +46,10 @@ def run(cell: Operations, resources: Resources) -> None:
 def operations_in(task: nn.Module, batch: Batch) -> int:
     """The multiplications and additions of the matrix products, forwards and backwards."""
     counter = FlopCounterMode(display=False)
-    with _without_kernels(), saved_tensors_hooks(_hollow, torch.Tensor.contiguous), counter:
+    with kernels.plain_pytorch(), saved_tensors_hooks(_hollow, torch.Tensor.contiguous), counter:
         losses = task.train()(batch).values()
         torch.autograd.backward([loss for loss in losses if loss.requires_grad])
     return counter.get_total_flops()
-
-
-@contextmanager
-def _without_kernels() -> Iterator[None]:
-    """The counter cannot see into a compiled kernel, so it takes the plain PyTorch path."""
-    usual, kernels.has_kernels = kernels.has_kernels, lambda tensor: False
-    try:
-        yield
-    finally:
-        kernels.has_kernels = usual
 
 
 def _hollow(saved: Tensor) -> Tensor:

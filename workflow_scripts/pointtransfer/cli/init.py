@@ -50,7 +50,7 @@ threads: 1  # a job's; jobs run side by side
 """
 _ON_SHAPES = "finetune: {{epochs: {epochs}, batch_size: 16, optimizer: adam, lr: 0.003}}"
 _ON_SCENES = """\
-segment: {points: 512, epochs: 10, batch_size: 8, rooms_a_batch: 2, optimizer: adam, lr: 0.003}"""
+segment: {points: 512, epochs: 10, batch_size: 8, rooms_a_batch: 8, optimizer: adam, lr: 0.003}"""
 
 
 class _Dataset(NamedTuple):

@@ -55,7 +55,8 @@ demo:
   threads: 1
   pretrain: &demo {points: 128, epochs: 26, batch_size: 32, optimizer: adam, lr: 0.006, weight_decay: 0.000001}
   finetune: {<<: *demo, epochs: 24, batch_size: 16}
-  probe: {<<: *demo, epochs: 10, batch_size: 16, lr: 0.03}
+  probe: {<<: *demo, epochs: 50, lr: 0.001, augmentations: none}
+  protocols: {shots: [5, 10]}
   segment: {<<: *demo, epochs: 12, batch_size: 8, lr: 0.01, rooms_a_batch: 2, voxel: 0.15}
   svm: {points: 128}
   analysis: {points: 128}
@@ -88,6 +89,7 @@ smoke:
   pretrain: &brief {points: 64, epochs: 2, batch_size: 8, optimizer: adam, lr: 0.003, weight_decay: 0.000001}
   finetune: *brief
   probe: *brief
+  protocols: {ways: [2, 4], shots: [3], episodes: 5}
   segment: {<<: *brief, rooms_a_batch: 2, voxel: 0.2}
   svm: {points: 64}
   analysis: {points: 64}

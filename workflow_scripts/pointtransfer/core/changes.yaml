@@ -11,3 +11,12 @@
 - release: 0.3.0
   methods: [strategy:scratch & analysis:features, strategy:scratch & protocol:svm]
   what: The frozen untrained control is now the best of three variants on validation shapes.
+- release: 0.3.0
+  methods: [backbone:minkowski]
+  what: MinkowskiNet now reads coordinates, pools every level and trains on crops of scenes.
+- release: 0.3.0
+  methods: [backbone:pointmlp, backbone:pct, backbone:pct_segmentation]
+  what: The residual branches of PointMLP and PCT start small, and PCT's attention is bounded.
+- release: 0.3.0
+  methods: [backbone:pvrcnn & strategy:strl, backbone:pvrcnn & strategy:simclr]
+  what: On lidar scans, the projector now sees only the direction of the pooled feature.

@@ -76,7 +76,8 @@ class Edges(Groups):
             return Moments(rows, *_Moments.apply(*self.inputs, self.neighbours))
         if gpu := kernels.triton(self.far):
             return Moments(rows, *gpu.edges.moments(*self.inputs, self.neighbours))
-        return Moments.plain(self.plain())
+        parts = self.in_parts(self.shape[2], lambda part: Moments.plain(self.plain(part)))
+        return Moments.joined(parts)
 
     def deviations(self, clouds: int) -> Tensor:
         """Each cloud's standard deviation over all its edges and channels, which centre on zero."""

@@ -15,6 +15,7 @@ from pointtransfer.config.schedules import Schedule
 from pointtransfer.core import stopping
 from pointtransfer.core.errors import Diverged, UserError
 from pointtransfer.data.batches import Loader, into_batches, load_batch
+from pointtransfer.models.backbone import Backbone
 from pointtransfer.models.units import MOMENTUM
 from pointtransfer.ops import precision, sharing
 from pointtransfer.training.checkpoints import Checkpoint
@@ -66,6 +67,7 @@ def train(
         log.info("Resuming after step %d", state.step)
         watch(state.history)
     run_step = GraphedStep(_on_every_process(task), device, replayable and sharing.processes() == 1)
+    backbones = [module for module in task.modules() if isinstance(module, Backbone)]
     after_step = getattr(task, "after_step", lambda done: None)
     norm_momentum = getattr(task, "norm_momentum", lambda done: MOMENTUM)
 
@@ -88,6 +90,8 @@ def train(
             with precision.mixed(schedule.precision == "bfloat16"):
                 losses = run_step(load(examples, batches[place], device), momentum)
             optimizer.step()
+            for backbone in backbones:
+                backbone.constrain()
             after_step(state.step / steps)
             state.add(losses)
 

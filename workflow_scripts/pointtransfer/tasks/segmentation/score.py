@@ -48,7 +48,7 @@ def run(cell: Segmentation, resources: Resources) -> None:
     examples = training.examples()
     if frozen and not has_decoder:
         calibrate(
-            task.decoder if cell.encoder.pretraining else nn.ModuleList([encoder, task.decoder]),
+            nn.ModuleList([encoder, task.decoder]) if cell.encoder.is_untrained else task.decoder,
             lambda positions: task.logits(training.load(examples, positions, device).points),
             len(examples),
             training.batch_size,
