@@ -88,7 +88,7 @@ echo "$name $* conf=$SLURM_CONF" >>calls
 case $name in
   sbatch) if [ -s refusals ]; then head -n 1 refusals >&2; sed -i 1d refusals; exit 1; fi
           grep -c ^sbatch calls ;;
-  sacct | squeue) cat states ;;
+  sacct | squeue) cat states ;;  # with no such file, it fails
 esac
 """
 
@@ -107,13 +107,13 @@ def site(in_tmp, monkeypatch):
     for name in ("query_job_status", "set_gres_string"):
         monkeypatch.setattr(plugin, name, getattr(plugin, name))  # so that they are put back
 
-    workflow, job, requeued, made = MagicMock(), MagicMock(), set(), []
+    workflow, job, ended, made = MagicMock(), MagicMock(), set(), []
     settings = workflow.executor_settings = ExecutorSettings(init_seconds_before_status_checks=1)
     settings.init_seconds_before_status_checks, before = 0.01, set(vars(settings))
     workflow.executor_plugin.common_settings.init_seconds_before_status_checks = 0
     workflow.remote_execution_settings = RemoteExecutionSettings(seconds_between_status_checks=1)
     workflow.workdir_init = str(in_tmp)
-    cluster = Cluster("prefix", False, requeued.__contains__, will_pass, made.append)
+    cluster = Cluster("prefix", False, lambda number: number not in ended, will_pass, made.append)
     Snakemake(workflow).set_up_slurm(cluster)
     assert Snakemake(workflow).uses_slurm
     assert set(vars(settings)) == before and settings.status_command == "squeue"
@@ -125,7 +125,7 @@ def site(in_tmp, monkeypatch):
     job.is_group.return_value = False
     job.resources = ResourceList(fromdict={"gpu": 2, "gpu_model": "a100-80gb"})
     told = workflow.scheduler
-    yield SimpleNamespace(executor=executor, job=job, told=told, requeued=requeued, made=made)
+    yield SimpleNamespace(executor=executor, job=job, told=told, ended=ended, made=made)
     executor.shutdown()
 
 
@@ -141,7 +141,7 @@ def test_the_slurm_executor_has_the_methods_that_we_replace(site):
 def test_a_full_queue_and_preemption_are_kept_from_snakemake(site):
     Path("refusals").write_text("sbatch: error: QOSMaxSubmitJobPerUserLimit\n" * 2)
     Path("states").write_text("3|PREEMPTED\n4|PREEMPTED\n")
-    site.requeued.add("4")
+    site.ended.add("3")  # and 4 is requeued
     site.executor.run_jobs([site.job])
     until(lambda: site.told.submit_callback.call_count == 2)
     asked = len(calls_of("sacct -X"))
@@ -158,6 +158,22 @@ def test_a_job_that_someone_cancelled_has_failed(site):
     Path("states").write_text("1|CANCELLED by 1000\n")
     site.executor.run_jobs([site.job])
     until(lambda: site.told.error_callback.called)
+    assert len(calls_of("sbatch")) == 1
+
+
+def test_a_job_is_still_watched_after_slurm_has_not_answered(site):
+    Path("states").unlink()
+    site.executor.run_jobs([site.job])
+    until(lambda: Path("calls").exists() and len(calls_of("sacct -X")) > 6)  # over one round
+    assert not site.told.finish_callback.called and not site.told.error_callback.called
+    Path("states").write_text("1|COMPLETED\n")
+    until(lambda: site.told.finish_callback.called)
+
+
+def test_a_job_that_slurm_has_forgotten_is_judged_by_its_outputs(site):
+    site.ended.add("1")
+    site.executor.run_jobs([site.job])
+    until(lambda: site.told.finish_callback.called)
     assert len(calls_of("sbatch")) == 1
 
 

@@ -127,13 +127,13 @@ def _slurm_executor(cluster: Cluster) -> type:
     states: dict[str, str] = {}  # by job number, from the plugin's last query
     query, gpu_option = plugin.query_job_status, plugin.set_gres_string
 
-    async def query_states(*arguments: Any) -> tuple[dict[str, str] | None, float | None]:
-        """sacct says "CANCELLED by 1000", which the plugin would take for running."""
+    async def query_states(*arguments: Any) -> tuple[dict[str, str], float]:
+        """Never None: after a query that failed, the plugin would stop watching every job."""
         found, seconds = await query(*arguments)
-        found = found and {number: state.partition(" ")[0] for number, state in found.items()}
         states.clear()
-        states.update(found or {})
-        return found, seconds
+        # sacct says "CANCELLED by 1000", which the plugin would take for running.
+        states.update({number: state.partition(" ")[0] for number, state in (found or {}).items()})
+        return states, seconds or 0.0
 
     def any_gpu_option(job: Any) -> str:
         """The plugin refuses a model such as a100-80gb."""
@@ -192,8 +192,13 @@ def _slurm_executor(cluster: Cluster) -> type:
             self._preemption_warning = True  # or it says that SLURM will resume the job
             async for active in super().check_active_jobs(active_jobs):
                 number = active.external_jobid
-                if states.get(number) != "PREEMPTED" or cluster.is_queued(number):
+                is_preempted = states.get(number) == "PREEMPTED"
+                # Without accounting, SLURM forgets a job soon after it ends.
+                is_unlisted = number not in states and not cluster.has_accounting
+                if not (is_preempted or is_unlisted) or cluster.is_queued(number):
                     yield active
+                elif is_unlisted:
+                    self.report_job_success(active)  # Snakemake fails it if an output is missing
                 elif not self._is_ending.is_set():
                     self.logger.warning(f"SLURM job {number} was pre-empted. It goes in again.")
                     self._job_submission_executor.submit(self.run_job, active.job)
