@@ -55,7 +55,8 @@ def terminate_everything(run, folder):
 
 
 def made(folder):
-    records = folder.glob("results/smoke/**/[!.]*.json")
+    """When each result was made. A report of what a broken run finished is rightly made again."""
+    records = folder.glob("results/smoke/cells/**/[!.]*.json")
     return {path: json.loads(path.read_text())["made"] for path in records}
 
 
@@ -94,8 +95,7 @@ def test_twenty_kills_lose_nothing_and_change_nothing(tmp_path):
     stored = [
         json.loads(p.read_text()) for p in broken.glob("results/.store/*/*/[!.u]*/[!a]*.json")
     ]
-    shown = [time for path, time in made(broken).items() if "cells" in path.parts]
-    assert sorted(record["made"] for record in stored) == sorted(shown)
+    assert sorted(record["made"] for record in stored) == sorted(made(broken).values())
     assert not list(broken.glob("data/*/.*-*"))
 
 

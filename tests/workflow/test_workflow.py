@@ -48,9 +48,10 @@ def test_every_exhibit_is_made(finished):
         for file in figures + tables if has_both else figures if name[:3] == "fig" else tables:
             assert (finished / "results/smoke" / file).stat().st_size
         assert f'<h2 id="{name}">' in (finished / "results/smoke/report.html").read_text()
-    assert len({row["digest"] for row in metrics(finished)}) == len(
-        list(finished.rglob("cells/**/metrics.json"))
-    )
+    records = [json.loads(path.read_text()) for path in finished.rglob("cells/**/metrics.json")]
+    assert {row["digest"] for row in metrics(finished)} == {one["digest"] for one in records}
+    # Two paths with the same settings show one result.
+    assert len({one["digest"] for one in records}) == len({one["key"] for one in records})
     assert {row["data"] for row in metrics(finished)} == {"generated"}
 
 
