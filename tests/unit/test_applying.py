@@ -158,6 +158,12 @@ def test_notes_beside_folders_are_passed_over_as_in_training(tmp_path, caplog):
     assert "notes.txt" in caplog.text
 
 
+def test_a_table_of_groups_beside_loose_files_is_no_shape(tmp_path):
+    (tmp_path / "cloud.txt").write_text("0 0 0\n1 1 1\n")
+    (tmp_path / "groups.csv").write_text("file,group\ncloud.txt,a\n")
+    assert find_files(tmp_path) == [tmp_path / "cloud.txt"]
+
+
 def test_a_class_that_looks_like_a_formula_stays_text(in_tmp, capsys):
     datasets = {"own": {"path": write_boxes(in_tmp / "own", classes=("=a", "-1"))}}
     with chdir(in_tmp):

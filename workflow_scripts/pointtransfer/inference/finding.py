@@ -8,13 +8,13 @@ from pathlib import Path
 from pointtransfer.core.errors import UserError
 from pointtransfer.data.layouts._folder import Folder
 from pointtransfer.data.layouts._listing import NOTES, SHAPE_FILE, passed_over
-from pointtransfer.data.layouts.loose_files import MOST_NOTES
+from pointtransfer.data.layouts.loose_files import GROUPS_FILE, MOST_NOTES
 from pointtransfer.data.layouts.scenes import readable
 from pointtransfer.io.formats import READERS
 
 log = logging.getLogger(__name__)
 
-_LISTS = ("classes.txt", "classes.csv", "labels.csv")
+_LISTS = ("classes.txt", "classes.csv", "labels.csv", GROUPS_FILE)
 
 Paths = str | os.PathLike | Iterable[str | os.PathLike]
 
