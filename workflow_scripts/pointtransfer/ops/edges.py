@@ -18,7 +18,7 @@ from pointtransfer.ops import kernels
 from pointtransfer.ops.groups import ALL, Groups, some
 from pointtransfer.ops.kernels import narrow, widen
 from pointtransfer.ops.neighbours import end_to_end
-from pointtransfer.ops.normalisation import Moments
+from pointtransfer.ops.normalisation import Moments, gradient_terms
 
 _LINE = 16  # channels in a cache line
 _BLOCK = 16  # points whose edges are summed before the total goes on in float64
@@ -170,7 +170,7 @@ class _Moments(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
         far, near, neighbours, mean = ctx.saved_tensors
-        base, gain = grads[0] / neighbours.numel(), grads[1] * (2 / neighbours.numel())
+        base, gain = gradient_terms(neighbours.numel(), *grads)
         return *_spread_gradient(far, near - mean, neighbours, base[None], gain[None]), None
 
 

@@ -49,6 +49,11 @@ class Moments(NamedTuple):
         return cls(rows, mean, torch.stack(spreads).sum(0))
 
 
+def gradient_terms(rows: int, grad_mean: Tensor, grad_variance: Tensor) -> tuple[Tensor, Tensor]:
+    """Through the moments of `rows` rows, each row gets the gradient base + gain * (row - mean)."""
+    return grad_mean / rows, grad_variance * (2 / rows)
+
+
 def moments(values: Tensor) -> Moments:
     """Over every axis but the last."""
     if not kernels.has_kernels(values):

@@ -18,7 +18,7 @@ from pointtransfer.ops.groups import Groups
 from pointtransfer.ops.kernels import narrow, widen
 from pointtransfer.ops.linear import add_cross, cross, linear, product
 from pointtransfer.ops.mapping import join_parts, with_moments
-from pointtransfer.ops.normalisation import Moments
+from pointtransfer.ops.normalisation import Moments, gradient_terms
 
 _LANES = 256  # channels whose running maxima and sums stay in the nearest cache
 
@@ -107,8 +107,8 @@ class _Pool(torch.autograd.Function):
         grad_peaks = grads[0].contiguous()
         grad_mean, grad_variance = grads[1:] or torch.zeros_like(offset).expand(2, -1)
         # A mapped, centred row y gets the gradient base + gain * y through the moments.
-        gain = grad_variance * (2 / (count * size))
-        base = grad_mean / (count * size) - gain * offset
+        base, gain = gradient_terms(count * size, grad_mean, grad_variance)
+        base = base - gain * offset
         scaled = gain[:, None] * weight
         of_row, of_all = cross(scaled, weight).to(ctx.dtype), base @ weight
 

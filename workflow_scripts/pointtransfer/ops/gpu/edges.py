@@ -12,6 +12,7 @@ import triton.language as tl
 from torch import Tensor
 
 from pointtransfer.ops.gpu.common import launch, read, span, store_sums
+from pointtransfer.ops.normalisation import gradient_terms
 
 _CENTRES = tl.constexpr(16)
 _CHANNELS = tl.constexpr(64)
@@ -52,7 +53,7 @@ class _Moments(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
         far, near, neighbours, mean = ctx.saved_tensors
-        base, gain = grads[0] / neighbours.numel(), grads[1] * (2 / neighbours.numel())
+        base, gain = gradient_terms(neighbours.numel(), *grads)
         totals = _gradients(far, near)
         _over_edges(_spread, far, neighbours, (near - mean).contiguous(), base, gain, *totals)
         return *totals, None
