@@ -11,7 +11,7 @@ from pointtransfer.cells.analysis import (
     GradientNorms,
     Operations,
 )
-from pointtransfer.cells.data import Download, Generate, Normals, Prepare
+from pointtransfer.cells.data import Download, Generate, Normals, Prepare, Selection
 from pointtransfer.cells.preflight import Preflight
 from pointtransfer.cells.training import Encoder
 from pointtransfer.cells.transfer import (
@@ -35,6 +35,7 @@ from pointtransfer.core.resources import Cost
 from pointtransfer.registry.tasks import Workload
 from pointtransfer.studies.data_costs import cost_of_data, examples_in
 
+BATCH = 32  # of the jobs that have no schedule
 _PLUGIN_DEPTH = 10  # a guess
 _DECODER_MS = 13  # on a core, for a cloud of 1,024 points
 _STEP_SECONDS = 0.005
@@ -77,13 +78,24 @@ def cost_of(cell: Cell, config: Config, on_gpu: bool) -> Cost:
         return _of_transfer(cell, base)
     if isinstance(cell, Extraction):
         rows = examples_in(cell.fitted_on) + examples_in(cell.scored_on)
-        points = 1024 if cell.fitted_on.holds == "pictures" else cell.fitted_on.prepared.points
-        cost = _of_passes(cell.encoder, Workload(rows, points), _FORWARD_SHARE, base)
+        work = Workload(rows, points_in(cell.fitted_on))
+        cost = _of_passes(cell.encoder, work, _FORWARD_SHARE, base)
         return replace(cost, disk_mb=rows * 0.0045 * cell.encoder.width)
     if isinstance(cell, GradientNorms):
         rows = examples_in(cell.shapes) * (3 if isinstance(cell, GradientControls) else 1)
         return _of_passes(cell.encoder, Workload(rows, cell.shapes.prepared.points), 1, base)
     return base
+
+
+def points_in(data: Selection) -> int:
+    """Of each example. A picture counts as a cloud of the usual size."""
+    return 1024 if data.holds == "pictures" else data.prepared.points
+
+
+def workload_of(cell: Transfer) -> Workload:
+    """What one example of its target takes in an epoch."""
+    own = cell.task.workload
+    return resolve_name(own)(cell) if own else Workload(1, cell.schedule.points)
 
 
 def _trains(cell: Cell) -> bool:
@@ -140,17 +152,18 @@ def _of_encoder(cell: Encoder, base: Cost) -> Cost:
 
 def _of_transfer(cell: Transfer, base: Cost) -> Cost:
     schedule, share = cell.schedule, _FORWARD_SHARE if cell.protocol_spec.frozen else 1
-    epochs, batch = getattr(schedule, "epochs", 1), getattr(schedule, "batch_size", 32)
+    epochs, batch = getattr(schedule, "epochs", 1), getattr(schedule, "batch_size", BATCH)
     if isinstance(schedule, Schedule) and cell.protocol_spec.frozen and not schedule.augments:
         share /= epochs  # it encodes each shape once
-    own = cell.task.workload
-    each = resolve_name(own)(cell) if own else Workload(1, schedule.points)
+    each = workload_of(cell)
     examples = examples_in(cell.fitted_on) * (max(cell.few_labels) if cell.few_labels else 1)
     work = each._replace(clouds=each.clouds * examples * epochs)
     return _of_passes(cell.encoder, work, share, base, batch)
 
 
-def _of_passes(encoder: Encoder, work: Workload, share: float, base: Cost, batch: int = 32) -> Cost:
+def _of_passes(
+    encoder: Encoder, work: Workload, share: float, base: Cost, batch: int = BATCH
+) -> Cost:
     """`share` is the part of a training step that each pass takes."""
     network, size = encoder.spec.cost, work.points / 1024
     on_core = (network.core_ms + _DECODER_MS * work.decodes) / base.threads**0.7

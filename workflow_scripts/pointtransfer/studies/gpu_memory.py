@@ -8,7 +8,6 @@ import csv
 import functools
 from collections.abc import Iterable
 from pathlib import Path
-from pkgutil import resolve_name
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +19,7 @@ from pointtransfer.config.schema import Config
 from pointtransfer.core.cell import Cell
 from pointtransfer.core.resources import GpuMemory
 from pointtransfer.registry.tasks import Workload
-from pointtransfer.studies.costs import processes_of, uses_gpu
+from pointtransfer.studies.costs import BATCH, points_in, processes_of, uses_gpu, workload_of
 
 _Row = dict[str, int]
 
@@ -28,7 +27,6 @@ _CONTEXT_MB = 1000  # CUDA's own, with its libraries' workspaces
 _COPIES_OF_WEIGHTS = 4  # themselves, their gradients and Adam's two moments
 _MARGIN = 1.1  # for the gaps that an allocator leaves
 _BFLOAT16_SHARE = 0.7  # measured on an H100: 0.4 to 0.6, but for PointNet's small step
-_BATCH = 32  # of the jobs that have no schedule
 
 
 class _Step(NamedTuple):
@@ -72,16 +70,14 @@ def _step_of(cell: Cell) -> _Step | None:
         work = Workload(schedule.batch_size * views, schedule.points, spec.trains_decoder)
         return _Step(cell, work, True, schedule.precision)
     if isinstance(cell, Transfer):
-        own = cell.task.workload
-        each = resolve_name(own)(cell) if own else Workload(1, cell.schedule.points)
-        work = each._replace(clouds=getattr(cell.schedule, "batch_size", _BATCH))
+        work = workload_of(cell)._replace(clouds=getattr(cell.schedule, "batch_size", BATCH))
         precision = getattr(cell.schedule, "precision", "float32")
         trains = not (cell.protocol_spec.frozen or isinstance(cell, Thinned))
         return _Step(cell.encoder, work, trains, precision)
     if isinstance(cell, OnTarget | Analysis):
         data = cell.fitted_on if isinstance(cell, OnTarget) else cell.shapes
-        points = 1024 if data.holds == "pictures" else data.prepared.points
-        return _Step(cell.encoder, Workload(_BATCH, points), isinstance(cell, GradientNorms))
+        work = Workload(BATCH, points_in(data))
+        return _Step(cell.encoder, work, isinstance(cell, GradientNorms))
     return None
 
 
