@@ -6,9 +6,7 @@ from functools import cache
 import pandas as pd
 
 from pointtransfer.cells.transfer import Transfer
-from pointtransfer.exhibits.divergence import (
-    OK,
-)
+from pointtransfer.exhibits.divergence import OK
 from pointtransfer.exhibits.intervals import Sample, interval
 from pointtransfer.exhibits.rows import KEYS, data_kind, frame_of, names_of
 from pointtransfer.exhibits.seed_groups import SeedGroup, controls_of, seed_groups_of

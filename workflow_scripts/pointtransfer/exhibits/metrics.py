@@ -9,10 +9,7 @@ from pointtransfer.cells.transfer import CLASS_MEAN, Transfer
 from pointtransfer.core.records import divergence_of, read_brief, write_record
 from pointtransfer.core.resources import Resources
 from pointtransfer.exhibits.comparisons import compare
-from pointtransfer.exhibits.divergence import (
-    status_if_needed,
-    status_of,
-)
+from pointtransfer.exhibits.divergence import status_if_needed, status_of
 from pointtransfer.exhibits.rows import KEYS, data_kind, frame_of, names_of, rounded, write_frame
 from pointtransfer.exhibits.seed_groups import SeedGroup
 from pointtransfer.exhibits.style import spelt

@@ -11,9 +11,7 @@ from typing import Any
 from pointtransfer.cells.transfer import Transfer
 from pointtransfer.core.cell import with_needs
 from pointtransfer.core.records import divergence_of, read_brief, read_record
-from pointtransfer.exhibits.divergence import (
-    divergence_said,
-)
+from pointtransfer.exhibits.divergence import divergence_said
 from pointtransfer.exhibits.intervals import Sample
 from pointtransfer.exhibits.style import spelt, title
 from pointtransfer.registry.components import SCRATCH

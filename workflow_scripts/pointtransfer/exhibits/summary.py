@@ -9,10 +9,7 @@ from pointtransfer.cells.transfer import Transfer
 from pointtransfer.core.records import read_brief
 from pointtransfer.exhibits.by_backbone import seeds_of, seeds_said
 from pointtransfer.exhibits.collapse import collapses
-from pointtransfer.exhibits.divergence import (
-    divergence_said,
-    finished,
-)
+from pointtransfer.exhibits.divergence import divergence_said, finished
 from pointtransfer.exhibits.metrics import score_of
 from pointtransfer.exhibits.notes import describe, notes
 from pointtransfer.exhibits.rows import data_kind, rounded

@@ -27,12 +27,10 @@ class TrainingJob:
     def __init__(self, cell: Encoder | Transfer, resources: Resources) -> None:
         self._cell, self._checkpoint = cell, Checkpoint(resources)
         self.device, self._resources = claim_device(resources), resources
+        encoder = cell if isinstance(cell, Encoder) else cell.encoder
         plan = cell.pretraining if isinstance(cell, Encoder) else cell
         assert plan and isinstance(plan.schedule, Schedule)
-        self.schedule, self.seed = (
-            plan.schedule,
-            (cell if isinstance(cell, Encoder) else cell.encoder).seed,
-        )
+        self.schedule, self.seed = plan.schedule, encoder.seed
 
     def fit(
         self,

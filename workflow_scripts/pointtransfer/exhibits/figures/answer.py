@@ -11,9 +11,7 @@ from matplotlib.lines import Line2D
 from pointtransfer.cells.exhibits import AnswerFigure
 from pointtransfer.core.resources import Resources
 from pointtransfer.exhibits.comparisons import statistics
-from pointtransfer.exhibits.divergence import (
-    OK,
-)
+from pointtransfer.exhibits.divergence import OK
 from pointtransfer.exhibits.figures.canvas import PAGE_INCHES, new_canvas, write_figure
 from pointtransfer.exhibits.findings import ONE_SEED
 from pointtransfer.exhibits.intervals import Sample

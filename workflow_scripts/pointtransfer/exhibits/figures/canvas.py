@@ -12,9 +12,7 @@ from matplotlib.lines import Line2D
 from pointtransfer.cells.exhibits import Figure
 from pointtransfer.core.files import replacing
 from pointtransfer.core.records import write_record
-from pointtransfer.exhibits.divergence import (
-    status_if_needed,
-)
+from pointtransfer.exhibits.divergence import status_if_needed
 from pointtransfer.exhibits.figures.glyphs import STAND_IN_NOTE, make_readable
 from pointtransfer.exhibits.rows import write_frame
 from pointtransfer.exhibits.style import COLOURS

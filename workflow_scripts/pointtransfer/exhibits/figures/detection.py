@@ -10,10 +10,7 @@ from pointtransfer.cells.exhibits import Figure
 from pointtransfer.core.records import divergence_of
 from pointtransfer.core.resources import Resources
 from pointtransfer.data.detection.prepared import Frame, Frames
-from pointtransfer.exhibits.divergence import (
-    DIVERGED,
-    OK,
-)
+from pointtransfer.exhibits.divergence import DIVERGED, OK
 from pointtransfer.exhibits.figures.canvas import PAGE_INCHES, new_canvas, write_figure
 from pointtransfer.exhibits.figures.scene_boxes import draw_scene
 from pointtransfer.exhibits.notes import describe, notes

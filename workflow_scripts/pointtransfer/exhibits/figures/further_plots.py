@@ -8,10 +8,7 @@ from pointtransfer.cells.exhibits import Exhibit
 from pointtransfer.cells.transfer import InnerSvms, Transfer
 from pointtransfer.config.schedules import Schedule
 from pointtransfer.core.records import divergence_of, read_brief
-from pointtransfer.exhibits.divergence import (
-    C,
-    finished,
-)
+from pointtransfer.exhibits.divergence import C, finished
 from pointtransfer.exhibits.metrics import score_of
 
 Place = tuple[float | None, float | None]  # x and y

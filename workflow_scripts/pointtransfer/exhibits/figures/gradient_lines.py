@@ -20,10 +20,7 @@ from pointtransfer.cells.exhibits import Figure
 from pointtransfer.core.records import divergence_of, read_record
 from pointtransfer.core.resources import Resources
 from pointtransfer.exhibits.by_backbone import seeds_said
-from pointtransfer.exhibits.divergence import (
-    divergence_said,
-    status_of,
-)
+from pointtransfer.exhibits.divergence import divergence_said, status_of
 from pointtransfer.exhibits.figures.canvas import (
     PAGE_INCHES,
     mark_diverged,

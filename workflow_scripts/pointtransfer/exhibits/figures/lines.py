@@ -13,11 +13,7 @@ from pointtransfer.cells.exhibits import Figure
 from pointtransfer.core.resources import Resources
 from pointtransfer.exhibits.by_backbone import seeds_said
 from pointtransfer.exhibits.collapse import collapses
-from pointtransfer.exhibits.divergence import (
-    DIVERGED,
-    OK,
-    divergence_said,
-)
+from pointtransfer.exhibits.divergence import DIVERGED, OK, divergence_said
 from pointtransfer.exhibits.figures.canvas import (
     PAGE_INCHES,
     mark_diverged,

@@ -16,9 +16,7 @@ from pointtransfer.cells.exhibits import Mistakes
 from pointtransfer.core.resources import Resources
 from pointtransfer.data.rooms.prepared import Rooms
 from pointtransfer.data.shapes import open_shapes
-from pointtransfer.exhibits.divergence import (
-    DIVERGED,
-)
+from pointtransfer.exhibits.divergence import DIVERGED
 from pointtransfer.exhibits.figures.canvas import PAGE_INCHES, new_canvas, say_instead, write_figure
 from pointtransfer.exhibits.figures.glyphs import letters_within
 from pointtransfer.exhibits.notes import describe, notes

@@ -11,10 +11,7 @@ from pointtransfer.cells.analysis import Analysis
 from pointtransfer.cells.exhibits import Figure
 from pointtransfer.core.records import divergence_of, read_record
 from pointtransfer.core.resources import Resources
-from pointtransfer.exhibits.divergence import (
-    DIVERGED,
-    status_of,
-)
+from pointtransfer.exhibits.divergence import DIVERGED, status_of
 from pointtransfer.exhibits.figures.canvas import PAGE_INCHES, new_canvas, say_instead, write_figure
 from pointtransfer.exhibits.notes import describe, notes
 from pointtransfer.exhibits.style import CLASS_COLOURS, title

@@ -12,9 +12,7 @@ from pointtransfer.cells.transfer import VALIDATION_ACCURACY, Transfer
 from pointtransfer.core.cell import Cell
 from pointtransfer.core.records import divergence_of, read_brief
 from pointtransfer.exhibits.collapse import LEAST
-from pointtransfer.exhibits.divergence import (
-    divergence_said,
-)
+from pointtransfer.exhibits.divergence import divergence_said
 from pointtransfer.exhibits.notes import describe
 from pointtransfer.exhibits.seed_groups import seed_groups_of
 from pointtransfer.exhibits.style import COLOURS, dataset_title, spelt, title

@@ -5,9 +5,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from pointtransfer.cells.transfer import Transfer
-from pointtransfer.exhibits.divergence import (
-    OK,
-)
+from pointtransfer.exhibits.divergence import OK
 from pointtransfer.exhibits.findings import ONE_SEED, Finding
 from pointtransfer.exhibits.notes import GENERATED, outside_weights
 from pointtransfer.exhibits.published import key_of

@@ -10,9 +10,7 @@ from pointtransfer.cells.transfer import Rescored, Transfer
 from pointtransfer.config.schedules import Schedule
 from pointtransfer.core.cell import Cell
 from pointtransfer.core.records import read_brief
-from pointtransfer.exhibits.divergence import (
-    finished,
-)
+from pointtransfer.exhibits.divergence import finished
 from pointtransfer.registry.catalogue import CATALOGUE
 
 

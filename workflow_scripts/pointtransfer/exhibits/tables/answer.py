@@ -6,9 +6,7 @@ from pointtransfer.exhibits.answer_words import finding, stated
 from pointtransfer.exhibits.by_backbone import seeds_said
 from pointtransfer.exhibits.collapse import collapses
 from pointtransfer.exhibits.comparisons import difference, statistics, status_beside
-from pointtransfer.exhibits.divergence import (
-    DIVERGED,
-)
+from pointtransfer.exhibits.divergence import DIVERGED
 from pointtransfer.exhibits.intervals import Sample
 from pointtransfer.exhibits.notes import describe, notes
 from pointtransfer.exhibits.ranking import SPLITS, Candidate, Ranking, rankings

@@ -5,9 +5,7 @@ from itertools import product
 from pointtransfer.cells.exhibits import Table
 from pointtransfer.core.records import read_brief
 from pointtransfer.core.resources import Resources
-from pointtransfer.exhibits.divergence import (
-    OK,
-)
+from pointtransfer.exhibits.divergence import OK
 from pointtransfer.exhibits.seed_groups import SeedGroup, seed_groups_of
 from pointtransfer.exhibits.style import class_title, title
 from pointtransfer.exhibits.summary import Summary, as_entry, as_numbers

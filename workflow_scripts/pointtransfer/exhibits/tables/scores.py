@@ -8,10 +8,7 @@ from pointtransfer.cells.exhibits import Table
 from pointtransfer.core.files import write_text
 from pointtransfer.core.records import write_record
 from pointtransfer.core.resources import Resources
-from pointtransfer.exhibits.divergence import (
-    OK,
-    status_if_needed,
-)
+from pointtransfer.exhibits.divergence import OK, status_if_needed
 from pointtransfer.exhibits.findings import Finding
 from pointtransfer.exhibits.published import DIFFERS, Printed, credit, departures, printed_for
 from pointtransfer.exhibits.rows import frame_of, write_frame
