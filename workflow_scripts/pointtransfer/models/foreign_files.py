@@ -3,6 +3,7 @@
 import pickle
 import re
 import zipfile
+from collections import OrderedDict
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,13 @@ class _Skipped:
     def __setstate__(self, state: Any) -> None: ...
 
 
+class _SkippedDict:
+    """Stands for a kind of dict, such as an EasyDict. PyTorch puts items only in plain ones."""
+
+    def __new__(cls, *args: Any) -> Any:
+        return OrderedDict()
+
+
 def state_dicts_in(path: Path) -> dict[str, dict[str, Tensor]]:
     """Each mapping that holds tensors, by its place: "" at the top, or such as "state_dict."."""
     try:
@@ -37,6 +45,7 @@ def state_dicts_in(path: Path) -> dict[str, dict[str, Tensor]]:
         cause = (said[1] or said[0]).partition(". ")[0] if said and is_refused else error
         raise UserError(
             f"it is neither safetensors nor a state dict that loads without running code ({cause})."
+            " If you trust it, load it in your own code, and save only the state dict."
         ) from None
     if not found:
         raise UserError("it holds no state dict. Save one: torch.save(model.state_dict(), FILE).")
@@ -52,8 +61,16 @@ def _read(path: Path) -> Any:
     named = (
         torch.serialization.get_unsafe_globals_in_checkpoint(path) if is_listed else _IN_OLD_FILES
     )
+    try:
+        return _load(path, dict.fromkeys(named, _Skipped))
+    except pickle.UnpicklingError:
+        # A dict cannot take the state of a NumPy value, which is a tuple.
+        return _load(path, {n: _Skipped if n.startswith("numpy") else _SkippedDict for n in named})
+
+
+def _load(path: Path, stand_ins: Mapping[str, type]) -> Any:
     with (
-        torch.serialization.safe_globals([(_Skipped, name) for name in named]),
+        torch.serialization.safe_globals([(kind, name) for name, kind in stand_ins.items()]),
         path.open("rb") as file,
     ):
         return torch.load(file, map_location="cpu", weights_only=True)
