@@ -1,6 +1,7 @@
 """Weights that were trained elsewhere, as a row of the grid."""
 
 from argparse import Namespace
+from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ import pointtransfer as pt
 from pointtransfer.data.sampling import turn_upright
 from pointtransfer.exhibits.rows import names_of
 from pointtransfer.pretraining.outside import filled_encoder
+from pointtransfer.pretraining.scratch import initial_encoder
 from studies import make, smoke, write_boxes
 
 THEIRS = """
@@ -155,6 +157,43 @@ def test_wrappers_and_prefixes_are_taken_off(net, wrap, entry):
     assert_holds(filled(**entry), net)
 
 
+class Settings(dict):
+    """Like an EasyDict, it holds each entry as an attribute too."""
+
+    def __init__(self, **entries):
+        super().__init__(entries)
+        vars(self).update(entries)
+
+
+def test_kinds_of_dict_beside_the_tensors_are_skipped(net):
+    beside = {"config": Settings(k=2, data=Settings(root=Path("a"))), "best": np.float64(1)}
+    beside |= {"losses": defaultdict(list, train=[0.5]), "args": Namespace(k=1)}
+    torch.save({"state_dict": net.state_dict()} | beside, "ckpt.pth")
+    assert_holds(filled(), net)
+
+
+@pytest.mark.parametrize(
+    ("line", "is_refused"),
+    [
+        ("self.load_state_dict(torch.load('ckpt.pth'))", True),
+        ("self.conv.weight.data = torch.load('ckpt.pth')['conv.weight']", True),
+        ("self.head.weight.data = torch.load('ckpt.pth')['head.weight']", False),  # it never runs
+        ("nn.init.dirac_(self.conv.weight)", False),
+        ("torch.manual_seed(3); self.conv.reset_parameters()", False),
+        ("self.conv = nn.LazyConv1d(8, 1)", False),
+    ],
+)
+def test_a_module_that_loads_weights_itself_is_no_untrained_control(line, is_refused):
+    code = THEIRS.replace("\n\n    def forward", f"\n        {line}\n\n    def forward")
+    Path("theirs.py").write_text("import torch\n" + code)
+    control = scores()[0].encoder
+    if is_refused:
+        with pytest.raises(pt.UserError, match=r"'conv\.weight' is the same under every seed"):
+            initial_encoder(control, torch.device("cpu"))
+    else:
+        assert initial_encoder(control, torch.device("cpu")).feature_width == 8
+
+
 def test_safetensors_and_the_format_before_zip_load_too(net):
     save_file(net.state_dict(), "ckpt.pth")
     assert_holds(filled(), net)
@@ -198,6 +237,8 @@ class Touching:
 
 def test_no_code_in_the_file_is_run(net):
     torch.save({"state_dict": net.state_dict(), "callback": Touching()}, "ckpt.pth")
+    assert_holds(filled(), net)
+    torch.save({"state_dict": net.state_dict(), "all": Settings(callback=Touching())}, "ckpt.pth")
     assert_holds(filled(), net)
     assert not Path("touched").exists()
 

@@ -26,13 +26,13 @@ from .blocks import Abstraction
 class Classifier(nn.Module):
     def __init__(self, args):
         super().__init__()
-        self.k, (first, last) = args.k, args.widths
+        self.args, (first, last) = args, args.widths
         self.edge = nn.Sequential(nn.Conv2d(3, first, 1), nn.BatchNorm2d(first))
         self.conv, self.relu = nn.Conv1d(first, last, 1), nn.ReLU(inplace=True)
         self.drop, self.fc, self.spare = nn.Dropout(), nn.Linear(2 * last, 5), nn.Linear(2, 2)
 
     def forward(self, x):
-        x = self.relu(self.edge(edges(x, self.k))).amax(-1)
+        x = self.relu(self.edge(edges(x, self.args.k))).amax(-1)
         x = self.drop(self.relu(self.conv(x)))
         x = torch.cat([x.amax(2), x.mean(2)], 1).squeeze()
         return self.fc(x), x

@@ -17,6 +17,7 @@ from pointtransfer.models.taps import Axes, Tap, axes_of
 from pointtransfer.registry.plugins import ModuleUse, Plugin
 
 TRIAL_CLOUDS, TRIAL_POINTS = 2, 1000  # no usual channel count, so that the axes can be told apart
+_MOST_PATTERN_VALUES = 16  # distinct ones, in a fixed start such as zeros or the identity
 
 
 class PlainModule(WithDefaultHeads):
@@ -25,6 +26,12 @@ class PlainModule(WithDefaultHeads):
     def __init__(self, plugin: Plugin, use: ModuleUse, settings: Mapping[str, Any]) -> None:
         super().__init__()
         self.plugin, self.use, self.taps = plugin, use, [Tap.parse(text) for text in use.taps]
+        self.settings = settings
+        self.net = self._new_net()
+        self.axes: Sequence[Axes] = ()
+
+    def _new_net(self) -> nn.Module:
+        plugin, use = self.plugin, self.use
         named = vars(plugin.load())
         classes = {n for n, c in named.items() if isinstance(c, type) and issubclass(c, nn.Module)}
         if use.class_name not in classes:
@@ -34,8 +41,7 @@ class PlainModule(WithDefaultHeads):
             plugin.importing(),
             nullcontext() if torch.cuda.is_available() else _CudaAsCpu(),
         ):
-            self.net: nn.Module = named[use.class_name](**_as_argument(settings))
-        self.axes: Sequence[Axes] = ()
+            return named[use.class_name](**_as_argument(self.settings))
 
     def adopt(self, axes: Sequence[Axes]) -> None:
         self.axes, self.widths = axes, tuple(one.width for one in axes)
@@ -49,8 +55,10 @@ class PlainModule(WithDefaultHeads):
         points = torch.rand(TRIAL_CLOUDS, count, 3, generator=generator).to(device) - 0.5
         axes: dict[Tap, Axes] = {}
         mapped: list[int | None] = [None]
+        used: set[Tensor] = set()
 
         def note_width(module: nn.Module, *_: Any) -> None:
+            used.update(module.parameters())
             mapped.append(getattr(module, "out_channels", None) or module.out_features)  # type: ignore[arg-type]
 
         def note_axes(tap: Tap, tensors: list[Tensor]) -> None:
@@ -66,7 +74,28 @@ class PlainModule(WithDefaultHeads):
                 if isinstance(module, nn.Linear | nn.modules.conv._ConvNd):
                     hooks.enter_context(module.register_forward_hook(note_width))
             self.to(device).eval()._run(points, note_axes)
+        maps = [name for name, one in self.net.named_parameters() if one in used and one.ndim > 1]
         self.cpu().train().adopt([axes[tap] for tap in self.taps])
+        self._require_untrained(maps)
+
+    def _require_untrained(self, maps: Sequence[str]) -> None:
+        """A linear map that is the same under another seed was loaded, unless it is a pattern."""
+        with torch.random.fork_rng([]):
+            seed = torch.initial_seed() ^ 1
+            torch.default_generator.manual_seed(seed)
+            twin = dict(self._new_net().named_parameters())
+            if torch.initial_seed() != seed:  # it sets the seed itself, so the two say nothing
+                return
+        for name in maps:
+            own, other = self.net.get_parameter(name), twin[name]
+            is_same = not nn.parameter.is_lazy(other) and torch.equal(own, other.cpu())
+            if is_same and len(own.abs().unique()) > _MOST_PATTERN_VALUES:
+                raise UserError(
+                    f"{self.plugin.path}: '{name}' is the same under every seed, so "
+                    f"{self.use.class_name} seems to load weights when it is built, and the "
+                    "control would not be untrained. Turn that off in its 'settings', and name "
+                    "the checkpoint under 'weights'."
+                )
 
     @property
     def located_layers(self) -> tuple[int, ...]:
@@ -182,6 +211,9 @@ class _Namespace(dict):
     def __init__(self, *entries: Any) -> None:
         super().__init__(*entries)
         self.__dict__ = self
+
+    def __reduce__(self) -> tuple[type, tuple[dict]]:
+        return type(self), (dict(self),)  # by default, a copy would lose its attributes
 
 
 def _as_argument(value: Any) -> Any:
