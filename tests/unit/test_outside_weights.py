@@ -214,6 +214,7 @@ def test_safetensors_and_the_format_before_zip_load_too(net):
         (lambda s: under("online.", s), {"prefix": "student"}, "Try 'online.'"),
         (lambda s: without("norm", s), {"ignore": "norm"}, "the features need, among norm"),
         (lambda s: {"w": torch.ones(1)}, {}, "It holds w; expected conv.weight"),
+        (lambda s: s | {"module.conv.bias": torch.ones(8)}, {}, "'module.conv.bias' cannot be"),
         (lambda s: nn.Linear(2, 2), {}, "state dict"),
     ],
 )

@@ -105,13 +105,26 @@ def _offered(
         choices = _listed(repr(spelt[pair]) for pair in best)
         raise UserError(f"it holds several such networks. Set 'prefix' to one of {choices}.")
     ((place, prefix),) = best
-    tensors = {_bare(name): tensor for name, tensor in state_dicts[place].items()}
+    tensors = _unwrapped(state_dicts[place])
     under = {n.removeprefix(prefix): t for n, t in tensors.items() if n.startswith(prefix)}
     beside = {n: t for n, t in tensors.items() if chosen is None and not n.startswith(prefix)}
     # One beside the prefix must never stand in for a missing one of the same name.
     return under | {
         f"{n} (outside '{prefix}')" if n in numbers else n: t for n, t in beside.items()
     }
+
+
+def _unwrapped(state: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """A network may have a submodule of its own called `module`, and one name inside and out."""
+    names: dict[str, str] = {}
+    for name, tensor in state.items():
+        first = names.setdefault(_bare(name), name)
+        if first != name and not torch.equal(state[first], tensor):
+            raise UserError(
+                f"'{first}' and '{name}' cannot be told apart, since 'module.' and '_orig_mod.' "
+                "are taken off every name. Rename or remove one of them."
+            )
+    return {bare: state[name] for bare, name in names.items()}
 
 
 @torch.no_grad()
