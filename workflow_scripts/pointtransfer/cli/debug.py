@@ -1,6 +1,7 @@
 """`pointtransfer debug`: one cell in this process. What it writes is thrown away."""
 
 import argparse
+import difflib
 import json
 import logging
 import os
@@ -52,10 +53,11 @@ def main(options: argparse.Namespace) -> None:
 
 def _cell_at(plan: Plan, path: Path) -> Cell:
     path = Path(os.path.relpath(path))
-    in_folder = (cell for cell in plan.cells if path in (cell.target.parent, *cell.outputs))
-    cell = next(in_folder, None) or plan.cell_at(path)
-    if not isinstance(cell, Result):
-        raise UserError(
-            f"{path} is no encoder, score or analysis. Name one below {plan.results}/cells."
-        )
-    return cell
+    cells = [cell for cell in plan.cells if isinstance(cell, Result)]
+    for cell in cells:
+        if path in (cell.target.parent, *cell.outputs):
+            return cell
+    folders = [str(cell.target.parent) for cell in cells]
+    nearest = difflib.get_close_matches(str(path), folders, 1, cutoff=0)
+    hint = "".join(f" The nearest is {folder}." for folder in nearest)
+    raise UserError(f"{path} is no encoder, score or analysis of this config.{hint}")
