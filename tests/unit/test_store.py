@@ -112,6 +112,12 @@ def test_names_are_no_part_of_a_key(scans):
     assert len(list(Path("results/other/cells").rglob("mine/probe/model.safetensors"))) == 2
 
 
+def test_a_study_shows_no_result_that_it_did_not_ask_for():
+    run(exhibits="grid,grid_gradients")
+    assert run(name="other") == []
+    assert not list(Path("results/other").rglob("analysis.json"))
+
+
 def test_renaming_a_data_file_trains_nothing(scans):
     run()
     (scans / "flat/train/flat_train_0.npy").rename(scans / "flat/train/zebra.npy")

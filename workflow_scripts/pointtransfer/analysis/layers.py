@@ -1,7 +1,6 @@
 """What analyses measure: any layer's pooled features, and a few shapes of many classes."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 import torch
@@ -24,4 +23,4 @@ def pooled(
 def spaced(shapes: Shapes, count: int) -> Shapes:
     """Evenly spaced over the dataset, and so mostly of different classes."""
     places = torch.linspace(0, len(shapes) - 1, count).long().numpy()
-    return replace(shapes, rows=shapes.rows[places], labels=shapes.labels[places])
+    return shapes.at(places)

@@ -34,6 +34,10 @@ class Shapes:
     def checksums(self) -> np.ndarray:
         return self.dataset.checksums[self.rows]
 
+    def at(self, places: np.ndarray) -> "Shapes":
+        """Those at these positions, or those that a mask marks."""
+        return self.at(places)
+
     def occur_in(self, others: "Shapes") -> np.ndarray:
         """Marks those of these shapes that have an exact copy among the others."""
         originals = copies.originals(

@@ -28,7 +28,7 @@ def open_source(plan: Pretraining, level: int = logging.WARNING) -> Shapes:
     if barred.any():
         message = "Leaving out %d shapes of '%s' that a target is scored on, such as %s"
         log.log(level, message, barred.sum(), plan.source.name, ", ".join(shapes.ids[barred][:5]))
-    return replace(shapes, rows=shapes.rows[~barred], labels=shapes.labels[~barred])
+    return shapes.at(~barred)
 
 
 def with_normals(shapes: Shapes, cell: Normals) -> Shapes:

@@ -91,9 +91,10 @@ class Driver:
         with without_traceback():
             if question := self._question():
                 raise UserError(f"nothing was run or changed.\n{question}")
-            views.update(self.plan, self.ledger)
+            cells = self._cells_of(self.snakemake.outputs_to_make)
+            views.update(self.plan, self.ledger, cells)
         self._has_started = True
-        for cell in self._cells_of(self.snakemake.outputs_to_make):
+        for cell in cells:
             JobNote(self.plan, cell).forget()
             # Snakemake would delete it file by file, and a part of it would look finished.
             if cell.target.is_dir():

@@ -1,11 +1,11 @@
 """Keeps results/NAME/ a copy of the attempts that stand, and of nothing that no longer does."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from pointtransfer.cells.exhibits import Exhibit, Metrics, Report
 from pointtransfer.core import store
-from pointtransfer.core.cell import Cell, Result
+from pointtransfer.core.cell import Cell, Result, with_needs
 from pointtransfer.core.files import copy_file, remove_drafts
 from pointtransfer.core.store import Attempt
 from pointtransfer.runner import migration
@@ -17,8 +17,11 @@ def shown_in(results: Path) -> Iterator[Attempt]:
     return filter(None, map(Attempt.at, (results / "cells").rglob("[!.]*.json")))
 
 
-def update(plan: Plan, ledger: Ledger) -> None:
-    """Nothing is withdrawn until the store has it, whichever release or machine made it."""
+def update(plan: Plan, ledger: Ledger, named: Iterable[Cell] = ()) -> None:
+    """Nothing is withdrawn until the store has it, whichever release or machine made it.
+
+    `named` are cells that the run was given by their paths, beyond those of its exhibits.
+    """
     cells = {cell.target: cell for cell in plan.cells if isinstance(cell, Result)}
     for cell in plan.cells:
         ledger.is_done(cell)  # before any file moves
@@ -37,8 +40,9 @@ def update(plan: Plan, ledger: Ledger) -> None:
         if attempt.file in cells and not ledger.is_shown(cells[attempt.file]):
             withdraw(attempt)
     standing = set()
-    for cell in cells.values():
-        if stands := ledger.attempt(cell):
+    asked = [*plan.wanted, *named, *(cells[one.file] for one in shown if one.file in cells)]
+    for cell in with_needs(asked):
+        if isinstance(cell, Result) and (stands := ledger.attempt(cell)):
             show(cell, stands)
             standing.add(stands.made)
     _withdraw_orphans([one for one in shown if one.file not in cells], standing)

@@ -129,6 +129,7 @@ def _file_at(path: Path) -> Path:
     if record.exists():
         raise UserError(
             f"{path} has a score but no model. Version 0.1.0 stored none, so run again. "
-            "An SVM on the first layer, on disturbed shapes or on pictures never has one."
+            "kNN, few-shot and robustness never have one, nor does an SVM on the first layer, "
+            "on disturbed shapes or on pictures."
         )
     raise UserError(f"{path} holds neither {' nor '.join(_NAMES)}.")

@@ -112,4 +112,4 @@ def ridge_accuracy(
 def _some(cell: OnTarget, split: str) -> Shapes:
     shapes = open_shapes(replace(cell.fitted_on, splits=(split,)))
     places = np.random.default_rng(0).permutation(len(shapes))[:MOST_SHAPES]
-    return replace(shapes, rows=shapes.rows[places], labels=shapes.labels[places])
+    return shapes.at(places)

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 
 import torch
@@ -37,7 +36,7 @@ def run(cell: Transfer, resources: Resources) -> None:
     if few := cell.few_labels:
         kept = subset(training.labels, few.share, job.seed)
         labelled, epoch = len(kept), repeated(kept, few.steps * len(training))
-        training = replace(training, rows=training.rows[epoch], labels=training.labels[epoch])
+        training = training.at(epoch)
 
     seed_for(job.seed, "head")
     classes, schedule = len(training.classes), job.schedule
