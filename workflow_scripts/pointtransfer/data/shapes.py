@@ -1,6 +1,6 @@
 """The shapes that a cell trains or is scored on: some rows of a memory-mapped dataset."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -36,7 +36,7 @@ class Shapes:
 
     def at(self, places: np.ndarray) -> "Shapes":
         """Those at these positions, or those that a mask marks."""
-        return self.at(places)
+        return replace(self, rows=self.rows[places], labels=self.labels[places])
 
     def occur_in(self, others: "Shapes") -> np.ndarray:
         """Marks those of these shapes that have an exact copy among the others."""
