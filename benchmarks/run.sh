@@ -8,7 +8,7 @@ with_engines=.venv-engines/bin/python
 
 as_a_job() { MALLOC_MMAP_MAX_=0 MALLOC_TRIM_THRESHOLD_=17179869184 OMP_NUM_THREADS=1 "$@"; }
 
-for name in ${@:-agreement encoders steps peers data pipeline large_batch detectors}; do
+for name in ${@:-agreement encoders steps peers data pipeline fork_server large_batch detectors}; do
   case $name in
   agreement)
     for options in "" --bf16 "--threads 2" "--points 2048"; do

@@ -30,7 +30,7 @@ from pointtransfer.cells.transfer import (
 )
 from pointtransfer.config.schedules import Schedule
 from pointtransfer.config.schema import Config
-from pointtransfer.core.cell import Cell
+from pointtransfer.core.cell import Cell, Result
 from pointtransfer.core.resources import Cost
 from pointtransfer.registry.tasks import Workload
 from pointtransfer.studies.data_costs import cost_of_data, examples_in
@@ -61,6 +61,12 @@ def threads_of(cell: Cell, config: Config) -> int:
 
 
 def cost_of(cell: Cell, config: Config, on_gpu: bool) -> Cost:
+    cost = _of_job(cell, config, on_gpu)
+    # A result lies in the store, and again where its study shows it.
+    return replace(cost, disk_mb=2 * cost.disk_mb) if isinstance(cell, Result) else cost
+
+
+def _of_job(cell: Cell, config: Config, on_gpu: bool) -> Cost:
     gpus = processes_of(cell, config) if on_gpu and uses_gpu(cell) else 0
     base = Cost(threads=threads_of(cell, config), gpus=gpus)
     base = replace(base, memory_mb=base.memory_mb + gpus * _GPU_PROCESS_MB)
