@@ -39,6 +39,7 @@ demo:
     modelnet40: {classes: 16, train: 14, test: 20}
     modelnet10: {classes: 10, train: 8, test: 15}
     scanobjectnn: {classes: 8, train: 28, test: 25}
+    procedural: {classes: 54, train: 12, test: 4}
     s3dis: {classes: 13, train: 10, test: 3}
     scannet: {train: 20, test: 4}
     oxford_pets: {classes: 10, train: 20, test: 20}
@@ -76,6 +77,7 @@ smoke:
     modelnet40: *tiny
     modelnet10: *tiny
     scanobjectnn: *tiny
+    procedural: *tiny
     s3dis: {classes: 13, train: 10, test: 1}
     scannet: {train: 1, test: 1}
     oxford_pets: *tiny

@@ -107,6 +107,9 @@ class DatasetSpec(_Record):
     survey: str | None = None
     prepare: str = "pointtransfer.data.prepare:prepare"
     generator: str | None = None  # writes a stand-in, in the layout of the first pack
+    # Of a dataset that has no real form: its shapes a class to train and to test on, at any scale
+    # that does not set them.
+    always_generated: tuple[int, int] | None = None
 
     # Sizes, for `plan`.
     examples: int = 10_000
@@ -114,6 +117,14 @@ class DatasetSpec(_Record):
     values_each: int | None = None  # float32 values an example, if `points` does not decide them
     generated_fewer: int = 1  # how many times fewer of those a stand-in's example has
     generated_each: int | None = None  # examples for each that is asked for; else one a class
+
+    @field_validator("classes", mode="before")
+    @classmethod
+    def _number(cls, classes: Any) -> Any:
+        """So many `each` of some `kinds`, in turns, so that the first few are of every kind."""
+        if not isinstance(classes, dict):
+            return classes
+        return [f"{kind}_{n:02d}" for n in range(classes["each"]) for kind in classes["kinds"]]
 
     @property
     def layout(self) -> str:

@@ -108,6 +108,17 @@ scanobjectnn:
               checksum: md5:36876af479f9ad39abad5ebcd89038dd
             - url: https://download.cs.stanford.edu/orion/scanobjectnn/h5_files.zip
 
+procedural:
+  title: Procedural shapes
+  generator: pointtransfer.synthetic.shapes.procedural:generate_procedural
+  always_generated: [40, 4]
+  classes:
+    each: 50
+    kinds: [table, seat, couch, bed, cabinet, basin, panel, vessel, lamp, stack, vehicle, craft,
+            building, plant, mast, barrier, figure, assembly]
+  packs:
+    hdf5: {layout: modelnet_hdf5, archives: []}
+
 s3dis:
   title: S3DIS
   holds: scenes

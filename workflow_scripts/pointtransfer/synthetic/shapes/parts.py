@@ -41,7 +41,7 @@ def join(meshes: Sequence[Mesh]) -> Mesh:
     )
 
 
-def _lathe(profile: Sequence[tuple[float, float]], sides: int, sweep: float = 2 * np.pi) -> Mesh:
+def lathe(profile: Sequence[tuple[float, float]], sides: int, sweep: float = 2 * np.pi) -> Mesh:
     """The surface that a line of (radius, height) points sweeps about the vertical."""
     radius, height = np.array(profile).T[:, :, None]
     # Half a step of phase and a longer radius put the sides of a box on the axes, at 1.
@@ -59,13 +59,13 @@ _SOLID = [(0, -1), (1, -1), (1, 1), (0, 1)]
 _POINTED = [(0, -1), (1, -1), (0, 1)]
 _RING = [(1, -1), (1, 1), (0.7, 0), (1, -1)]
 
-BOX = _lathe(_SOLID, 4)
-CYLINDER = _lathe(_SOLID, 8)
-CONE = _lathe(_POINTED, 8)
-PYRAMID = _lathe(_POINTED, 4)
-SPHERE = _lathe([(0, -1), (0.8, -0.6), (1, 0), (0.8, 0.6), (0, 1)], 7)
-BOWL = _lathe([(0, -1), (0.7, -0.5), (1, 1)], 8)
-TRAY = _lathe(_SOLID[:-1], 4)
+BOX = lathe(_SOLID, 4)
+CYLINDER = lathe(_SOLID, 8)
+CONE = lathe(_POINTED, 8)
+PYRAMID = lathe(_POINTED, 4)
+SPHERE = lathe([(0, -1), (0.8, -0.6), (1, 0), (0.8, 0.6), (0, 1)], 7)
+BOWL = lathe([(0, -1), (0.7, -0.5), (1, 1)], 8)
+TRAY = lathe(_SOLID[:-1], 4)
 
 BULKY = {
     "box": BOX,
@@ -80,7 +80,7 @@ SLENDER = {
     "slab": BOX.scaled(np.array([1.3, 1.3, 0.08])),
     "disc": CYLINDER.scaled(np.array([1.3, 1.3, 0.08])),
     "leg": BOX.scaled(np.array([0.22, 0.22, 1.8])),
-    "torus": _lathe(_RING, 8).scaled(np.array([1.3, 1.3, 0.2])),
-    "handle": _lathe(_RING, 5, sweep=np.pi).scaled(np.array([1.4, 1.4, 0.2])),
+    "torus": lathe(_RING, 8).scaled(np.array([1.3, 1.3, 0.2])),
+    "handle": lathe(_RING, 5, sweep=np.pi).scaled(np.array([1.4, 1.4, 0.2])),
 }
 PARTS = BULKY | SLENDER

@@ -33,7 +33,7 @@ def scan(shape: Mesh, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]
     shift = rng.uniform(-MOST_BOX_SHIFT, MOST_BOX_SHIFT, 3)
     shift[2] = min(shift[2], 0)  # so that some floor is always in the box
     boxed = ((xyz > low + shift - BOX_MARGIN) & (xyz < high + shift + BOX_MARGIN)).all(1)
-    kept = np.flatnonzero(boxed & _visible(xyz, elevation=rng.uniform(0.2, 0.8)))
+    kept = np.flatnonzero(boxed & visible(xyz, elevation=rng.uniform(0.2, 0.8)))
     # Where too few are left some repeat, and the noise then sets them apart.
     rows = rng.permutation(np.resize(rng.permutation(kept), POINTS))
     return xyz[rows] + rng.normal(0, NOISE, (POINTS, 3)), rows >= len(own)
@@ -54,7 +54,7 @@ def _surroundings(low: np.ndarray, high: np.ndarray, rng: np.random.Generator) -
     return found
 
 
-def _visible(xyz: np.ndarray, elevation: float) -> np.ndarray:
+def visible(xyz: np.ndarray, elevation: float) -> np.ndarray:
     """A depth test for a distant sensor that looks along y, and down by `elevation` radians."""
     cos, sin = np.cos(elevation), np.sin(elevation)
     view = xyz @ np.array([[1, 0, 0], [0, sin, cos], [0, cos, -sin]])
