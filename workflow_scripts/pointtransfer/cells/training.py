@@ -10,6 +10,7 @@ from pointtransfer.config.schedules import Magnitudes, Schedule
 from pointtransfer.core.cell import INCIDENTAL, UNKEYED, Cell, Result
 from pointtransfer.registry import components
 from pointtransfer.registry.plugins import Plugin, PluginModel
+from pointtransfer.registry.shipped import SHIPPED, SHIPPED_SOURCE, ShippedEncoder
 from pointtransfer.registry.specs import BackboneSpec, StrategySpec
 from pointtransfer.registry.weights import OutsideWeights
 
@@ -55,7 +56,7 @@ class Pretraining:
 
 @dataclass(frozen=True)
 class Encoder(Result):
-    """Without `pretraining` or `outside`, the initial weights: the control of every result."""
+    """Without `pretraining`, `outside` or `shipped`, the initial weights: the control."""
 
     results: Path = field(metadata=INCIDENTAL)
     backbone: str
@@ -67,12 +68,13 @@ class Encoder(Result):
     own: PluginModel | None = field(default=None, kw_only=True)  # if the backbone is a plugin
     swept: Variant = field(default=(), kw_only=True, metadata=UNKEYED)
     outside: OutsideWeights | None = field(default=None, kw_only=True)
+    shipped: ShippedEncoder | None = field(default=None, kw_only=True)
     # A variant that the grid names is a backbone of its own there, and not its family's stand-in.
     stands_alone: bool = field(default=False, kw_only=True, metadata=UNKEYED)
 
     @property
     def is_untrained(self) -> bool:
-        return not (self.pretraining or self.outside)
+        return not (self.pretraining or self.outside or self.shipped)
 
     @property
     def plugin(self) -> Plugin | None:
@@ -104,6 +106,8 @@ class Encoder(Result):
 
     @property
     def job(self) -> str:
+        if self.shipped:
+            return "pointtransfer.pretraining.shipped:run"
         module = _PRETRAINERS[self.source.holds] if self.source else "scratch"
         return f"pointtransfer.pretraining.{'outside' if self.outside else module}:run"
 
@@ -121,6 +125,8 @@ class Encoder(Result):
 
     @property
     def strategy(self) -> str:
+        if self.shipped:
+            return SHIPPED
         if not self.pretraining:
             return self.outside.name if self.outside else components.SCRATCH
         return self.pretraining.objective + components.WITH_NORMALS * bool(self.pretraining.normals)
@@ -136,6 +142,8 @@ class Encoder(Result):
     @property
     def source_folder(self) -> str:
         """What outside weights were trained on is not known."""
+        if self.shipped:
+            return SHIPPED_SOURCE
         return self.source_name or ("outside" if self.outside else "none")
 
     @property

@@ -25,6 +25,14 @@ def write_weights(
         draft.write_bytes(save(weights, about | notes))
 
 
+def copy_weights(source: Path, path: Path, **notes: str) -> None:
+    """With `notes` in place of the file's own of those names."""
+    with reading_weights(source, None) as (about, weights):
+        content = save(weights, about | notes)
+    with replacing(path) as draft:
+        draft.write_bytes(content)
+
+
 @contextmanager
 def reading_weights(
     path: str | Path, digest: str | None

@@ -17,6 +17,7 @@ from pointtransfer.models.taps import Axes
 from pointtransfer.models.up_axis import expect_up
 from pointtransfer.models.weight_files import reading_weights, write_weights
 from pointtransfer.registry.plugins import ModuleUse, Plugin, PluginModel
+from pointtransfer.registry.shipped import path_of_weights
 
 log = logging.getLogger(__name__)
 
@@ -48,13 +49,13 @@ def save_encoder(
 def load_encoder(
     path: str | Path, digest: str | None = None, plugin: str | Path | Plugin | None = None
 ) -> Backbone:
-    """The encoder in a weights file, on the CPU and in evaluation mode.
+    """The encoder in a weights file, or a shipped one by name, on the CPU and in evaluation mode.
 
     Every weight must be there, and nothing else. With `digest`, it must be that cell's file.
     `plugin` is the Python file of a backbone that is not built in. No other code is run.
     It takes clouds with z up, and turns them itself if it was trained with another axis up.
     """
-    with reading_weights(path, digest) as (about, weights):
+    with reading_weights(path_of_weights(path), digest) as (about, weights):
         if "plugin" in about:
             encoder = _from_plugin(about, plugin)
         else:

@@ -8,10 +8,16 @@ from itertools import cycle
 from pointtransfer.cells.exhibits import Look
 from pointtransfer.config.loading import bad_setting
 from pointtransfer.config.outside import OwnModel, Weights
-from pointtransfer.config.schema import Config
+from pointtransfer.config.schema import Config, Network
 from pointtransfer.core.errors import UserError
 from pointtransfer.registry import components
 from pointtransfer.registry.plugins import ModuleUse, Nested, Plugin, PluginModel
+from pointtransfer.registry.shipped import (
+    SHIPPED,
+    SHIPPED_BY_BACKBONE,
+    SHIPPED_STRATEGY,
+    ShippedEncoder,
+)
 from pointtransfer.registry.specs import BackboneSpec, StepCost, StrategySpec
 from pointtransfer.registry.tasks import all_tasks
 from pointtransfer.registry.weights import OutsideWeights, checksum_of, from_hub
@@ -59,9 +65,31 @@ def find_weights(name: str, entry: Weights) -> OutsideWeights:
         raise bad_setting(f"weights.{name}", str(error)) from None
 
 
+def fits(config: Config, strategy: str, backbone: str) -> bool:
+    """Ready-made weights are for one backbone. A strategy trains any."""
+    if strategy == SHIPPED:
+        return backbone in SHIPPED_BY_BACKBONE
+    return strategy not in config.weights or config.weights[strategy].backbone == backbone
+
+
+def find_shipped(strategy: str, backbone: str) -> ShippedEncoder | None:
+    return SHIPPED_BY_BACKBONE[backbone].with_checksum() if strategy == SHIPPED else None
+
+
+def at_shipped_width(config: Config, backbone: str, network: Network) -> Network:
+    """A shipped encoder sets the width of its control, and of all that it is compared with."""
+    if SHIPPED not in config.grid.strategies or backbone not in SHIPPED_BY_BACKBONE:
+        return network
+    width = SHIPPED_BY_BACKBONE[backbone].width
+    if config.networks.get(backbone, Network()).width not in (None, width):
+        cause = f"its shipped encoder has a width of {width:g}. Leave out this key, or '{SHIPPED}'."
+        raise bad_setting(f"networks.{backbone}.width", cause)
+    return network.but(width=width)
+
+
 def specs_of(config: Config) -> Mapping[str, BackboneSpec | StrategySpec]:
     """A plugin is never replayed, since its code may decide things in Python."""
-    specs: dict[str, BackboneSpec | StrategySpec] = {}
+    specs: dict[str, BackboneSpec | StrategySpec] = {SHIPPED: SHIPPED_STRATEGY}
     spare = cycle(_SPARE_COLOURS)
     for name, own in config.plugins.items():
         named = name, own.label or name, None
