@@ -8,6 +8,7 @@ include: "rules/common.smk"
 include: "rules/data.smk"
 include: "rules/pretrain.smk"
 include: "rules/transfer.smk"
+include: "rules/answer.smk"
 include: "rules/analyse.smk"
 include: "rules/report.smk"
 

@@ -4,7 +4,7 @@ WITHHELD = RESULTS / "records/withheld"
 rule figure:
     """Draw a figure, with its data beside it."""
     input:
-        scores=FIGURE.read(SCORE),
+        scores=FIGURE.read(SCORE, RIVAL, FINAL),
         analyses=FIGURE.read(ANALYSIS),
         datasets=FIGURE.read(PREPARED),
         checks=FIGURE.wait_for,
@@ -31,7 +31,7 @@ rule figure:
 rule table:
     """Write a table in three formats."""
     input:
-        scores=TABLE.read(SCORE),
+        scores=TABLE.read(SCORE, RIVAL, FINAL),
         analyses=TABLE.read(ANALYSIS),
         checks=TABLE.wait_for,
     output:

@@ -29,6 +29,7 @@ rule transfer:
         datasets=SCORE.read(PREPARED),
         features=SCORE.read(FEATURES),
         fitted_model=SCORE.read(SCORE),
+        rivals=SCORE.read(RIVAL),
         checks=SCORE.wait_for,
     output:
         record=SCORE.target,

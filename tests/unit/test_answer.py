@@ -1,6 +1,5 @@
 import json
 import re
-import shlex
 from contextlib import chdir
 
 import numpy as np
@@ -8,16 +7,16 @@ import pytest
 from sklearn.metrics import confusion_matrix
 from sklearn.svm import SVC
 
-from invented import predictions, rows, scored
-from pointtransfer.cells.exhibits import AnswerTable
+from invented import invent, predictions, rows, scored
+from pointtransfer.cells.answer import AnswerTable
 from pointtransfer.cells.training import Encoder
 from pointtransfer.cells.transfer import Transfer
 from pointtransfer.core.cell import with_needs
+from pointtransfer.core.files import write_text
 from pointtransfer.core.records import read_record
 from pointtransfer.data.rooms.prepared import Rooms
 from pointtransfer.data.shapes import open_shapes
-from pointtransfer.exhibits.figures.mistakes import confusion_of
-from pointtransfer.exhibits.ranking import Ranking
+from pointtransfer.exhibits.ranking import Ranking, confusion_of
 from pointtransfer.tasks.classification import outcomes
 from pointtransfer.tasks.classification.svm import fit_svm
 from studies import make, smoke, write_boxes
@@ -26,7 +25,17 @@ pytestmark = pytest.mark.usefixtures("in_tmp")
 GRID = {"backbones": "pointnet", "strategies": "supervised, dae", "protocols": "svm"}
 
 
-def answer(validation, test, **settings):
+def table_of(outcome, of_rival, **settings):
+    plan = scored(outcome, **{"exhibits": "answer", "grid": GRID} | settings)
+    table = next(one for one in plan.report.exhibits if isinstance(one, AnswerTable))
+    (final,) = table.finals
+    for cell in final.rivals:
+        invent(cell, classes=["a", "b"], seconds=1, **of_rival(cell))
+    invent(final, fitted_shapes=9, fitted_splits=["train", "validation"])
+    return rows(make(table).file("csv")), table.file("md").read_text()
+
+
+def answer(validation, test, forest=5, **settings):
     """The table's rows and words, where each strategy gets so many of 100 shapes right."""
 
     def outcome(cell):
@@ -34,9 +43,11 @@ def answer(validation, test, **settings):
         on_test = predictions(test[strategy] - luck)
         return predictions(validation[strategy] + luck) | {"test": on_test}
 
-    plan = scored(outcome, **{"exhibits": "answer", "grid": GRID, "seeds": [0, 1, 2]} | settings)
-    table = make(next(one for one in plan.report.exhibits if isinstance(one, AnswerTable)))
-    return rows(table.file("csv")), table.file("md").read_text()
+    def of_rival(cell):
+        scores = predictions(forest if cell.spec.learns else 2)
+        return scores | {"test": scores}
+
+    return table_of(outcome, of_rival, **{"seeds": [0, 1, 2]} | settings)
 
 
 def by_strategy(scratch, supervised, dae):
@@ -55,6 +66,8 @@ def test_the_test_split_plays_no_part_in_the_choice():
         ("supervised", "winner", "9.67"),
         ("dae", "too close to tell", "99.67"),
         ("scratch", "behind", "98.67"),
+        ("", "behind", "5.0"),
+        ("", "behind", "2.0"),
     ]
     assert "/supervised/seed1/" in opposed[0]["model"]  # the best on validation, the worst on test
     assert "falls behind PointNet · Point-DAE · SVM" in words
@@ -64,11 +77,12 @@ def test_the_test_split_plays_no_part_in_the_choice():
 def test_the_words_name_the_winner_its_equals_and_its_control():
     table, words = answer(by_strategy(50, 80, 78), by_strategy(40, 90, 60))
     assert "The winner on ModelNet40 (generated): PointNet · Supervised · SVM" in words
-    assert "cannot tell it from 1 of the 2 others: PointNet · Point-DAE · SVM." in words
+    assert "cannot tell it from 1 of the 4 others: PointNet · Point-DAE · SVM." in words
     assert "Pre-training helps it" in words and "the gain is +50.0 points" in words
     assert "one shape moves a score by 1.0 points" in words
     assert "One seed" not in words
-    assert shlex.join(["pointtransfer", "predict", table[0]["model"]]) in words
+    assert "pointtransfer predict results/smoke FILES" in words
+    assert "expect 89.7% accuracy" in words and "classical model scores 5.0%" in words
     assert table[0]["seconds"] == "201.0"  # the encoder, its features and the SVM
 
 
@@ -76,7 +90,7 @@ def test_the_words_name_the_winner_its_equals_and_its_control():
     ("found", "split"), [((0, 5), "validation"), ((5, 0), "test"), ((1, 1), None)]
 )
 def test_a_winner_that_does_no_better_than_the_largest_class_is_not_called_one(found, split):
-    def outcome(cell):
+    def outcome(found):
         """Of five cracked parts among sixty, so many are found on validation and on test."""
         labels = [0] * 5 + [1] * 55
         validation, test = (
@@ -86,18 +100,49 @@ def test_a_winner_that_does_no_better_than_the_largest_class_is_not_called_one(f
         )
         return validation | {"test": test}
 
-    plan = scored(outcome, exhibits="answer", grid=GRID)
-    table = make(next(one for one in plan.report.exhibits if isinstance(one, AnswerTable)))
-    words = table.file("md").read_text()
+    table, words = table_of(lambda cell: outcome(found), lambda cell: outcome((0, 0)))
+    assert (table[0]["protocol"] == "largest_class") == (split == "validation")
     assert ("The winner on" in words) == (split is None)
     assert ("No candidate beats always answering 'b'" in words) == bool(split)
     assert (f"scores 91.7% accuracy on the {split} split" in words) == bool(split)
 
 
-def test_equal_scores_go_to_no_pretraining_whatever_the_test_says():
-    table, words = answer(by_strategy(80, 80, 80), by_strategy(10, 90, 90), seeds=[0])
-    assert table[0]["strategy"] == "scratch"
-    assert "cannot tell it from any other" in words and "One seed" in words
+def test_equal_scores_go_to_pretraining_whatever_the_test_says():
+    table, words = answer(by_strategy(80, 80, 80), by_strategy(90, 10, 10), forest=80, seeds=[0])
+    assert [row["strategy"] or row["protocol"] for row in table] == [
+        *("supervised", "dae", "scratch", "forest", "largest_class")
+    ]
+    assert "cannot tell it from 3 of the 4 others" in words and "One seed" in words
+
+
+def test_a_classical_winner_is_named_first():
+    table, words = answer(by_strategy(50, 80, 78), by_strategy(40, 90, 60), forest=95)
+    assert words.startswith("## No network beats the classical model on ModelNet40")
+    assert "/cells/answer/modelnet40/forest/" in table[0]["model"]
+    assert "The best network, PointNet · Supervised · SVM, scores 80.3%" in words
+
+
+def test_the_estimate_is_not_inflated_by_a_choice_among_guessers():
+    rng, labels = np.random.default_rng(0), np.arange(100) % 2
+
+    def guesses(cell):
+        listed = {
+            "labels": labels,
+            "predicted": rng.integers(0, 2, 100),
+            "folds": np.arange(100) // 20,
+        }
+        return predictions(0) | {name: values.tolist() for name, values in listed.items()}
+
+    plan = scored(guesses, exhibits="answer", grid=GRID, answer={"folds": 5})
+    (final,) = plan.report.exhibits[0].finals
+    best, estimates = [], []
+    for _ in range(30):
+        for cell in (*final.transfers, *final.rivals):
+            record = {"format": 2, "digest": "", **guesses(cell)}
+            write_text(cell.target, json.dumps(record))
+        ranking = Ranking(final)
+        best.append(ranking.winner.validation.mean), estimates.append(ranking.unbiased.test.mean)
+    assert np.mean(best) > 54 and np.mean(estimates) == pytest.approx(50, abs=2.5)
 
 
 def test_scoring_on_validation_keeps_the_test_split_sealed():
@@ -178,7 +223,7 @@ def test_a_mislabelled_file_is_the_worst_mistake_and_its_name_stays_text(plan):
     page = plan.report.file.read_text()
     assert "&lt;img src=x&gt; é.npy" in page
     assert "<img src=x" not in page and "<b>" not in page
-    outcome = Ranking(plan.report.exhibits[2].transfers, shows_test=True).outcome()
+    outcome = Ranking(plan.report.exhibits[2].finals[0]).outcome()
     expected = confusion_matrix(outcome["labels"], outcome["predicted"])
     assert confusion_of(outcome).tolist() == expected.tolist()
 
@@ -200,7 +245,7 @@ def test_each_target_has_a_winner_and_the_report_leads_with_them(plan):
     assert winners == [("own", "accuracy"), ("s3dis", "miou")]
     page = plan.report.file.read_text()
     # Such small models may do no better than the largest class, and the heading then says so.
-    order = re.findall(r"(?:The winner|No candidate beats [^<]+) on (?:own|S3DIS)", page)[:2]
+    order = re.findall(r"(?:The winner|No \w+ beats [^<]+) on (?:own|S3DIS)", page)[:2]
     assert [heading.split()[-1] for heading in order] == ["own", "S3DIS"]
     order += ['id="answer"', 'id="curves"']
     order += ['id="cells"', "its normals", "view 2", 'id="provenance"']

@@ -19,7 +19,7 @@ from sklearn.svm import SVC
 import pointtransfer as pt
 from pointtransfer.cli import main as cli
 from pointtransfer.core.records import read_record
-from pointtransfer.data.prepare import prepare_files
+from pointtransfer.data.prepare import prepare_files, sampled_files
 from pointtransfer.data.rooms.tiles import tiles_of
 from pointtransfer.inference.finding import find_files
 from pointtransfer.runner.ledger import Ledger
@@ -197,7 +197,7 @@ def test_a_newer_model_is_refused(tmp_path):
     model = made("scratch", "svm").model
     about = safe_open(model, "numpy").metadata()
     assert json.loads(about["classes"]) == list(CLASSES)
-    save_file(load_file(model), tmp_path / model.name, about | {"model_format": "2"})
+    save_file(load_file(model), tmp_path / model.name, about | {"model_format": "3"})
     with pytest.raises(pt.UserError, match="newer"):
         pt.predict(tmp_path, "own")
 
@@ -305,8 +305,8 @@ def test_a_scene_in_another_unit_is_refused_until_its_block_is_given(label, fact
 
 def test_a_backbone_of_ones_own_needs_its_file_named(monkeypatch):
     # Its patches depend on the order of the points, so take the dataset's own draw.
-    drawing = "pointtransfer.tasks.classification.predict.prepare_files"
-    monkeypatch.setattr(drawing, lambda *given, seed: prepare_files(*given))
+    drawing = "pointtransfer.tasks.classification.predict.sampled_files"
+    monkeypatch.setattr(drawing, lambda *given, seed, **more: sampled_files(*given, None, **more))
     example = Path(__file__).parents[2] / "examples/point_mae.py"
     grid = {"backbones": "mine", "strategies": "scratch", "protocols": "finetune", "targets": "own"}
     plugins = {
@@ -315,5 +315,5 @@ def test_a_backbone_of_ones_own_needs_its_file_named(monkeypatch):
     plan = smoke(grid=grid, datasets={"own": {"path": "own"}}, plugins=plugins)
     cell = make(plan.report.metrics.shows[-1])
     assert "--plugin" in refusal("predict", cell.model, "own")
-    found = pt.predict(cell.model, scored_files(cell), plugin=example)
+    found = pt.predict(cell.model, scored_files(cell), plugin=example, votes=1)
     assert list(map(CLASSES.index, found.classes)) == read_record(cell)["predicted"]

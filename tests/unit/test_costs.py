@@ -19,7 +19,7 @@ def test_only_jobs_that_run_a_network_ask_for_gpus():
             "none",
             "imagenet",
         )
-        if any(part in target for part in ("@point_share=", "@layer=inner", "/drift/")):
+        if any(part in target for part in ("@point_share=", "@layer=inner", "/drift/", "/final/")):
             assert cost.gpus == 1, target
         elif pretrains or any(part in target for part in ("/finetune", "/probe", "preflight")):
             assert (cost.gpus, cost.threads) == (2, 8), target

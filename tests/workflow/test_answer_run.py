@@ -1,8 +1,8 @@
 """The answer and Snakemake's own report, through the real Snakefile."""
 
 import re
-from pathlib import Path
 
+import pointtransfer as pt
 from runs import SMALL_GRID, snakemake
 from studies import write_boxes
 
@@ -15,8 +15,8 @@ def test_a_run_answers_and_snakemake_reports_it(tmp_path):
     snakemake(tmp_path, scale="smoke", exhibits=["answer"], datasets=datasets, grid=grid)
     words = (tmp_path / "results/smoke/tables/answer.md").read_text()
     assert "The winner on own: PointNet · No pre-training · SVM" in words
-    model = Path(re.search(r"pointtransfer predict (\S+)", words)[1])
-    assert (tmp_path / model.with_name("metrics.json")).exists()
+    results = tmp_path / re.search(r"pointtransfer predict (\S+)", words)[1]
+    assert pt.predict(results, tmp_path / "boxes/tall/test").classes == ["tall"] * 3
     page = (tmp_path / "results/smoke/report.html").read_text()
     assert "dropped 3 rows" in page and "flat/train/&lt;b&gt;.xyz: 3" in page
 

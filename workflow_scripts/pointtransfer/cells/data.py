@@ -141,6 +141,8 @@ class Prepare(Cell):
     prefer: str | None  # which dataset or variant to read from a pack that holds several
     up: str | None
     points: int  # for pictures, the pixels a side; scenes keep every point
+    # What to measure of each shape beside its points. A cell that reads any of it names that.
+    features: tuple[str, ...] = field(default=(), metadata=UNKEYED)
 
     @property
     def spec(self) -> DatasetSpec:

@@ -179,6 +179,23 @@ class Knn(OnFeatures):
 
 
 @dataclass(frozen=True)
+class Hybrid(OnFeatures):
+    """A ridge classifier on the encoder's features and on hand-made ones."""
+
+    job = "pointtransfer.tasks.classification.validation:run"
+
+    measures: tuple[str, ...]  # those of the dataset's `features` that it takes
+
+    @property
+    def code(self) -> tuple[str, ...]:
+        return self.job, *self.task.learners_of(self.protocol)
+
+    @property
+    def needs(self) -> tuple[Cell, ...]:
+        return self.features, self.fitted_on.prepared, *self.encoder.prepared
+
+
+@dataclass(frozen=True)
 class FewShot(OnFeatures):
     job = "pointtransfer.tasks.classification.few_shot:run"
 

@@ -1,11 +1,13 @@
 """What `init` finds in a folder of data, and how the config names it."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from pointtransfer.core.errors import UserError
 from pointtransfer.data.layouts import Survey, list_dataset
+from pointtransfer.data.layouts._listing import Block
 from pointtransfer.data.links import refuse_dangling_links
 from pointtransfer.io.columns import Names
 
@@ -20,6 +22,7 @@ class Dataset(NamedTuple):
     found: Survey
     examples: int
     settings: dict[str, object]  # its keys in the config, after `path`
+    blocks: Sequence[Block] = ()
 
     @property
     def epochs(self) -> int:
@@ -64,4 +67,4 @@ def look_at(
     classes = f" in {len(found.classes)} classes" if found.classes else ""
     print(f"{path}: {examples:,} {found.holds}{classes}, read as {up} up.")
     settings: dict[str, object] = {"up": up, "columns": list(columns or ()), "group": group}
-    return Dataset(name, path, found, examples, settings)
+    return Dataset(name, path, found, examples, settings, blocks)

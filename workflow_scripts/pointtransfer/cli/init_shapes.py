@@ -1,21 +1,32 @@
 """The comparison that `init` writes for labelled shapes."""
 
+from collections import Counter
+
+from pointtransfer.cells.transfer import CLASS_MEAN
 from pointtransfer.cli.init_datasets import SCENES, Dataset, section
+from pointtransfer.cli.init_features import features_in
 from pointtransfer.core.errors import UserError
+
+FOLDS, MOST_CROSS_VALIDATED = 5, 10_000  # shapes; beyond, the validation split is large enough
+UNBALANCED = 3  # times as many shapes in the largest class as in the smallest
 
 _COMPARISON = """\
 {datasets}
 
+answer:  # a forest on hand-made features and the largest class are always candidates too
+  folds: {folds}  # of cross-validation; null chooses on the validation split alone
+  metric: {metric}  # accuracy, or class_mean_accuracy if rare classes matter as much
+
 grid:  # every combination runs
   source: {source}  # {about_source}
-  backbones: [pointnet, dgcnn, pointmlp, minkowski, pct]
+  backbones: [dgcnn_shapes]  # also: pointnet, pointmlp, minkowski, pct
   strategies: [{strategies}]  # scratch is the control
   targets: [own]
-  protocols: [svm, finetune]
+  protocols: [hybrid]  # the frozen encoder with hand-made features; also: svm, finetune
 
 # To go larger, raise these, or delete them for the published sizes, which need a GPU.
 seeds: [0]  # [0, 1, 2] tells close results apart, in three times as long
-points: 256  # published: 1024
+points: 512  # published: 1024
 width: 0.25  # of the networks; published: 1
 networks: {{pointmlp: {{width: 0.125}}, minkowski: {{width: 0.125}}}}
 pretrain: {{epochs: {source_epochs}, batch_size: 16, lr: 0.003}}
@@ -23,17 +34,21 @@ finetune: {{epochs: {epochs}, batch_size: 16, optimizer: adam, lr: 0.003}}"""
 
 
 def comparison(own: Dataset, other: Dataset | None) -> str:
-    strategies = ["scratch", "point_contrast", "dae", "strl"]
+    strategies = ["scratch"]
+    name, about = "own", "for strategies that you add, such as dae or strl"
     if other:
         if other.found.holds == SCENES:
             raise UserError(f"{other.path} holds scenes, but --source takes single shapes.")
-        if len(other.found.classes) > 1:
-            strategies.insert(1, "supervised")
+        strategies += [*["supervised"] * (len(other.found.classes) > 1), "dae", "strl"]
         name, about = "other", "what the encoders are pre-trained on"
-    else:
-        name, about = "own", "pre-training sees its training split, without the labels"
+    if features := features_in(own.blocks, str(own.settings["up"])):
+        print(f"The files also hold: {', '.join(features)}. Validation decides what helps.")
+    sizes = Counter(name for block in own.blocks for name in block.class_names).values()
+    is_unbalanced = max(sizes, default=0) >= UNBALANCED * min(sizes, default=1)
     return _COMPARISON.format(
-        datasets=section(own, other),
+        datasets=section(own._replace(settings=own.settings | {"features": features}), other),
+        folds=FOLDS if own.examples <= MOST_CROSS_VALIDATED else "null",
+        metric=CLASS_MEAN if is_unbalanced else "accuracy",
         source=name,
         about_source=about,
         strategies=", ".join(strategies),

@@ -68,9 +68,19 @@ def _parser(with_axes: bool) -> argparse.ArgumentParser:
     _study_options(debug)
     embed = add("embed", "apply", "write each shape's features")
     _file_options(embed, "ENCODER", "an encoder.safetensors or model.safetensors", ".csv or .npz")
-    embed.set_defaults(block=None)
+    embed.set_defaults(block=None, scale=1, votes=None)
     predict = add("predict", "apply", "write each shape's class, or each point's for a scene")
-    _file_options(predict, "MODEL", "a model.safetensors", ".csv")
+    _file_options(predict, "MODEL", "a run's results or a model.safetensors", ".csv")
+    predict.add_argument(
+        "--votes", type=int, metavar="N", help="draws of each shape's points; default: 3"
+    )
+    predict.add_argument(
+        "--scale",
+        type=float,
+        default=1,
+        metavar="FACTOR",
+        help="for shapes in another unit: what turns it into training's",
+    )
     predict.add_argument(
         "--block",
         type=float,

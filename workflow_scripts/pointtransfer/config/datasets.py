@@ -6,14 +6,18 @@ from pydantic import Field, model_validator
 
 from pointtransfer.config.section import Section
 from pointtransfer.config.values import (
+    DISTINCT,
     LIST,
     NUMBER,
     Count,
     Folder,
     Names,
     Positive,
+    one_of,
 )
 from pointtransfer.registry.catalogue import Mirror
+
+FEATURES = ("size", "colour", "intensity", "returns")
 
 
 class StandIn(Section):
@@ -32,6 +36,9 @@ class Dataset(Section):
     labels: str | None = None
     columns: Annotated[tuple[str, ...], LIST] = ()
     group: str | None = None
+    features: Annotated[
+        tuple[Annotated[str, one_of("feature", FEATURES)], ...], LIST, DISTINCT
+    ] = ()
     block: Positive | None = None
     subset_of: str | None = None
     variant: str | None = None
@@ -52,6 +59,8 @@ class Dataset(Section):
             self.reader or self.labels or self.columns or self.group or self.block
         ):
             raise ValueError("'columns', 'group', 'reader', 'labels' and 'block' need a 'path'.")
+        if self.features and not self.path:
+            raise ValueError("'features' are read from your own files, so they need a 'path'.")
         if self.reader and self.labels:
             raise ValueError("a 'reader' gives the labels, so it cannot go with 'labels'.")
         if self.subset_of and (self.path or self.up or self.pack or self.mirrors):

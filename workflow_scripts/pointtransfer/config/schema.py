@@ -47,6 +47,7 @@ from pointtransfer.core.installation import engine_installer
 from pointtransfer.engines import BUILT_IN, ENGINES
 from pointtransfer.registry import components
 from pointtransfer.registry.specs import StrategySpec
+from pointtransfer.registry.tasks import all_tasks
 
 DETECTION_STAGES = ("strl_votenet", "strl_pvrcnn", "strl_indoor", "strl_outdoor")
 
@@ -139,6 +140,14 @@ class Grid(Section):
     sweep: Axes = {}
 
 
+_METRICS = [name for task in all_tasks() if task.in_grid for name in task.metrics]
+
+
+class AnswerSettings(Section):
+    folds: Annotated[int, Field(ge=2, le=20), NUMBER] | None = None  # or else the validation split
+    metric: Annotated[str, one_of("metric", dict.fromkeys(_METRICS))] | None = None
+
+
 class Config(Section):
     name: Name
     scale: str
@@ -149,6 +158,7 @@ class Config(Section):
     weights: dict[Name, Weights] = {}
     datasets: dict[Name, Dataset] = {}
     grid: Grid = Grid()
+    answer: AnswerSettings = AnswerSettings()
     further: Further = Further()
     score_on: Annotated[str, one_of("split", ("test", "validation"))] = "test"
     points: Points | None = None

@@ -14,7 +14,7 @@ from pointtransfer.registry.catalogue import call
 def run(cell: Prepare, resources: Resources) -> None:
     origin = cell.origin
     offered: dict[str, object] = {"up": cell.up, "prefer": cell.prefer}
-    offered |= {"points": cell.points, "size": cell.points}
+    offered |= {"points": cell.points, "size": cell.points, "features": cell.features}
     if isinstance(origin, Local):
         offered |= {"labels": origin.labels, "reader": origin.reader, "columns": origin.columns}
         offered |= {"settings": origin.scenes, "record": origin.splits, "group": origin.group}

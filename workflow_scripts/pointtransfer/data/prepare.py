@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -20,8 +21,9 @@ from pointtransfer.data.families import families_of, is_modelnet
 from pointtransfer.data.identity import in_first_order
 from pointtransfer.data.layouts import PUBLISHED, Survey, list_dataset
 from pointtransfer.data.layouts._listing import Block, ShapeFile
+from pointtransfer.data.measures import Measures, measure, stacked
 from pointtransfer.data.prepared import FORMAT, POINTS_FILE
-from pointtransfer.data.splits import recorded_splits
+from pointtransfer.data.splits import HELD_OUT_SHARES, recorded_splits
 from pointtransfer.data.validation import (
     leave_out_copies,
     tell_of_dropped_rows,
@@ -44,6 +46,7 @@ class Sampled(NamedTuple):
     dropped_rows: int
     fingerprint: np.ndarray
     sketch: np.ndarray
+    measures: Measures
 
 
 def prepare(
@@ -57,6 +60,7 @@ def prepare(
     reader: Plugin | None = None,
     columns: Names = None,
     group: str | None = None,
+    features: Sequence[str] = (),
     record: SplitRecord | None = None,
     workers: int = 1,
     planned: Planned | None = None,
@@ -77,7 +81,7 @@ def prepare(
         naming(out / POINTS_FILE),
         TemporaryFile(dir=draft.folder) as spool,
     ):
-        shapes, dropped = _spool(blocks, points, up, workers, spool, damage)
+        shapes, dropped = _spool(blocks, points, up, workers, spool, damage, features=features)
         draft.confirm()
         rows = _describe(root, found, blocks, first_ids, shapes, record)
         clouds = _filled(spool, shapes, max(shape.size for shape in shapes))
@@ -85,7 +89,9 @@ def prepare(
             draft.append(points=cloud[None].astype(np.float32))
         draft.append(fingerprints=np.array([shape.fingerprint for shape in shapes]))
         draft.append(sketches=np.array([shape.sketch for shape in shapes]))
+        draft.append(**stacked([shape.measures for shape in shapes]))
         about = {"layout": found.layout, "source_up": up, "dropped_rows": dropped}
+        about |= {"features": list(features)} if features else {}
         added = record.own_rows() if record else []
         draft.finish(FORMAT, {**about, **rows, "split_rows": added})
 
@@ -103,12 +109,35 @@ def prepare_files(
     A dataset seeds each file's draw of points by its coordinates. With `seed`, a file that is moved
     or scaled gets the same draw. A UserError lists every file that cannot be read.
     """
+    with sampled_files(paths, points, up, workers, columns, seed) as (draws, _):
+        return np.fromiter((one for (one,) in draws), (np.float32, (points, 3)), len(paths))
+
+
+@contextmanager
+def sampled_files(
+    paths: Sequence[Path],
+    points: int,
+    up: str,
+    workers: int,
+    columns: Names,
+    seed: int | None,
+    features: Sequence[str] = (),
+    draws: int = 1,
+) -> Iterator[tuple[Iterator[np.ndarray], Measures]]:
+    """As `prepare_files`, with (draws, points, 3) of each file in turn, and all their measures."""
     _check_settings(points, up)
     files = (ShapeFile(path, str(path), "", columns=columns) for path in paths)
     blocks = [block for file in files for block in file.blocks()]
     with TemporaryFile() as spool:
-        shapes, _ = _spool(blocks, points, up, workers, spool, seed=seed)
-        return np.fromiter(_filled(spool, shapes, points), (np.float32, (points, 3)), len(shapes))
+        shapes, _ = _spool(blocks, draws * points, up, workers, spool, (), seed, features)
+        clouds = _filled(spool, shapes, draws * points)
+        yield (_in_draws(cloud, draws) for cloud in clouds), stacked([s.measures for s in shapes])
+
+
+def _in_draws(cloud: np.ndarray, draws: int) -> np.ndarray:
+    """Its points are in random order, so each part of it is a draw of its own."""
+    parts = np.split(cloud, draws)
+    return np.array([sampling.normalise(one) for one in parts] if draws > 1 else parts, np.float32)
 
 
 def _check_settings(points: int, up: str) -> None:
@@ -126,9 +155,10 @@ def _spool(
     spool: IO[bytes],
     damage: Sequence[str] = (),
     seed: int | None = None,
+    features: Sequence[str] = (),
 ) -> tuple[list[Sampled], dict[str, int]]:
     """Writes each shape's points to the spool. Returns the shapes, and the rows dropped by id."""
-    read, shapes = partial(_sample_block, points=points, up=up, seed=seed), []
+    read, shapes = partial(_sample_block, points=points, up=up, seed=seed, features=features), []
     for block in read_all(read, blocks, workers, processes=True, damage=damage):
         shapes += [shape for shape, _ in block]
         spool.writelines(cloud for _, cloud in block)
@@ -138,14 +168,14 @@ def _spool(
 
 
 def _sample_block(
-    block: Block, points: int, up: str, seed: int | None
+    block: Block, points: int, up: str, seed: int | None, features: Sequence[str]
 ) -> list[tuple[Sampled, bytes]]:
     with blaming(block.path):
         shapes = block.read()
     results, damage = [], []
     for shape_id, shape in zip(block.ids, shapes, strict=True):
         try:
-            results.append(_sample_shape(shape, points, up, seed))
+            results.append(_sample_shape(shape, points, up, seed, features))
         except ValueError as error:
             damage.append(f"{block.path}: shape {shape_id}: {error}.")
     if damage:
@@ -153,7 +183,9 @@ def _sample_block(
     return results
 
 
-def _sample_shape(raw: Shape, points: int, up: str, seed: int | None) -> tuple[Sampled, bytes]:
+def _sample_shape(
+    raw: Shape, points: int, up: str, seed: int | None, features: Sequence[str]
+) -> tuple[Sampled, bytes]:
     shape = raw.without_non_finite()
     checksum = sampling.checksum(shape)
     seed = int(checksum, 16) if seed is None else seed
@@ -161,7 +193,9 @@ def _sample_shape(raw: Shape, points: int, up: str, seed: int | None) -> tuple[S
     cloud = sampling.turn_upright(sampling.normalise(xyz), up).astype(np.float32)
     dropped = len(raw.vertices) - len(shape.vertices)
     marks = copies.fingerprint(shape.vertices), near_copies.sketch(shape, seed)
-    return Sampled(checksum, len(cloud), dropped, *marks), cloud.tobytes()
+    return Sampled(
+        checksum, len(cloud), dropped, *marks, measure(shape, features, up)
+    ), cloud.tobytes()
 
 
 def _describe(
@@ -204,7 +238,8 @@ def _describe(
         record.add_classes(classes)
     rare = {"first_ids": first_ids} if first_ids != ids else {}
     rare |= {"families": families.tolist()} if (families != originals).any() else {}
-    return {"classes": list(label_of), "published": published, **columns, **rare}
+    about = {"published": published, "drawn_splits": sorted(HELD_OUT_SHARES.keys() - set(given))}
+    return {"classes": list(label_of), **about, **columns, **rare}
 
 
 def _filled(spool: IO[bytes], shapes: Sequence[Sampled], width: int) -> Iterator[np.ndarray]:

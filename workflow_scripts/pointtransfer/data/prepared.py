@@ -1,6 +1,7 @@
 """A prepared dataset on disk: points.npy, what copies are found by, and manifest.json."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -31,6 +32,7 @@ class Prepared:
     sketches: np.ndarray | None = None  # (N, near_copies.WIDTH); None if an older version made it
     families: np.ndarray | None = None  # if they join more than exact copies; see `originals`
     published: bool = False  # a benchmark, in which only exact copies count
+    measures: Mapping[str, np.ndarray] = field(default_factory=dict)  # (N, columns), by feature
 
     @classmethod
     def open(cls, folder: str | Path) -> "Prepared":
@@ -39,7 +41,11 @@ class Prepared:
             names = (*_TEXT_COLUMNS, *manifest.keys() & {"families"})
             columns = read_columns({"first_ids": manifest["ids"]} | manifest, *names)
             columns["published"] = bool(manifest.get("published"))
+            features = manifest.get("features", ())
         count = len(columns["labels"])
+        columns["measures"] = {
+            name: map_array(folder / f"{name}.npy", np.float32, (count, -1)) for name in features
+        }
         points = map_array(folder / POINTS_FILE, np.float32, (count, -1, 3))
         fingerprints = np.full((count, copies.WIDTH), np.nan)
         if (path := folder / FINGERPRINTS_FILE).exists():

@@ -34,6 +34,11 @@ class Shapes:
     def checksums(self) -> np.ndarray:
         return self.dataset.checksums[self.rows]
 
+    @property
+    def families(self) -> np.ndarray:
+        """Equal for the copies of one shape, and for the shapes of one group."""
+        return self.dataset.originals[self.rows]
+
     def at(self, places: np.ndarray) -> "Shapes":
         """Those at these positions, or those that a mask marks."""
         return replace(self, rows=self.rows[places], labels=self.labels[places])

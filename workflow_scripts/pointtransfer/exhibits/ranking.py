@@ -1,47 +1,146 @@
-"""The grid's seed groups on one target, by their validation scores. No test result sways it."""
+"""One target's candidates, by their validation scores. No test result sways the choice."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import groupby
 from typing import Any
 
 import numpy as np
 
+from pointtransfer.cells.answer import Final, Rival
 from pointtransfer.cells.transfer import Transfer
-from pointtransfer.core.records import read_record
+from pointtransfer.core.errors import UserError
+from pointtransfer.core.records import divergence_of, read_brief, read_record
 from pointtransfer.exhibits.intervals import Sample, is_behind
 from pointtransfer.exhibits.seed_groups import SeedGroup, controls_of, seed_groups_of
 
-WINNER, TIED, BEHIND = "winner", "too close to tell", "behind"
+WINNER, TIED, BEHIND, STOPPED = "winner", "too close to tell", "behind", "stopped early"
 SPLITS = ("validation", "test")  # a candidate has a sample of each name
+
+Outcome = dict[str, Any]  # a record, or its part about the test split
+
+
+class Group(SeedGroup):
+    """A candidate's seeds."""
+
+    @property
+    def title(self) -> str:
+        return " · ".join(filter(None, [super().title, self.features_said]))
+
+    @property
+    def variant(self) -> dict[str, str]:
+        """Without what the answer says in words."""
+        return {k: v for k, v in self.whole_variant.items() if k not in ("features", "folds")}
+
+    @property
+    def whole_variant(self) -> dict[str, str]:
+        return super().variant
+
+    @property
+    def features(self) -> list[str]:
+        return list(filter(None, self.whole_variant.get("features", "").split("+")))
+
+    @property
+    def features_said(self) -> str:
+        return f"with {', '.join(self.features)}" * bool(self.features)
+
+    @property
+    def stopped(self) -> str:
+        """Such as "stopped after 1 of 5 folds". Empty if every seed went through them all."""
+        done = [read_brief(cell).get("stopped") for cell in self.cells]
+        least = min(filter(None, done), default=0)
+        return f"stopped after {least} of {self.whole_variant['folds']} folds" if least else ""
+
+    @property
+    def precedence(self) -> tuple[int, ...]:
+        """Among equal scores. A pre-trained network is the likeliest to hold up on new data."""
+        protocol = self.first.task.protocols.index(self.first.protocol_spec)
+        return 1, self.is_control, protocol, len(self.features)
+
+
+@dataclass(frozen=True, eq=False)
+class RivalGroup(Group):
+    cells: tuple[Rival, ...]  # type: ignore[assignment]
+
+    @property
+    def is_control(self) -> bool:
+        return False
+
+    @property
+    def seeds(self) -> list[int]:
+        return [cell.seed for cell in self.cells]
+
+    @property
+    def diverged(self) -> list[int]:
+        return [cell.seed for cell in self.cells if divergence_of(cell)]
+
+    @property
+    def whole_variant(self) -> dict[str, str]:
+        return self.cells[0].variant
+
+    @property
+    def title(self) -> str:
+        return " · ".join(filter(None, [self.cells[0].spec.label, self.features_said]))
+
+    @property
+    def learns(self) -> bool:
+        return self.cells[0].spec.learns
+
+    @property
+    def precedence(self) -> tuple[int, ...]:
+        """Whatever only equals the largest class has learnt nothing."""
+        return 2 * self.learns, len(self.features)
 
 
 @dataclass(frozen=True, eq=False)
 class Candidate:
-    group: SeedGroup
-    validation: Sample
-    test: Sample | None
+    group: Group
+    outcomes: Mapping[str, Sequence[Outcome]]  # by split, and then by seed
+    metric: str
+
+    def sample(self, split: str, metric: str) -> Sample | None:
+        outcomes = self.outcomes.get(split)
+        return self.group.sample_of(outcomes, metric) if outcomes else None
+
+    @cached_property
+    def validation(self) -> Sample:
+        return self.group.sample_of(self.outcomes["validation"], self.metric)
+
+    @cached_property
+    def test(self) -> Sample | None:
+        return self.sample("test", self.metric)
 
     @property
-    def best_cell(self) -> Transfer:
-        """Of its seeds, the best on validation."""
-        return self.group.cells[self.validation.values.argmax()]
+    def best_seed(self) -> int:
+        """Its place among the seeds. It is the best on validation."""
+        return int(self.validation.values.argmax())
+
+    @property
+    def best_cell(self) -> Transfer | Rival:
+        return self.group.cells[self.best_seed]
 
 
 class Ranking:
-    """A group with a diverged seed is no candidate. Without candidates there is no winner."""
+    """A group with a seed that diverged or stopped early is no candidate."""
 
-    def __init__(self, cells: Sequence[Transfer], shows_test: bool) -> None:
-        assert all(cell.scored_on.splits == ("validation",) for cell in cells)
-        self.cells, self.target, self.metric = cells, cells[0].scored_on, cells[0].metrics[0]
-        self.task = cells[0].task
-        groups = seed_groups_of(cells)
+    def __init__(self, final: Final) -> None:
+        self.final, self.cells, self.target = final, final.transfers, final.data
+        self.task, self.metric = final.task, final.metric
+        networks = [Group(one.cells) for one in seed_groups_of(self.cells)]
+        by_seed = groupby(final.rivals, lambda cell: cell.target.parents[1])
+        groups = [*networks, *(RivalGroup(tuple(seeds)) for _, seeds in by_seed)]
         self.diverged = [group for group in groups if group.diverged]
-        self.control_groups = controls_of(groups)
-        self._by_group = {g: self._candidate(g, shows_test) for g in groups if not g.diverged}
-        self.candidates = sorted(self._by_group.values(), key=_place)
-        self.has_test = any(one.test for one in self.candidates)
+        self.stopped = [group for group in groups if not group.diverged and group.stopped]
+        self.control_groups = _controls_of(networks)
+        left = (group for group in groups if group not in (*self.diverged, *self.stopped))
+        self._by_group = {group: self._candidate(group) for group in left}
+        self.candidates = sorted(self._by_group.values(), key=lambda c: _place(c, c.validation))
+        if not self.candidates:
+            raise UserError(f"every candidate on '{self.target.name}' diverged.")
+        self.has_test = bool(self.winner.test)
         others = self.candidates[1:]
-        self.verdicts = dict.fromkeys(self.candidates[:1], WINNER) | {
+        self.verdicts = {self.winner: WINNER} | {
             one: BEHIND if is_behind(one.validation, self.winner.validation, len(others)) else TIED
             for one in others
         }
@@ -50,81 +149,104 @@ class Ranking:
     def winner(self) -> Candidate:
         return self.candidates[0]
 
-    def control_of(self, group: SeedGroup) -> Candidate | None:
-        """None if it is not pre-trained, or if its control diverged."""
+    @property
+    def folds(self) -> int:
+        """0 if the candidates are scored on the validation split."""
+        return getattr(self.cells[0], "folds", 0)
+
+    def control_of(self, group: Group) -> Candidate | None:
+        """None if it is not pre-trained, or if its control has no score."""
         control = self.control_groups.get(group)
         return self._by_group.get(control) if control else None
 
-    def candidate_of(self, group: SeedGroup) -> Candidate | None:
+    def candidate_of(self, group: Group) -> Candidate | None:
         return self._by_group.get(group)
 
+    def best_rival(self, learns: bool) -> Candidate | None:
+        """The classical model, or the largest class."""
+        rivals = (c for c in self.candidates if isinstance(c.group, RivalGroup))
+        return next((c for c in rivals if c.group.learns == learns), None)  # type: ignore[attr-defined]
+
     @property
-    def groups(self) -> list[SeedGroup]:
-        """The candidates' in order, and then those that diverged."""
-        return [*(one.group for one in self.candidates), *self.diverged]
+    def groups(self) -> list[Group]:
+        """The candidates' in order, and then those without a score."""
+        return [*(one.group for one in self.candidates), *self.stopped, *self.diverged]
 
     @property
     def tied(self) -> list[Candidate]:
         return [one for one in self.candidates if self.verdicts[one] == TIED]
 
     @property
-    def chosen(self) -> Transfer:
-        """The cell whose model is the one to take away."""
+    def chosen(self) -> Transfer | Rival:
+        """The cell that the final model is made from."""
         return self.winner.best_cell
 
     @property
     def last_split(self) -> str:
         return "test" if self.has_test else "validation"
 
-    def outcome(self) -> dict[str, Any]:
+    def outcome(self) -> Outcome:
         """The chosen cell's record, with its results on the last split that is shown."""
-        record = read_record(self.chosen)
-        return record | record["test"] if self.has_test else record
+        outcomes, seed = self.winner.outcomes, self.winner.best_seed
+        return outcomes["validation"][seed] | outcomes[self.last_split][seed]
 
-    @property
-    def unbeaten_guess(self) -> tuple[str, str, float] | None:
-        """The largest class, with a split and its score there, if the winner does no better."""
-        record = read_record(self.chosen)
-        sizes = _class_sizes(record)
-        if np.count_nonzero(sizes) < 2:
-            return None
-        largest = int(sizes.argmax())
-        for split, outcome in zip(SPLITS, (record, record.get("test")), strict=True):
-            if outcome and (own := getattr(self.winner, split)):
-                guess = self.winner.group.sample_of([_always(largest, outcome)], self.metric).mean
-                if own.mean <= guess + 1e-9:
-                    return record["classes"][largest], split, guess
-        return None
+    @cached_property
+    def unbiased(self) -> Candidate | None:
+        """The choice, scored only on examples that had no say in it. Its one split is "test".
 
-    def _candidate(self, group: SeedGroup, shows_test: bool) -> Candidate:
-        records, test = list(map(read_record, group.cells)), None
-        if shows_test and "test" in records[0]:
-            test = group.sample_of([record["test"] for record in records], self.metric)
-        return Candidate(group, group.sample_of(records, self.metric), test)
+        Those are the test split's. Under cross-validation, unless that split is the user's own,
+        each fold is added, with the predictions of the candidate that wins on the other folds.
+        """
+        winner, test = self.winner, self.winner.outcomes.get("test")
+        if not self.folds or (test and not test[0].get("drawn")):
+            return Candidate(winner.group, {"test": test}, self.metric) if test else None
+        folds = np.array(winner.outcomes["validation"][0]["folds"])
+        parts = [self._as_chosen_without(folds == fold) for fold in np.unique(folds)]
+        by_seed = zip(*parts, *[test] if test else [], strict=True)
+        return Candidate(winner.group, {"test": list(map(_joined, by_seed))}, self.metric)
 
+    def _as_chosen_without(self, in_fold: np.ndarray) -> list[Outcome]:
+        def part(one: Candidate, kept: np.ndarray) -> list[Outcome]:
+            return [_part(outcome, kept) for outcome in one.outcomes["validation"]]
 
-def rankings(cells: Sequence[Transfer], shows_test: bool) -> list[Ranking]:
-    targets = dict.fromkeys(cell.scored_on.name for cell in cells)
-    return [Ranking([c for c in cells if c.scored_on.name == name], shows_test) for name in targets]
+        best = min(
+            self._by_group.values(),
+            key=lambda one: _place(one, one.group.sample_of(part(one, ~in_fold), self.metric)),
+        )
+        return part(best, in_fold)
 
-
-def _class_sizes(outcome: dict[str, Any]) -> np.ndarray:
-    if "confusions" in outcome:
-        return np.sum(outcome["confusions"], (0, 2))
-    return np.bincount(outcome.get("labels", [0]))
-
-
-def _always(label: int, outcome: dict[str, Any]) -> dict[str, Any]:
-    """The outcome of giving that label to every shape, or to every point."""
-    if "confusions" not in outcome:
-        return outcome | {"predicted": [label] * len(outcome["labels"])}
-    confusions = np.zeros_like(outcome["confusions"])
-    confusions[:, :, label] = np.sum(outcome["confusions"], 2)
-    return outcome | {"confusions": confusions}
+    def _candidate(self, group: Group) -> Candidate:
+        outcomes = {"validation": (records := list(map(read_record, group.cells)))}
+        if self.final.shows_test and "test" in records[0]:
+            outcomes["test"] = [record["test"] for record in records]
+        return Candidate(group, outcomes, self.metric)
 
 
-def _place(candidate: Candidate) -> tuple[float, bool, int]:
-    """Equal scores go to the simpler candidate. Measured times would differ from run to run."""
-    group = candidate.group
-    protocol = group.first.task.protocols.index(group.first.protocol_spec)
-    return -round(candidate.validation.mean, 9), not group.is_control, protocol
+def _controls_of(groups: Sequence[Group]) -> dict[Group, Group]:
+    return controls_of(groups)  # type: ignore[return-value]
+
+
+def _place(candidate: Candidate, score: Sample) -> tuple[float, ...]:
+    return -round(score.mean, 9), *candidate.group.precedence
+
+
+def _part(outcome: Outcome, kept: np.ndarray) -> Outcome:
+    names = outcome.keys() & {"labels", "predicted", "units"}
+    return {name: np.array(outcome[name])[kept] for name in names}
+
+
+def _joined(parts: Sequence[Outcome]) -> Outcome:
+    """Of classifications, no two of which share a unit."""
+    units = [np.array(part.get("units", range(len(part["labels"])))) for part in parts]
+    whole = {name: np.hstack([part[name] for part in parts]) for name in ("labels", "predicted")}
+    apart = np.hstack([own * len(parts) + place for place, own in enumerate(units)])
+    return whole | {"units": apart, "scored_shapes": len(apart)}
+
+
+def confusion_of(outcome: Outcome) -> np.ndarray:
+    """(classes, classes), with a row for each true class."""
+    if "confusion" in outcome:
+        return np.array(outcome["confusion"])
+    counts = np.zeros((len(outcome["classes"]),) * 2, int)
+    np.add.at(counts, (outcome["labels"], outcome["predicted"]), 1)
+    return counts

@@ -20,7 +20,7 @@ from pointtransfer.core.resources import Resources
 from pointtransfer.core.spreadsheets import as_text
 from pointtransfer.inference import shapes
 from pointtransfer.inference.finding import find_files
-from pointtransfer.tasks.stored import Columns, Inputs, Stored
+from pointtransfer.tasks.stored import USUAL_VOTES, Columns, Inputs, Stored
 from pointtransfer.training.devices import claim_device
 
 _FILES_A_CORE = 64  # for fewer, starting workers and threaded kernels takes longer than the work
@@ -38,6 +38,8 @@ class Request:
     cores: int | None
     columns: Sequence[str] | None
     block: float | None
+    scale: float
+    votes: int | None
 
     def embed(self) -> None:
         files, features = shapes.features_of(*self._open(".csv", ".npz"))
@@ -52,8 +54,7 @@ class Request:
 
     def predict(self) -> None:
         stored, inputs = self._open(".csv")
-        assert stored.task.predict
-        blocks = resolve_name(stored.task.predict)(stored, inputs)
+        blocks = resolve_name(stored.predictor)(stored, inputs)
         first = next(blocks)
         self._write(list(first), chain.from_iterable(map(_rows, chain([first], blocks))))
 
@@ -65,7 +66,9 @@ class Request:
         if stored.task.holds == "shapes":
             cores = max(1, min(cores, len(files) // _FILES_A_CORE))
         device = claim_device(Resources(cores, self.device))
-        return stored, Inputs(files, self.up, self.points, device, cores, self.columns, self.block)
+        inputs = Inputs(files, self.up, self.points, device, cores, self.columns, self.block)
+        votes = USUAL_VOTES if self.votes is None else self.votes
+        return stored, inputs._replace(scale=self.scale, votes=votes)
 
     def _write(self, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
         with self._destination() as file:

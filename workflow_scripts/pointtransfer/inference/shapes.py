@@ -9,7 +9,7 @@ import numpy as np
 from pointtransfer.core.errors import UserError
 from pointtransfer.inference.finding import Paths, find_files
 from pointtransfer.tasks.classification import predict as classification
-from pointtransfer.tasks.stored import Inputs, Stored
+from pointtransfer.tasks.stored import USUAL_VOTES, Inputs, Stored
 
 
 class Embedded(NamedTuple):
@@ -46,11 +46,13 @@ def predict(
     points: int | None = None,
     plugin: str | Path | None = None,
     columns: Sequence[str] | None = None,
+    scale: float = 1,
+    votes: int = USUAL_VOTES,
 ) -> Predicted:
     """The class of each file, and of each below a folder, prepared as in training."""
     stored, inputs = (
         _for_shapes(Stored.open(model, plugin)),
-        Inputs(find_files(files), up, points, columns=columns),
+        Inputs(find_files(files), up, points, columns=columns, scale=scale, votes=votes),
     )
     (found,) = classification.predict(stored, inputs)
     return Predicted(inputs.files, list(found["class"]), np.asarray(found["confidence"]))

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pkgutil import resolve_name
 from typing import NamedTuple
 
@@ -23,10 +23,22 @@ class Protocol(NamedTuple):
 SVM = Protocol("svm", "SVM", trains=False, frozen=True)
 PROBE = Protocol("probe", "Probe", trains=True, frozen=True)
 FINETUNE = Protocol("finetune", "Fine-tune", trains=True, frozen=False)
+HYBRID = Protocol("hybrid", "Hybrid", trains=False, frozen=True, fits_all_labels=False)
 _measuring = functools.partial(Protocol, trains=False, frozen=True, has_model=False)
 KNN = _measuring("knn", "kNN")
 FEW_SHOT = _measuring("few_shot", "Few-shot", fits_all_labels=False)
 ROBUSTNESS = _measuring("robustness", "Robustness", fits_all_labels=False)
+
+
+class RivalSpec(NamedTuple):
+    """A candidate of every answer that has no network."""
+
+    label: str
+    job: str  # (`Rival`, resources): writes its record and its model, as the task's others do
+    predict: str | None = None  # as `Task.predict`, if that does not take this one's model
+    learns: bool = True  # unlike the rival that always answers the largest class
+    takes_features: bool = False  # a dataset's, and so is tried with and without them
+    seconds_each: float = 0.002  # to fit it on one example, for `plan`
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +60,12 @@ class Task:
     in_grid: bool = True  # whether every backbone can take it
     has_confusion: bool = True  # whether its records give a confusion matrix
     needs_two_classes: bool = False  # among those that its target lists before it is read
+    rivals: Mapping[str, RivalSpec] = field(default_factory=dict)  # by name
+    cross_validation: str | None = None  # the job of a `CrossValidated`, if it has one
+    # (winner's cell, path, whether it may take the test split, resources) -> `fitted_shapes` and
+    # `fitted_splits`. It writes the final model. Without it, that is a copy of the winner's.
+    refit: str | None = None
+    learners: Mapping[str, str] = field(default_factory=dict)  # what those two use, by protocol
 
     @property
     def protocol_names(self) -> list[str]:
@@ -55,6 +73,9 @@ class Task:
 
     def protocol(self, name: str) -> Protocol:
         return self.protocols[self.protocol_names.index(name)]
+
+    def learners_of(self, *protocols: str) -> list[str]:
+        return [self.learners[name] for name in protocols if name in self.learners]
 
 
 class Workload(NamedTuple):

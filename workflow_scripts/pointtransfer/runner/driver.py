@@ -7,9 +7,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from pointtransfer.cells.answer import Final
 from pointtransfer.config.files import read_settings
 from pointtransfer.core.cell import Cell, Result
 from pointtransfer.core.errors import UserError, without_traceback
+from pointtransfer.core.records import read_brief
 from pointtransfer.core.resources import Resources, visible_gpus
 from pointtransfer.exhibits import style
 from pointtransfer.runner import making, outdated, slurm, status, views, warm
@@ -139,6 +141,8 @@ class Driver:
             self._start_again(disproved)
         status.tell_failures(plan, self._cells_of(self.snakemake.failed_outputs))
         if Ledger().is_done(plan.report):
+            for final in (cell for cell in plan.made_here if isinstance(cell, Final)):
+                _say(*read_brief(final)["summary"], f"Final model: {final.model.absolute()}")
             _say(f"Report: {plan.report.file.absolute()}")
         if plan.withheld:
             _say("Error: some exhibits cannot be made.")

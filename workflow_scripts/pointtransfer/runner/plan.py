@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from pointtransfer.cells.answer import CrossValidated
 from pointtransfer.cells.data import Local, Prepare
 from pointtransfer.cells.exhibits import Answer, Claims, Exhibit, Metrics, Report
 from pointtransfer.cells.preflight import Preflight
@@ -17,6 +18,7 @@ from pointtransfer.core.store import Attempt
 from pointtransfer.runner.ledger import Ledger, can_be_kept
 from pointtransfer.runner.samples import samples_for
 from pointtransfer.studies import exhibits
+from pointtransfer.studies.answer import answer_exhibits
 from pointtransfer.studies.checks import check_cells, check_grid
 from pointtransfer.studies.evidence import evidence_among, plain_among
 from pointtransfer.studies.gpu_memory import hungriest
@@ -34,7 +36,7 @@ class Plan:
         self.looks = looks_of(self.config)
         known = {
             name: [replace(exhibit, looks=self.looks) for exhibit in made]
-            for name, made in exhibits.all_exhibits(study).items()
+            for name, made in (exhibits.all_exhibits(study) | answer_exhibits(study)).items()
         }
 
         self.notices: dict[str, str] = {}  # by dataset: how to get it
@@ -51,6 +53,8 @@ class Plan:
             else:
                 chosen += known[name]
         shown = tuple(dict.fromkeys(cell for exhibit in chosen for cell in exhibit.transfers))
+        # One that may stop early can end with other shapes scored than its control has.
+        shown = tuple(c for c in shown if not (isinstance(c, CrossValidated) and c.leaders))
         table7 = tuple(cell for e in chosen if e.name == "table7" for cell in e.transfers)
         check_cells(with_needs(chosen))
         claims = self._claims(chosen)

@@ -11,6 +11,7 @@ from pointtransfer.cells.analysis import (
     GradientNorms,
     Operations,
 )
+from pointtransfer.cells.answer import CrossValidated, Final, Rival
 from pointtransfer.cells.data import Download, Generate, Normals, Prepare, Selection
 from pointtransfer.cells.preflight import Preflight
 from pointtransfer.cells.training import Encoder
@@ -45,6 +46,8 @@ _PAIR_SECONDS, _PAIR_MB = 0.001, 0.008  # of an SVM, for a pair of classes
 
 
 def uses_gpu(cell: Cell) -> bool:
+    if isinstance(cell, CrossValidated | Final):
+        return any(map(uses_gpu, _fitted_by(cell)))
     if isinstance(cell, Encoder) and cell.own:
         return True  # even untrained it is tried, and may have no code for a CPU
     encodes = isinstance(cell, OnTarget | GradientNorms | Drift | Preflight)
@@ -52,6 +55,8 @@ def uses_gpu(cell: Cell) -> bool:
 
 
 def processes_of(cell: Cell, config: Config) -> int:
+    if isinstance(cell, CrossValidated):
+        return 1
     return config.gpus_a_job if _trains(cell) or isinstance(cell, Preflight) else 1
 
 
@@ -70,6 +75,16 @@ def _of_job(cell: Cell, config: Config, on_gpu: bool) -> Cost:
     gpus = processes_of(cell, config) if on_gpu and uses_gpu(cell) else 0
     base = Cost(threads=threads_of(cell, config), gpus=gpus)
     base = replace(base, memory_mb=base.memory_mb + gpus * _GPU_PROCESS_MB)
+    if isinstance(cell, CrossValidated | Final):
+        each = (_of_job(one, config, on_gpu) for one in _fitted_by(cell))
+        dearest = max(each, key=lambda cost: cost.seconds, default=base)
+        fits = cell.folds + 1 if isinstance(cell, CrossValidated) else 1
+        seconds = base.seconds + fits * max(0, dearest.seconds - base.seconds)
+        seconds *= dearest.gpus or 1
+        return replace(dearest, threads=base.threads, gpus=gpus, seconds=seconds)
+    if isinstance(cell, Rival):
+        seconds = (cell.folds + 1) * examples_in(cell.fitted_on) * cell.spec.seconds_each
+        return replace(base, seconds=base.seconds + seconds, memory_mb=4000)
     if isinstance(cell, Transfer) and cell.extras:  # its model
         base = replace(base, disk_mb=base.disk_mb + _of_encoder(cell.encoder, base).disk_mb)
     if isinstance(cell, Download | Generate | Prepare | Normals):
@@ -102,6 +117,12 @@ def workload_of(cell: Transfer) -> Workload:
     """What one example of its target takes in an epoch."""
     own = cell.task.workload
     return resolve_name(own)(cell) if own else Workload(1, cell.schedule.points)
+
+
+def _fitted_by(cell: CrossValidated | Final) -> list[Transfer]:
+    """The plain cells whose protocol it may have to fit."""
+    cells = cell.transfers * bool(cell.task.refit) if isinstance(cell, Final) else (cell,)
+    return [one.of if isinstance(one, CrossValidated) else one for one in cells]
 
 
 def _trains(cell: Cell) -> bool:

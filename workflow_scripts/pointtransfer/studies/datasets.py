@@ -7,6 +7,7 @@ from pathlib import Path
 
 from pointtransfer.cells.data import Download, Generate, Local, Origin, Prepare, Selection
 from pointtransfer.cells.split_record import SplitRecord, knows, vanished
+from pointtransfer.config.datasets import FEATURES
 from pointtransfer.config.loading import bad_setting
 from pointtransfer.config.schema import Config, Dataset
 from pointtransfer.core.errors import unknown
@@ -33,6 +34,7 @@ class Resolved:
     excluded: tuple[str, ...] = ()
     version: str = ""  # of a user's shapes or scenes, for the split record
     vanished: frozenset[str] = frozenset()  # classes that it once had
+    features: tuple[str, ...] = ()
 
     @property
     def spec(self) -> DatasetSpec:
@@ -43,7 +45,7 @@ class Resolved:
         return self.spec.holds
 
     def select(self, points: int, *splits: str) -> Selection:
-        prepared = Prepare(self.data_dir, self.origin, self.prefer, self.up, points)
+        prepared = Prepare(self.data_dir, self.origin, self.prefer, self.up, points, self.features)
         return Selection(self.name, prepared, self.classes, self.excluded, splits)
 
 
@@ -122,7 +124,11 @@ def _whole(name: str, dataset: Dataset, config: Config) -> Resolved:
         if variant not in variants:
             raise bad_setting(f"{key}.variant", unknown("variant", variant, variants))
         prefer = None if variant == variants[0] else variant
-    return Resolved(name, config.data_dir, origin, prefer, dataset.up, classes, version=version)
+    if dataset.features and spec_of(origin.layout).holds != "shapes":
+        raise bad_setting(f"{key}.features", "only shapes take them.")
+    features = tuple(name for name in FEATURES if name in dataset.features)
+    whole = Resolved(name, config.data_dir, origin, prefer, dataset.up, classes, version=version)
+    return replace(whole, features=features)
 
 
 def _with_split_records(datasets: dict[str, Resolved]) -> dict[str, Resolved]:

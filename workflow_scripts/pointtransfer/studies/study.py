@@ -281,4 +281,7 @@ class Study:
             return source == MAIN_SOURCE or target.origin != own.origin
 
         targets = [self.datasets[name] for name in sorted(grid.targets) if source == grid.source]
-        return tuple(t.select(points, *self._held_out) for t in targets if may_overlap(t))
+        # Cross-validation scores the training shapes too.
+        is_all_scored = self.config.answer.folds and "validation" in self._held_out
+        splits = SPLITS if is_all_scored else self._held_out
+        return tuple(t.select(points, *splits) for t in targets if may_overlap(t))

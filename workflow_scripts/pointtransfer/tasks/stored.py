@@ -8,10 +8,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
+import numpy as np
 import torch
-from safetensors import safe_open
+from safetensors import SafetensorError, safe_open
 from torch import nn
 
+from pointtransfer.cells.answer import FINAL_MODEL, FOLDER
 from pointtransfer.core.errors import Diverged, UserError
 from pointtransfer.data.preprocessing import BLOCKS, UNIT_SPHERE
 from pointtransfer.models.backbone import Backbone
@@ -19,11 +21,11 @@ from pointtransfer.models.weights import load_decoder, load_encoder
 from pointtransfer.registry.components import DETECTORS
 from pointtransfer.registry.plugins import Plugin
 from pointtransfer.registry.tasks import TASK_NAMES, Task, task_for, task_named
-from pointtransfer.tasks.model_files import MODEL_FORMAT
+from pointtransfer.tasks.model_files import AFTER_ENCODER, MODEL_FORMAT
 
 log = logging.getLogger(__name__)
 
-USUAL_POINTS = 1024
+USUAL_POINTS, USUAL_VOTES = 1024, 3
 _NAMES = ("model.safetensors", "encoder.safetensors")
 
 Network = TypeVar("Network", bound=nn.Module)
@@ -40,27 +42,52 @@ class Inputs(NamedTuple):
     workers: int = 1
     columns: Sequence[str] | None = None  # the names of a row's fields
     block: float | None = None  # a block's side in the scenes' unit, if that is not training's
+    scale: float = 1  # from the shapes' unit to training's, for a model that reads size
+    votes: int = USUAL_VOTES  # draws of each shape's points
 
 
 @dataclass(frozen=True)
 class Stored:
     path: Path
-    encoder: Backbone
+    network: Backbone | None  # a rival of the answer has none
     about: dict[str, str]
 
     @classmethod
     def open(cls, path: str | Path, plugin: str | Path | Plugin | None = None) -> "Stored":
         path = _file_at(Path(path).expanduser())
-        encoder = load_encoder(path, plugin=plugin)
-        with safe_open(path, "pt") as file:
-            about = file.metadata()
-        if about["backbone"] in DETECTORS:
+        about: dict[str, str] = {}
+        # `load_encoder` words what is wrong with a file.
+        with suppress(OSError, SafetensorError), safe_open(path, "pt") as file:
+            about = file.metadata() or {}
+        is_rival = "model_format" in about and "backbone" not in about
+        encoder = None if is_rival else load_encoder(path, plugin=plugin)
+        if about.get("backbone", "") in DETECTORS:
             raise UserError(f"{path} belongs to a detector, and not to a network for shapes.")
         is_known = about.get("normalisation", UNIT_SPHERE) in (UNIT_SPHERE, BLOCKS)
         is_known &= about.get("task") in (None, *TASK_NAMES)
-        if not is_known or about.get("model_format") not in (None, str(MODEL_FORMAT)):
+        is_known &= about.get("model_format") in (None, *map(str, range(1, MODEL_FORMAT + 1)))
+        if not is_known:
             raise UserError(f"cannot load {path}: a newer pointtransfer wrote it.")
         return cls(path, encoder, about)
+
+    @property
+    def encoder(self) -> Backbone:
+        if self.network is None:
+            raise UserError(f"{self.path} is a model without a network, so it has no encoder.")
+        return self.network
+
+    @property
+    def arrays(self) -> dict[str, np.ndarray]:
+        """Those that follow the encoder, by their own names."""
+        with safe_open(self.path, "numpy") as file:
+            own = (key for key in file.keys() if key.startswith(AFTER_ENCODER))  # noqa: SIM118
+            return {key.removeprefix(AFTER_ENCODER): file.get_tensor(key) for key in own}
+
+    @property
+    def predictor(self) -> str:
+        """The function that applies it, as `Task.predict` describes."""
+        rival = self.task.rivals.get(self.about.get("protocol", ""))
+        return str((rival and rival.predict) or self.task.predict)
 
     @property
     def task(self) -> Task:
@@ -81,6 +108,11 @@ class Stored:
                 "of a cell below it, such as <target>/finetune/."
             )
         return json.loads(self.about["classes"])
+
+    @property
+    def features(self) -> list[str]:
+        """Those of a dataset's `features` that it reads."""
+        return json.loads(self.about.get("features", "[]"))
 
     def preprocessing(self, points: int | None, up: str | None) -> tuple[int, str]:
         """Training's own points and up axis, unless others are given."""
@@ -126,6 +158,16 @@ def _file_at(path: Path) -> Path:
     for name in _NAMES:
         if (path / name).exists():
             return path / name
+    if finals := sorted(path.glob(str(FOLDER / "*" / FINAL_MODEL))):
+        if len(finals) > 1:
+            listed = "".join(f"\n  {one}" for one in finals)
+            raise UserError(f"{path} has a final model for several targets. Give one:{listed}")
+        return finals[0]
+    if (path / "records").is_dir() or (path / "cells").is_dir():
+        raise UserError(
+            f"{path} has no final model. A finished run with 'exhibits: [answer]' makes one. "
+            "Or give the folder of a cell below it."
+        )
     if record.exists():
         raise UserError(
             f"{path} has a score but no model. Version 0.1.0 stored none, so run again. "

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Canvas
 from matplotlib.lines import Line2D
 
-from pointtransfer.cells.exhibits import AnswerFigure
+from pointtransfer.cells.answer import AnswerFigure
 from pointtransfer.core.resources import Resources
 from pointtransfer.exhibits.comparisons import statistics
 from pointtransfer.exhibits.divergence import OK
@@ -16,33 +16,37 @@ from pointtransfer.exhibits.figures.canvas import PAGE_INCHES, new_canvas, write
 from pointtransfer.exhibits.findings import ONE_SEED
 from pointtransfer.exhibits.intervals import Sample
 from pointtransfer.exhibits.notes import describe, notes
-from pointtransfer.exhibits.ranking import BEHIND, SPLITS, Ranking, rankings
+from pointtransfer.exhibits.ranking import BEHIND, SPLITS, Group, Ranking, RivalGroup
 from pointtransfer.exhibits.rows import data_kind, frame_of, rounded
-from pointtransfer.exhibits.seed_groups import SeedGroup
 from pointtransfer.exhibits.style import COLOURS, duration, metric_title
 
 MOST_ROWS, MOST_DIVERGED = 20, 5
 INCHES_A_LINE = 0.11
+RIVAL_COLOUR = "black"
 COLUMNS = ["target", "candidate", "split", "seed", "value", "data", "status"]
 
 
 def run(cell: AnswerFigure, resources: Resources) -> None:
-    ranked = rankings(cell.transfers, cell.shows_test)
+    ranked = list(map(Ranking, cell.finals))
     rows = [row for ranking in ranked for one in _shown(ranking) for row in _rows(ranking, one)]
     write_figure(cell, lambda: draw(ranked), frame_of(rows, COLUMNS))
 
 
-def _shown(ranking: Ranking) -> list[SeedGroup]:
-    return [one.group for one in ranking.candidates[:MOST_ROWS]] + ranking.diverged[:MOST_DIVERGED]
+def _shown(ranking: Ranking) -> list[Group]:
+    """The leaders, the best rival of each kind, and some of those that diverged."""
+    rivals = filter(None, map(ranking.best_rival, (True, False)))
+    shown = {*ranking.candidates[:MOST_ROWS], *rivals}
+    leaders = [one.group for one in ranking.candidates if one in shown]
+    return leaders + ranking.diverged[:MOST_DIVERGED]
 
 
-def _rows(ranking: Ranking, group: SeedGroup) -> Iterator[list[object]]:
+def _rows(ranking: Ranking, group: Group) -> Iterator[list[object]]:
     names, data = [ranking.target.name, group.title], data_kind(group.first.generated)
     one = ranking.candidate_of(group)
     for split in SPLITS[: 1 + ranking.has_test]:
         values = getattr(one, split).values if one else [None] * len(group.cells)
-        for cell, value in zip(group.cells, values, strict=True):
-            yield [*names, split, cell.encoder.seed, rounded(value), data, group.divergence or OK]
+        for seed, value in zip(group.seeds, values, strict=True):
+            yield [*names, split, seed, rounded(value), data, group.divergence or OK]
 
 
 def draw(ranked: Sequence[Ranking]) -> Canvas:
@@ -78,14 +82,13 @@ def _draw_panel(panel: Axes, ranking: Ranking, split: str) -> None:
             at = panel.get_yaxis_transform()
             panel.text(0.03, row, group.divergence, va="center", fontsize=6.5, transform=at)
         elif sample := getattr(one, split):
-            tint = COLOURS[group.first.encoder.strategy]
+            is_rival = isinstance(group, RivalGroup)
+            tint = RIVAL_COLOUR if is_rival else COLOURS[group.first.encoder.strategy]
             _draw_sample(panel, row, sample, tint, ranking.verdicts[one] == BEHIND)
             if control := ranking.control_of(group):
                 panel.plot(getattr(control, split).mean, row, "x", color="0.2", markersize=4)
-    if not ranking.candidates:
-        panel.set_xlim(0, 100)
     panel.set_yticks(range(len(shown)), map(_label, shown), fontsize=6.5, linespacing=0.95)
-    if ranking.candidates and (labels := panel.get_yticklabels()):
+    if labels := panel.get_yticklabels():
         labels[0].set_fontweight("bold")
     total, diverged = len(ranking.candidates), len(ranking.diverged)
     heading = describe(ranking.target) + f", top {MOST_ROWS} of {total}" * (total > MOST_ROWS)
@@ -98,7 +101,7 @@ def _draw_panel(panel: Axes, ranking: Ranking, split: str) -> None:
     panel.grid(axis="x", color="0.9", linewidth=0.6)
 
 
-def _label(group: SeedGroup) -> str:
+def _label(group: Group) -> str:
     return f"{textwrap.fill(group.title, 44, max_lines=3)} ({duration(group.seconds)})"
 
 

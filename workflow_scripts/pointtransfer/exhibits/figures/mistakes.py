@@ -11,16 +11,16 @@ from matplotlib.figure import Figure as Canvas
 from PIL.Image import Image
 
 from pointtransfer.analysis import pictures
+from pointtransfer.cells.answer import Mistakes
 from pointtransfer.cells.data import Selection
-from pointtransfer.cells.exhibits import Mistakes
+from pointtransfer.cells.transfer import Transfer
 from pointtransfer.core.resources import Resources
 from pointtransfer.data.rooms.prepared import Rooms
 from pointtransfer.data.shapes import open_shapes
-from pointtransfer.exhibits.divergence import DIVERGED
-from pointtransfer.exhibits.figures.canvas import PAGE_INCHES, new_canvas, say_instead, write_figure
+from pointtransfer.exhibits.figures.canvas import PAGE_INCHES, new_canvas, write_figure
 from pointtransfer.exhibits.figures.glyphs import letters_within
-from pointtransfer.exhibits.notes import describe, notes
-from pointtransfer.exhibits.ranking import Ranking
+from pointtransfer.exhibits.notes import GENERATED, describe, notes
+from pointtransfer.exhibits.ranking import Ranking, confusion_of
 from pointtransfer.exhibits.rows import data_kind, frame_of
 from pointtransfer.exhibits.style import counted
 
@@ -36,19 +36,15 @@ class Mistake(NamedTuple):
 
 
 def run(cell: Mistakes, resources: Resources) -> None:
-    ranking = Ranking(cell.transfers, cell.shows_test)
-    if not ranking.candidates:
-        data = data_kind(any(one.generated for one in ranking.cells))
-        rows = frame_of([[None] * len(COLUMNS)], COLUMNS).assign(data=data, status=DIVERGED)
-        write_figure(cell, lambda: _draw_no_winner(ranking), rows)
-        return
+    ranking = Ranking(cell.finals[0])
     outcome, chosen = ranking.outcome(), ranking.chosen
-    shapes = replace(chosen.scored_on, splits=(ranking.last_split,))
+    shapes = replace(ranking.target, splits=(ranking.last_split,))
+    seed = ranking.winner.group.seeds[ranking.winner.best_seed]
     of_rooms = "confusions" in outcome
     worst = list((_worst_rooms if of_rooms else _worst_shapes)(outcome, shapes))
     measured = (
         f"{ranking.winner.group.title}, on the {ranking.last_split} split of {describe(shapes)}; "
-        f"seed {chosen.encoder.seed} alone."
+        f"seed {seed} alone."
     )
     if of_rooms:
         measured += " Shades are shares of a class's points."
@@ -60,16 +56,10 @@ def run(cell: Mistakes, resources: Resources) -> None:
 
     errors = _room_errors(outcome) if of_rooms else _shape_errors(outcome)
     rows = frame_of(errors, COLUMNS).assign(data=data_kind(chosen.generated))
-    footnote, listing = notes([chosen], measured), [[one.name, one.fault] for one in worst]
+    footnote = [GENERATED] * chosen.generated + [measured]
+    footnote = notes([chosen], measured) if isinstance(chosen, Transfer) else footnote
+    listing = [[one.name, one.fault] for one in worst]
     write_figure(cell, lambda: draw(outcome, worst, footnote), rows, listing=listing)
-
-
-def confusion_of(outcome: dict[str, Any]) -> np.ndarray:
-    if "confusion" in outcome:
-        return np.array(outcome["confusion"])
-    counts = np.zeros((len(outcome["classes"]),) * 2, int)
-    np.add.at(counts, (outcome["labels"], outcome["predicted"]), 1)
-    return counts
 
 
 def draw(outcome: dict[str, Any], worst: Sequence[Mistake], footnote: list[str]) -> Canvas:
@@ -89,14 +79,6 @@ def draw(outcome: dict[str, Any], worst: Sequence[Mistake], footnote: list[str])
         # The last line is empty, which parts it from the next row.
         label = textwrap.fill(_end_of(name, 52), letters_within(26, name)) + "\n"
         panel.text(0.5, 0, label, ha="center", va="top", size=6, transform=panel.transAxes)
-    return canvas
-
-
-def _draw_no_winner(ranking: Ranking) -> Canvas:
-    canvas = new_canvas(PAGE_INCHES, 1, notes(ranking.cells, f"On {describe(ranking.target)}."))
-    panel = canvas.subplots()
-    panel.set_axis_off()
-    say_instead(panel, "Every candidate diverged, so there is no winner and no mistake to show.")
     return canvas
 
 
@@ -125,9 +107,10 @@ def _draw_confusion(panel: Axes, outcome: dict[str, Any]) -> None:
 
 def _worst_shapes(outcome: dict[str, Any], selection: Selection) -> Iterator[Mistake]:
     shapes, classes = open_shapes(selection), outcome["classes"]
+    rows = outcome.get("rows", shapes.rows)
     for place in outcome["worst"]:
         truth, taken = (classes[outcome[key][place]] for key in ("labels", "predicted"))
-        picture = pictures.of_shape(shapes.dataset.points[shapes.rows[place]])
+        picture = pictures.of_shape(shapes.dataset.points[rows[place]])
         yield Mistake(outcome["ids"][place], f"{truth}, taken for {taken}", picture)
 
 

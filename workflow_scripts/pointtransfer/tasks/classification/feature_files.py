@@ -68,3 +68,8 @@ def load_features(cell: Extraction) -> tuple[dict[str, Part], dict[str, Any]]:
         return Part(first, last, labels, np.array(record["ids"][name]), checksums)
 
     return {name: part(name) for name in record["ids"]}, record
+
+
+def last_layer(cell: Extraction) -> np.ndarray:
+    """(examples, channels), with the parts one after another."""
+    return np.concatenate([part.last for part in load_features(cell)[0].values()])

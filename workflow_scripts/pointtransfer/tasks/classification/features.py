@@ -39,4 +39,4 @@ def extract(
         return torch.cat([*encoder.encode(change(points), [1, encoder.depth]).pooled.values()], 1)
 
     first, last = np.split(infer(both_layers, shapes, device), [encoder.widths[0]], 1)
-    return Part(first, last, shapes.labels, shapes.ids, shapes.dataset.originals[shapes.rows])
+    return Part(first, last, shapes.labels, shapes.ids, shapes.families)

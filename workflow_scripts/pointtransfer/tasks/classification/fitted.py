@@ -7,26 +7,28 @@ import torch
 from torch import Tensor
 
 from pointtransfer.cells.transfer import Rescored
+from pointtransfer.core.progress import with_progress
+from pointtransfer.data.batches import load_batch
 from pointtransfer.data.shapes import Shapes
 from pointtransfer.tasks.classification.predict import classifier
-from pointtransfer.tasks.inference import BATCH_SIZE, infer
+from pointtransfer.tasks.inference import BATCH_SIZE
 from pointtransfer.tasks.stored import Stored
 
 
 class FittedModel:
     def __init__(self, cell: Rescored, device: torch.device) -> None:
         stored = Stored.open(cell.fitted.model, cell.encoder.plugin)
-        self._encoder, self._classify = stored.encoder.to(device), classifier(stored, device)
-        self._device = device
+        self._classify, self._device = classifier(stored, device), device
 
     @torch.no_grad()
     def predict(
         self, shapes: Shapes, change: Callable[[Tensor], Tensor]
     ) -> tuple[np.ndarray, np.ndarray]:
         """Labels and confidences, both (shapes,). `change` maps each (batch, points, 3) first."""
-        device = self._device
-        features = infer(lambda points: self._encoder(change(points).contiguous()), shapes, device)
-        # By batch, since an SVM's confidence takes a score for each row and pair of classes.
-        answers = map(self._classify, torch.from_numpy(features).to(device).split(BATCH_SIZE))
+        answers, batches = [], torch.arange(len(shapes)).split(BATCH_SIZE)
+        for positions in with_progress(batches, len(batches), "Encoding batches"):
+            clouds, rows = load_batch(shapes, positions, self._device).points, positions.numpy()
+            measures = {k: v[shapes.rows[rows]] for k, v in shapes.dataset.measures.items()}
+            answers.append(self._classify(change(clouds), measures))
         labels, confidences = map(np.concatenate, zip(*answers, strict=True))
         return labels, confidences

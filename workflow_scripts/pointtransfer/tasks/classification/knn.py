@@ -16,7 +16,7 @@ def run(cell: Knn, resources: Resources) -> None:
     parts, about = load_features(cell.features)
     (features, labels), scored = labelled(cell, parts["fitted"]), parts["scored"]
     shares = votes(features, labels, scored.last, cell.neighbours, len(about["classes"]))
-    margins = shares.max(1) - shares[np.arange(len(shares)), scored.labels]
+    margins = outcomes.margins_of(shares, scored.labels)
     outcome = outcomes.of_shapes(
         scored.ids, scored.checksums, scored.labels, shares.argmax(1), margins
     )

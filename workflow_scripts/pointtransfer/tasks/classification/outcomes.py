@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from pointtransfer.cells.answer import Rival
 from pointtransfer.cells.transfer import OnTarget
 from pointtransfer.core.errors import UserError
 from pointtransfer.data.shapes import Shapes, open_shapes
@@ -13,11 +14,17 @@ from pointtransfer.data.sources import refuse_overlap
 WORST_SHAPES = 12
 
 
-def open_target(cell: OnTarget) -> list[Shapes]:
-    """The shapes to fit on, those to score, and perhaps the reserved ones. Refuses a leak."""
+def open_parts(cell: OnTarget | Rival) -> list[Shapes]:
+    """The shapes to fit on, those to score, and perhaps the reserved ones."""
     parts = [open_shapes(cell.fitted_on), open_shapes(cell.scored_on)]
     with suppress(UserError):  # the chosen classes have no test shapes, which only the answer minds
         parts += [open_shapes(cell.reserved)] if cell.reserved else []
+    return parts
+
+
+def open_target(cell: OnTarget) -> list[Shapes]:
+    """As `open_parts`. It refuses an encoder that has seen any but the first."""
+    parts = open_parts(cell)
     if cell.encoder.pretraining:
         for held_out in parts[1:]:
             refuse_overlap(cell.encoder.pretraining, held_out)
@@ -51,6 +58,10 @@ def scored_shapes(ids: np.ndarray, checksums: np.ndarray, labels: np.ndarray) ->
 
 def of_logits(shapes: Shapes, logits: np.ndarray) -> dict[str, Any]:
     """`logits` is (shapes, classes)."""
-    margins = logits.max(1) - logits[np.arange(len(shapes)), shapes.labels]
-    originals = shapes.dataset.originals[shapes.rows]
-    return of_shapes(shapes.ids, originals, shapes.labels, logits.argmax(1), margins)
+    margins = margins_of(logits, shapes.labels)
+    return of_shapes(shapes.ids, shapes.families, shapes.labels, logits.argmax(1), margins)
+
+
+def margins_of(scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """How far the best of each row's (shapes, classes) scores is ahead of its true class's."""
+    return scores.max(1) - scores[np.arange(len(labels)), labels]

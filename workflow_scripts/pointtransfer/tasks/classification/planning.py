@@ -4,12 +4,13 @@ from dataclasses import replace
 from itertools import product
 from typing import TYPE_CHECKING
 
+from pointtransfer.cells.answer import marks_of
 from pointtransfer.cells.data import Selection
 from pointtransfer.cells.training import Encoder
-from pointtransfer.cells.transfer import Extraction, FewShot, Knn, Robustness, Svm, Transfer
+from pointtransfer.cells.transfer import Extraction, FewShot, Hybrid, Knn, Robustness, Svm, Transfer
 from pointtransfer.config.loading import bad_setting
 from pointtransfer.config.schedules import ProtocolSettings, Sampling
-from pointtransfer.registry.tasks import FEW_SHOT, KNN, ROBUSTNESS, SVM, task_named
+from pointtransfer.registry.tasks import FEW_SHOT, HYBRID, KNN, ROBUSTNESS, SVM, task_named
 
 if TYPE_CHECKING:
     from pointtransfer.studies.study import Study
@@ -39,6 +40,9 @@ def make_cell(study: "Study", encoder: Encoder, target: str, protocol: str, laye
         cell = Knn(
             *named, Sampling.part_of(schedule), None, False, (), features, settings.neighbours
         )
+    elif protocol == HYBRID.name:
+        measures, sampling = training.prepared.features, Sampling.part_of(schedule)
+        cell = Hybrid(*named, sampling, None, False, marks_of(measures), features, measures)
     elif protocol == SVM.name:
         cell = Svm(*named, schedule, layer, False, (), features)
     else:

@@ -2,17 +2,24 @@
 
 import logging
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
 
+import numpy as np
 import torch
 
 from pointtransfer.cells.transfer import VALIDATION_ACCURACY, Transfer
 from pointtransfer.core.resources import Resources
 from pointtransfer.data.preprocessing import preprocessing_of
 from pointtransfer.data.shapes import Shapes
+from pointtransfer.models.backbone import Backbone
 from pointtransfer.tasks.classification import outcomes
 from pointtransfer.tasks.classification.control import open_frozen
 from pointtransfer.tasks.classification.few_labels import repeated, subset
+from pointtransfer.tasks.classification.learners import Learner, Model
 from pointtransfer.tasks.classification.network import Classification, HeadAlone, StandardisedLinear
 from pointtransfer.tasks.encoders import open_encoder
 from pointtransfer.tasks.inference import infer, outputs_of
@@ -25,12 +32,9 @@ log = logging.getLogger(__name__)
 
 
 def run(cell: Transfer, resources: Resources) -> None:
-    job, frozen = TrainingJob(cell, resources), cell.protocol_spec.frozen
+    job = TrainingJob(cell, resources)
     training, scored, *reserved = outcomes.open_target(cell)
-    if frozen:
-        encoder, control = open_frozen(cell, training, job.device)
-    else:
-        encoder, control = open_encoder(cell.encoder, training, job.device), {}
+    encoder, control = _open(cell, training, job.device)
 
     labelled = len(training)
     if few := cell.few_labels:
@@ -38,27 +42,63 @@ def run(cell: Transfer, resources: Resources) -> None:
         labelled, epoch = len(kept), repeated(kept, few.steps * len(training))
         training = training.at(epoch)
 
-    seed_for(job.seed, "head")
-    classes, schedule = len(training.classes), job.schedule
-    network = Classification(
-        encoder, classes, frozen, cell.rotate, schedule.label_smoothing, schedule.augmentations
-    )
     # A cell that is scored on the test split has trained on the validation shapes.
-    validate = partial(_validate, network, scored, job.device) if cell.reserved else None
-    if frozen:
-        _fit_probe(job, network, training, validate)
-    else:
-        job.fit(network, training, validate=validate)
-
-    outcome = outcomes.of_logits(scored, infer(network.eval().logits, scored, job.device))
+    network = _train(cell, job, encoder, training, scored if cell.reserved else None)
+    outcome = outcomes.of_logits(scored, infer(network.logits, scored, job.device))
     for test in reserved:
         outcome["test"] = outcomes.of_logits(test, infer(network.logits, test, job.device))
     log.debug("Accuracy %.2f%% on %d shapes", outcome["metrics"]["accuracy"], len(scored))
     if cell.extras:
-        notes = preprocessing_of(cell.fitted_on, training.points_each)
-        save_network(cell, network, training.classes, notes)
+        _save(cell, network, training, cell.model)
     sizes = {"fitted_shapes": labelled, "points": scored.points_each}
     job.record(**sizes, classes=scored.classes, **control, **outcome)
+
+
+def learner(cell: Transfer, shapes: Shapes, resources: Resources) -> Learner:
+    def fit(fitted: np.ndarray) -> Model:
+        training = shapes.at(fitted)
+        with TemporaryDirectory() as scratch:  # for its curves, which are not the cell's own
+            aside = replace(cell, encoder=replace(cell.encoder, results=Path(scratch)))
+            job = TrainingJob(aside, resources)
+            network = _train(cell, job, _open(cell, training, job.device)[0], training, None)
+
+        def predict(places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            logits = infer(network.logits, shapes.at(places), job.device)
+            return logits.argmax(1), outcomes.margins_of(logits, shapes.labels[places])
+
+        return Model(predict, partial(_save, cell, network, training))
+
+    return fit
+
+
+def _open(
+    cell: Transfer, training: Shapes, device: torch.device
+) -> tuple[Backbone, dict[str, Any]]:
+    if cell.protocol_spec.frozen:
+        return open_frozen(cell, training, device)
+    return open_encoder(cell.encoder, training, device), {}
+
+
+def _train(
+    cell: Transfer, job: TrainingJob, encoder: Backbone, training: Shapes, watched: Shapes | None
+) -> Classification:
+    """In evaluation mode. `watched` is scored after each epoch, for the curves."""
+    seed_for(job.seed, "head")
+    classes, schedule, frozen = len(training.classes), job.schedule, cell.protocol_spec.frozen
+    network = Classification(
+        encoder, classes, frozen, cell.rotate, schedule.label_smoothing, schedule.augmentations
+    )
+    validate = partial(_validate, network, watched, job.device) if watched else None
+    if frozen:
+        _fit_probe(job, network, training, validate)
+    else:
+        job.fit(network, training, validate=validate)
+    return network.eval()
+
+
+def _save(cell: Transfer, network: Classification, training: Shapes, path: Path) -> None:
+    notes = preprocessing_of(cell.fitted_on, training.points_each)
+    save_network(cell, network, training.classes, notes, path)
 
 
 def _fit_probe(

@@ -4,6 +4,7 @@ import logging
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,11 +13,13 @@ from sklearn.svm import SVC
 
 from pointtransfer.cells.transfer import Svm
 from pointtransfer.core.errors import UserError
-from pointtransfer.core.records import write_record
+from pointtransfer.core.records import read_record, write_record
 from pointtransfer.core.resources import Resources
+from pointtransfer.data.shapes import Shapes
 from pointtransfer.tasks.classification import outcomes
-from pointtransfer.tasks.classification.feature_files import Part, load_features
+from pointtransfer.tasks.classification.feature_files import Part, last_layer, load_features
 from pointtransfer.tasks.classification.few_labels import labelled
+from pointtransfer.tasks.classification.learners import Learner, Model
 from pointtransfer.tasks.model_files import save_svm
 from pointtransfer.training.finite import require_comparable
 
@@ -135,7 +138,7 @@ def run(cell: Svm, resources: Resources) -> None:
     if "test" in parts:
         outcome["test"] = _outcome(predict, parts["test"], cell.layer)
     if cell.extras:
-        save_svm(cell, vars(predict), about)
+        save_svm(cell, vars(predict), about, cell.model)
     write_record(
         cell,
         fitted_shapes=len(labels),
@@ -143,6 +146,21 @@ def run(cell: Svm, resources: Resources) -> None:
         classes=about["classes"],
         **outcome,
     )
+
+
+def learner(cell: Svm, shapes: Shapes, resources: Resources) -> Learner:
+    features, about = last_layer(cell.features), read_record(cell.features)
+
+    def fit(fitted: np.ndarray) -> Model:
+        svm = fit_svm(features[fitted], shapes.labels[fitted], cell.svm_c)
+
+        def predict(places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            predicted = svm(features[places])
+            return predicted, svm.margins(features[places], predicted, shapes.labels[places])
+
+        return Model(predict, partial(save_svm, cell, vars(svm), about))
+
+    return fit
 
 
 def _outcome(predict: Predictor, part: Part, layer: str) -> dict[str, Any]:

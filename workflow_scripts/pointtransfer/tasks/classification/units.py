@@ -1,0 +1,31 @@
+"""Refuses new files whose size or intensity is plainly in another unit than training's."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from pointtransfer.core.errors import UserError
+from pointtransfer.data.measures import Measures
+
+# The factor by which one file, or the median file, may lie beyond all those of training.
+ONE_FILE, MEDIAN_FILE = 10, 3
+_MOST_NAMED = 10
+_REMEDIES = {"size": "Give --scale, such as 0.001 for millimetres where training had metres."}
+
+
+def require_same_units(
+    files: Sequence[Path], measures: Measures, magnitudes: Mapping[str, Sequence[float]]
+) -> None:
+    """`magnitudes` has the least and the most of training, for each feature with a unit."""
+    for name, (least, most) in magnitudes.items():
+        found = np.exp(measures[name][:, 0], dtype=float)
+        beyond = np.maximum(least / found, found / most)
+        (odd,) = np.nonzero(beyond > (MEDIAN_FILE if np.median(beyond) > MEDIAN_FILE else ONE_FILE))
+        if len(odd):
+            listed = "".join(f"\n  {files[at]}: {found[at]:.3g}" for at in odd[:_MOST_NAMED])
+            raise UserError(
+                f"this model reads {name}, which ran from {least:.3g} to {most:.3g} in training. "
+                f"In {len(odd):,} of these files it is far from that, so they are probably in "
+                f"another unit. {_REMEDIES.get(name, 'Convert them first.')}{listed}"
+            )
