@@ -114,7 +114,7 @@ _wide_tile, _double_tile, _single_tile = map(_tile_of, (_VECTORS, 2, 1))
 
 
 @register_jitable
-def _multiply(
+def multiply(
     a: np.ndarray,
     a_rows: np.ndarray,
     a_steps: np.ndarray,
@@ -161,9 +161,7 @@ def add_mapped(
         for run in prange((end - first + _RUN - 1) // _RUN):
             start = first + run * _RUN
             stop = min(end, start + _RUN)
-            _multiply(
-                rows, taken[start:stop], steps, matrix, matrix_rows, out, given[start:stop], 0
-            )
+            multiply(rows, taken[start:stop], steps, matrix, matrix_rows, out, given[start:stop], 0)
 
 
 @kernels.kernel
@@ -186,7 +184,7 @@ def sum_outer(
                 matrix[i, o] = 0
         for start in range(bounds[k], bounds[k + 1], _RUN):
             stop = min(bounds[k + 1], start + _RUN)
-            _multiply(
+            multiply(
                 rows, columns, taken[start:stop], others, given[start:stop], matrix, matrix_rows, 0
             )
 
@@ -203,7 +201,7 @@ def add_outer(rows: np.ndarray, others: np.ndarray, upper_only: bool, out: np.nd
         own, left = slice(top, top + band), top // 32 * 32 * upper_only
         for start in range(0, len(rows), _RUN):
             run = slice(start, start + _RUN)
-            _multiply(
+            multiply(
                 rows, columns[own], taken[run], others, given[run], out, matrix_rows[own], left
             )
 

@@ -59,10 +59,14 @@ class Level:
 
     @cached_property
     def to_itself(self) -> Pairs | Table:
+        return self.within(1)
+
+    def within(self, radius: int) -> Pairs | Table:
+        """The map of a convolution whose side is 2 x radius + 1."""
         if kernels.triton(self.voxels):
-            neighbours = adjoining_table(self.voxels)
+            neighbours = adjoining_table(self.voxels, radius)
             return Table(neighbours, neighbours.flip(1))
-        return Pairs.from_groups(adjoining(self.voxels))
+        return Pairs.from_groups(adjoining(self.voxels, radius))
 
     @cached_property
     def to_coarser(self) -> Pairs | Table:

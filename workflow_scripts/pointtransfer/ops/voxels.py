@@ -1,5 +1,7 @@
 """Occupied voxels, as (cloud, x, y, z) rows of integers, and how they adjoin."""
 
+from itertools import product
+
 import torch
 from torch import Tensor
 
@@ -32,15 +34,15 @@ def merge(voxels: Tensor) -> tuple[Tensor, Tensor]:
     return torch.stack([keys >> 3 * _BITS, *columns], 1), went
 
 
-def adjoining(voxels: Tensor) -> list[tuple[Tensor, Tensor]]:
-    """The rows (neighbour, centre) that each of the 27 offsets joins, among merged voxels."""
-    keys = _keys(voxels)
+def adjoining(voxels: Tensor, radius: int = 1) -> list[tuple[Tensor, Tensor]]:
+    """The rows (neighbour, centre) that each offset of a cube joins, among merged voxels."""
+    keys, steps = _keys(voxels), range(-radius, radius + 1)
     guarded = torch.cat([keys, keys.new_full([1], -1)])
     before = []
-    for x, y in [(-1, -1), (-1, 0), (-1, 1), (0, -1), (0, 0)]:
-        sought = keys + ((x << 2 * _BITS) + (y << _BITS) - 1)
+    for x, y in (column for column in product(steps, steps) if column <= (0, 0)):
+        sought = keys + ((x << 2 * _BITS) + (y << _BITS) - radius)
         slot = torch.searchsorted(keys, sought)
-        for _ in range(3 if x or y else 1):  # neighbours along z follow one another
+        for _ in range(len(steps) if x or y else radius):  # neighbours along z follow one another
             found = guarded.index_select(0, slot) == sought
             centres = found.nonzero()[:, 0]
             before.append((slot.index_select(0, centres), centres))
@@ -49,9 +51,9 @@ def adjoining(voxels: Tensor) -> list[tuple[Tensor, Tensor]]:
     return [*before, (itself, itself), *(pair[::-1] for pair in reversed(before))]
 
 
-def adjoining_table(voxels: Tensor) -> Tensor:
-    """(voxels, 27): the same as a table, with the count of voxels where there is none."""
-    keys, steps = _keys(voxels), torch.arange(-1, 2, device=voxels.device)
+def adjoining_table(voxels: Tensor, radius: int = 1) -> Tensor:
+    """(voxels, offsets): the same as a table, with the count of voxels where there is none."""
+    keys, steps = _keys(voxels), torch.arange(-radius, radius + 1, device=voxels.device)
     offsets = (steps[:, None, None] * 2**_BITS + steps[:, None]) * 2**_BITS + steps
     sought = keys[:, None] + offsets.flatten()
     slots = torch.searchsorted(keys, sought).clamp_(max=len(keys) - 1)
