@@ -9,9 +9,11 @@ from pointtransfer.cells.exhibits import PUBLISHED_SCORES
 from pointtransfer.core.errors import UserError
 from pointtransfer.exhibits.comparisons import compare
 from pointtransfer.exhibits.figures import bars
+from pointtransfer.exhibits.figures import gains as gain_figure
+from pointtransfer.exhibits.gains import panels as gain_panels
 from pointtransfer.exhibits.metrics import score_of
 from pointtransfer.exhibits.notes import GENERATED
-from pointtransfer.exhibits.report.gains import against_controls
+from pointtransfer.exhibits.report.gains import chart
 from pointtransfer.exhibits.rows import frame_of, write_frame
 from pointtransfer.exhibits.seed_groups import controls_of, seed_groups_of
 from pointtransfer.exhibits.style import COLOURS
@@ -57,10 +59,10 @@ def test_each_bar_has_its_cells_height_colour_and_fill():
         for panel in bars.draw(Summary(shown)).axes
         for bar in panel.patches
     ]
-    titles = {"modelnet40": "ModelNet40 (generated)", "scanobjectnn": "ScanObjectNN (generated)"}
+    titles = {"modelnet40": "ModelNet40", "scanobjectnn": "ScanObjectNN"}
     assert sorted(drawn) == sorted(
         (
-            titles[cell.scored_on.name],
+            titles[cell.scored_on.name] + " (generated, 4 classes)",
             invented_accuracy(cell),
             COLOURS[cell.encoder.strategy].lower(),
             {"probe": "", "finetune": "////"}[cell.protocol],
@@ -74,8 +76,36 @@ def test_a_wide_grid_has_a_panel_for_each_protocol():
     plan = scored(grid=grid | {"protocols": ["svm", "probe", "finetune"]})
     panels = bars.draw(Summary(plan.report.metrics.shows)).axes
     assert [(panel.get_title(), len(panel.patches)) for panel in panels] == [
-        (f"ModelNet40 (generated): {protocol}", 20) for protocol in ("SVM", "Probe", "Fine-tune")
+        (f"ModelNet40 (generated, 4 classes): {protocol}", 20)
+        for protocol in ("SVM", "Probe", "Fine-tune")
     ]
+
+
+def test_beside_other_accuracies_every_bar_says_which_it_is():
+    grid = {"backbones": "pointnet", "strategies": "scratch", "protocols": "svm, robustness"}
+    plan = scored(
+        lambda cell: predictions(50) | {"metrics": dict.fromkeys(cell.metrics, 50)},
+        grid=grid,
+        protocols={"class_mean": True, "robustness_of": "svm"},
+    )
+    (panel,) = bars.draw(Summary(plan.report.metrics.shows, all_metrics=True)).axes
+    labels = [label.get_text() for label in panel.get_xticklabels(minor=True)]
+    assert labels[:4] == ["overall", "class mean", "all corruptions", "scale"]
+    assert all(labels) and len(labels) == len(panel.patches)
+
+
+def test_the_figure_of_gains_draws_the_gains_and_intervals_of_comparisons_csv():
+    right = {"scratch": 50, "supervised": 90, "dae": 49}
+    grid = {"backbones": "pointnet", "strategies": "supervised, dae", "protocols": "finetune"}
+    shown = scored(lambda c: predictions(right[c.encoder.strategy]), grid=grid).report.metrics.shows
+    compared = compare(shown)
+    (panel,) = gain_figure.draw(gain_panels(shown, compared), []).axes
+    assert [(dot.get_xdata()[0], dot.get_mfc() == "white") for dot in panel.lines[1:]] == [
+        (pytest.approx(40), False),
+        (pytest.approx(-1), True),
+    ]
+    ends = [line.get_segments()[0][:, 0].tolist() for line in panel.collections]
+    assert ends == compared[["gain_low", "gain_high"]][1:].to_numpy().tolist()
 
 
 def test_a_score_is_rounded_only_once():
@@ -102,7 +132,7 @@ def test_generated_data_is_marked_on_every_face(source, generated, in_tmp):
     for file in ("tables/grid.csv", "figures/grid.csv", "metrics.csv"):
         assert rows(results / file)[-1]["data"] == ("generated" if generated else "real")
     canvas = bars.draw(Summary(plan.report.metrics.shows))
-    assert (GENERATED in canvas.get_supxlabel()) == generated
+    assert canvas.get_supxlabel() == GENERATED * generated
     assert r"my\_boxes" in (results / "tables/grid.tex").read_text()
 
 
@@ -160,18 +190,21 @@ def test_variants_of_a_cell_are_not_counted_as_more_gains():
     plan = scored(lambda cell: predictions(50), exhibits=f"{shown}, image_control", grid=grid)
     compared = compare(plan.report.metrics.shows)
     assert compared.gain.count() > 15
-    (finding,) = against_controls(plan.report.plain, compared)
-    assert [line.split(" and ")[0] for line in finding.lines] == [
-        "Supervised + normals is ahead in 0 of 2 comparisons",
-        "Supervised is ahead in 0 of 1 comparison",
+    gains = chart(plan.report.metrics.shows, plan.report.plain, compared)
+    assert [line.split(" and ")[0] for line in gains.by_strategy] == [
+        "Supervised + normals is ahead of no pre-training in 0 of 2 comparisons",
+        "Supervised is ahead of no pre-training in 0 of 1 comparison",
     ]
+    assert sum(len(one.gains) for one in gains.panels + gains.variants) == compared.gain.count()
 
 
-def test_a_sweep_without_the_configs_own_value_says_why_nothing_is_counted():
+def test_a_sweep_without_the_configs_own_value_leads_with_its_variants():
     grid = {"backbones": "dgcnn", "strategies": "supervised", "protocols": "finetune"}
     plan = scored(lambda cell: predictions(50), grid=grid | {"sweep": {"finetune.epochs": [3, 4]}})
-    (finding,) = against_controls(plan.report.plain, compare(plan.report.metrics.shows))
-    assert "None is counted: each comparison is a variant" in finding.lines[0]
+    shown = plan.report.metrics.shows
+    assert [gain.label for gain in chart(shown, plan.report.plain, compare(shown)).counted] == [
+        f"Supervised, finetune.epochs={epochs}" for epochs in (3, 4)
+    ]
 
 
 @pytest.mark.parametrize("exhibits", ["table3, grid", "grid, table3"])

@@ -2,6 +2,7 @@ import re
 import shutil
 import subprocess
 from dataclasses import replace
+from itertools import product
 
 import pytest
 
@@ -10,6 +11,7 @@ from pointtransfer.exhibits.tables.markup import Layout
 
 CAPTION = "Generated data, not the real datasets. " * 20
 NAME = "MinkowskiNet · Point contrast + normals · Fine-tune · finetune.lr=0.001, width=0.25"
+SIZES = list(product([3, 4, 5, 6], [5, 15, 25, 35]))  # some of which just fill the width
 
 
 def table(rows, columns, name="DGCNN"):
@@ -68,8 +70,9 @@ def test_a_table_in_several_floats_has_one_label():
 @pytest.mark.parametrize("packages", ["", r"\usepackage{booktabs}"])
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="LaTeX is not installed")
 def test_wide_and_long_tables_compile_and_fit_the_page(tmp_path, packages):
-    tables = map(as_latex, [table(2, 11), table(60, 3), table(400, 6, NAME)])
-    page = rf"\documentclass{{article}}{packages}\textwidth=5.5in\textheight=9in\begin{{document}}"
+    tables = list(map(as_latex, [table(2, 11), table(60, 3), table(400, 6, NAME)]))
+    tables += [as_latex(table(3, columns, NAME[:letters])) for columns, letters in SIZES]
+    page = rf"\documentclass{{article}}{packages}\begin{{document}}"
     (tmp_path / "page.tex").write_text("\n".join([page, *tables, r"\end{document}"]))
     command = ["pdflatex", "-interaction=nonstopmode", "-draftmode", "page.tex"]
     log = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stdout

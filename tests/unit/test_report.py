@@ -1,10 +1,8 @@
-import html
 import json
 import re
-import shutil
-import subprocess
 from contextlib import chdir
 from dataclasses import replace
+from pathlib import Path
 from pkgutil import resolve_name
 
 import pytest
@@ -12,29 +10,13 @@ import pytest
 from invented import predictions, present, rows, scored
 from pointtransfer.cells.transfer import Transfer
 from pointtransfer.core.resources import Resources
+from pointtransfer.exhibits import report as report_package
+from pointtransfer.exhibits.titles import exhibit_title
+from pointtransfer.studies.exhibits import GROUPS
 from studies import make, smoke
 
 RIGHT = {"scratch": 50, "supervised": 90, "dae": 9}
 GRID = {"backbones": "pointnet", "strategies": "supervised, dae", "protocols": "finetune"}
-# Works the page in frames of two widths, and leaves what it saw in the title.
-DRIVER = """<iframe width=1280 srcdoc="{0}"></iframe><iframe width=360 srcdoc="{0}"></iframe>
-<script>onload = () => document.title = JSON.stringify([frames[0], frames[1]].map(frame => {{
-  const page = frame.document, table = page.getElementById("sortable");
-  const shown = () => [...table.tBodies[0].rows].filter(row => row.offsetHeight)
-    .map(row => row.cells[1].textContent).join(" ");
-  const sortBy = name => {{
-    [...table.querySelectorAll("button")].find(button => button.textContent == name).click();
-    return shown();
-  }};
-  const sorted = ["Mean", "Mean", "Gain", "Gain", "Strategy"].map(sortBy);
-  const filter = page.getElementById("filter");
-  filter.value = "POINTNET super";
-  filter.dispatchEvent(new Event("input"));
-  page.querySelectorAll("details").forEach(one => one.open = true);
-  const overflows = page.documentElement.scrollWidth > page.documentElement.clientWidth;
-  const broken = [...page.images].filter(image => !image.naturalWidth).length;
-  return {{sorted, filtered: shown(), overflows, broken}};
-}}))</script>"""
 
 
 def outcome(cell):
@@ -55,7 +37,7 @@ def page(results):
 
 def test_the_report_needs_no_other_file(page):
     links = re.findall(r'(?:src|href)="([^"]*)', page)
-    assert [link[:14] for link in links if link[0] != "#"] == ["data:image/png"]
+    assert {link[:13] for link in links if link[0] != "#"} == {"data:image/pn", "data:text/csv"}
     assert all(f'id="{link[1:]}"' in page for link in links if link[0] == "#")
 
 
@@ -63,14 +45,36 @@ def test_without_an_answer_it_leads_with_the_gains_over_the_control(results, pag
     gains = {row["strategy"]: row["gain"] for row in rows(results / "comparisons.csv")}
     assert gains == {"scratch": "", "supervised": "40.0", "dae": "-41.0"}
     lead = page[: page.index('<h2 id="grid"')]
-    assert "Supervised is ahead in 1 of 1 comparison and behind in 0" in lead
-    assert "Point-DAE is ahead in 0 of 1 comparison and behind in 1" in lead
+    assert "Supervised is ahead of no pre-training in 1 of 1 comparison and behind in 0" in lead
+    assert "Point-DAE is ahead of no pre-training in 0 of 1 comparison and behind in 1" in lead
+    top = lead[: lead.index("<h2")]
+    assert "PointNet, with 2 seeds. Pre-training: Supervised and Point-DAE." in top
+    assert "Scored on 100 test shapes of ModelNet40 (generated, 4 classes)." in top
+    assert re.findall(r"clear (\w+) is (\S+)", top) == [("gain", "+40.0"), ("loss", "-41.0")]
 
 
-def test_the_claims_in_view_come_first_and_the_rest_are_folded(page):
-    lead = page[page.index("<h2") : page.index('<h2 id="findings"')]
-    assert re.findall(r"<span>(\d+)\. ", lead) == ["3"]
-    assert "<summary>Not run: 1, 2, 4," in lead
+def test_the_claims_follow_the_gains_and_those_out_of_view_are_folded(page):
+    assert re.findall('<h2 id="(.*?)"', page)[:3] == ["gains", "claims", "grid"]
+    assert re.findall(r"<span>Claim (\d+): ", page) == ["3"]
+    assert "<summary>Not run: 1, 2, 4," in page
+
+
+def test_settings_are_in_one_place_and_below_a_table_that_travels_alone(results, page):
+    captions = " ".join(re.findall("<figcaption>(.*?)</figcaption>", page))
+    assert "2 seeds" in captions and "width" not in captions
+    assert "width 0.125, not 1" in page[page.index('<h2 id="settings"') :]
+    assert "\n\nSettings. Networks at 0.125 of" in (results / "tables/grid.md").read_text()
+    assert "\n% Settings. Networks at 0.125 of" in (results / "tables/grid.tex").read_text()
+
+
+def test_every_exhibit_has_a_title_and_a_new_one_goes_by_its_name():
+    assert all(len(exhibit_title(name).split()) > 2 for one in GROUPS.values() for name in one)
+    assert exhibit_title("my_sweep") == "My sweep"
+
+
+def test_the_reports_fingerprint_covers_every_template():
+    covered = {Path(name).stem for name in smoke().report.code_files if "exhibits/report/" in name}
+    assert {path.stem for path in Path(report_package.__file__).parent.glob("*.html")} <= covered
 
 
 def test_a_published_score_is_marked_and_credited(page):
@@ -144,19 +148,3 @@ def test_a_gain_needs_the_same_seeds_on_both_sides(in_tmp):
         "supervised": ("2", ""),
         "dae": ("2", "-41.0"),
     }
-
-
-@pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not installed")
-def test_in_a_browser_wide_and_narrow(page, tmp_path):
-    driver = tmp_path / "driver.html"
-    driver.write_text("<meta charset=utf-8>" + DRIVER.format(html.escape(page)))
-    offline = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"]
-    options = ["--headless", "--no-sandbox", f"--user-data-dir={tmp_path}/profile", *offline]
-    done = subprocess.run(
-        ["chromium", *options, "--dump-dom", driver.as_uri()], capture_output=True, timeout=120
-    )
-    seen = json.loads(re.search(rb"<title>(\[.*?)</title>", done.stdout)[1])
-    orders = ["supervised scratch dae", "dae scratch supervised"]
-    orders += ["supervised dae scratch", "dae supervised scratch", "dae scratch supervised"]
-    expected = {"sorted": orders, "filtered": "supervised", "overflows": False, "broken": 0}
-    assert seen == [expected, expected]

@@ -9,23 +9,28 @@ from pointtransfer.cells.transfer import FewShot, Knn, Robustness, Transfer
 from pointtransfer.config.schedules import LidarSchedule, Schedule
 from pointtransfer.exhibits.by_backbone import listed, points_said, schedules_said
 from pointtransfer.exhibits.style import dataset_title, title
+from pointtransfer.registry.catalogue import CATALOGUE
 from pointtransfer.registry.components import PUBLISHED_VOXEL
 
 GENERATED = "Generated data, not the real datasets."
 
 
 def notes(cells: Sequence[Transfer | Analysis], measured: str) -> list[str]:
-    # The exhibit gives a swept setting's values beside each score.
-    parts = [part for cell in cells if isinstance(cell, Transfer) for part in cell.values]
-    swept = {key.rpartition(".")[2] for part in parts for key, _ in part}
-    sources = {_source(cell.encoder) for cell in cells if cell.encoder.source_name}
+    """The sentences of a caption: what was measured, and whatever could mislead without a word."""
+    sources = {source_title(cell.encoder) for cell in cells if cell.encoder.source_name}
     lines = [GENERATED, measured] if any(cell.generated for cell in cells) else [measured]
     if sources:
         lines.append(f"Pre-trained on {', '.join(sorted(sources))}.")
-    lines += outside_weights(cells) + _blind_regularisers(cells) + protocols_said(cells)
+    return lines + outside_weights(cells) + _blind_regularisers(cells) + protocols_said(cells)
+
+
+def settings(cells: Sequence[Transfer | Analysis]) -> list[str]:
+    """For a table's own files, which travel without the report and its section of settings."""
+    # The exhibit gives a swept setting's values beside each score.
+    parts = [part for cell in cells if isinstance(cell, Transfer) for part in cell.values]
+    swept = {key.rpartition(".")[2] for part in parts for key, _ in part}
     layers = {cell.encoder.regularised_layer for cell in cells} - {None}
-    if len(layers) == 1:
-        lines.append(f"Regularised layer: {layers.pop()}.")
+    lines = [f"Regularised layer: {layer}." for layer in layers if len(layers) == 1]
     plans = [(cell.encoder.family, cell.encoder.pretraining) for cell in cells]
     lines += points_said(cells) + schedules_said(cells)
     schedules = [plan.schedule for _, plan in plans if plan]
@@ -37,10 +42,8 @@ def notes(cells: Sequence[Transfer | Analysis], measured: str) -> list[str]:
     if "precision" not in swept and any(schedule.precision == "bfloat16" for schedule in schedules):
         lines.append("Trained in mixed precision.")
     voxels = {cell.encoder.voxel for cell in cells} - {None, PUBLISHED_VOXEL}
-    if lidar := {schedule for schedule in schedules if isinstance(schedule, LidarSchedule)}:
-        lines += [
-            f"Voxels of {s.voxel:g} m, to {s.ahead:g} m ahead, {s.aside:g} m aside." for s in lidar
-        ]
+    if lidar := lidar_said(schedules):
+        lines += lidar
     elif voxels and not any("voxel" in dict(part) for part in parts):
         lines.append(f"Voxels of {voxels.pop():g} on shapes.")
     if "width" in swept:
@@ -50,6 +53,14 @@ def notes(cells: Sequence[Transfer | Analysis], measured: str) -> list[str]:
     elif (width := cells[0].encoder.width) != 1:
         lines.append(f"Networks at {width:g} of the published width.")
     return lines
+
+
+def lidar_said(schedules: Iterable[Schedule]) -> list[str]:
+    """The voxels and the range of each of them that is for lidar."""
+    lidar = (one for one in schedules if isinstance(one, LidarSchedule))
+    return sorted(
+        {f"Voxels of {s.voxel:g} m, to {s.ahead:g} m ahead, {s.aside:g} m aside." for s in lidar}
+    )
 
 
 def outside_weights(cells: Iterable[Transfer | Analysis]) -> list[str]:
@@ -94,14 +105,20 @@ def _blind_regularisers(cells: Iterable[Transfer | Analysis]) -> list[str]:
     return [line] * bool(blind)
 
 
-def _source(encoder: Encoder) -> str:
+def source_title(encoder: Encoder) -> str:
     if encoder.source:
         return describe(encoder.source)
     return dataset_title(encoder.source_name) + " (generated)" * encoder.generated
 
 
 def describe(shapes: Selection) -> str:
-    name = dataset_title(shapes.name)
-    marks = ["generated"] * shapes.generated
-    marks += [f"{len(shapes.classes)} classes"] * bool(shapes.excluded)
-    return f"{name} ({', '.join(marks)})" if marks else name
+    """Its title, with whatever sets it apart from the real dataset of that name."""
+    marks = ", ".join(filter(None, ["generated" * shapes.generated, class_count(shapes)]))
+    return dataset_title(shapes.name) + f" ({marks})" * bool(marks)
+
+
+def class_count(shapes: Selection) -> str:
+    """Such as "10 classes". Empty if it has as many as the whole, real dataset."""
+    count, real = len(shapes.classes), CATALOGUE.get(shapes.name)
+    differs = shapes.excluded or (real and real.classes and count != len(real.classes))
+    return f"{count} class{'es' * (count > 1)}" if count and differs else ""

@@ -14,6 +14,8 @@ from pointtransfer.studies.evidence import Result
 from pointtransfer.studies.exhibits import PUBLISHED, STRL
 
 DIFFERS = "†"
+FROM_ELSEWHERE = f"{DIFFERS} The published value is from another setting."
+DEPARTURES = f"How this run differs from the published setting ({DIFFERS})"
 WORKS = {
     "Hadgi et al.": "Hadgi, Li and Ovsjanikov, To Supervise or Not to Supervise",
     "Huang et al.": "Huang, Xie, Zhu and Zhu, Spatio-temporal Self-Supervised Representation "

@@ -41,6 +41,19 @@ def metric_title(name: str) -> str:
     return _METRICS.get(name, name)
 
 
+def measure_title(metric: str) -> str:
+    """An accuracy of a few-shot size, or under a corruption, goes by that alone."""
+    return metric_title(metric).removeprefix("accuracy_").replace("_", " ")
+
+
+def in_a_row(names: Iterable[str], most: int = 6) -> str:
+    """Such as "a, b and c", without repeats. Any beyond `most` are only counted."""
+    every = list(dict.fromkeys(names))
+    if len(every) > most:
+        every[most - 1 :] = [f"{len(every) - most + 1} more"]
+    return " and ".join(filter(None, [", ".join(every[:-1]), *every[-1:]]))
+
+
 def spelt(variant: dict[str, str], separator: str = ";") -> str:
     return separator.join(f"{key}={value}" for key, value in variant.items())
 

@@ -1,11 +1,12 @@
 """An exhibit's scores over seeds, and what a reader must know to read them."""
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from math import isnan
 from statistics import fmean, stdev
 from typing import Any, NamedTuple
 
-from pointtransfer.cells.transfer import Transfer
+from pointtransfer.cells.transfer import Robustness, Transfer
 from pointtransfer.core.records import read_brief
 from pointtransfer.exhibits.by_backbone import seeds_of, seeds_said
 from pointtransfer.exhibits.collapse import collapses
@@ -13,7 +14,7 @@ from pointtransfer.exhibits.divergence import divergence_said, finished
 from pointtransfer.exhibits.metrics import score_of
 from pointtransfer.exhibits.notes import describe, notes
 from pointtransfer.exhibits.rows import data_kind, rounded
-from pointtransfer.exhibits.style import dataset_title, metric_title, plus_minus, title
+from pointtransfer.exhibits.style import dataset_title, measure_title, plus_minus, title
 
 
 class Row(NamedTuple):
@@ -52,11 +53,6 @@ def as_numbers(entries: Mapping[str, Sequence[float]]) -> tuple[dict[str, Any], 
     """For a row of a CSV, by column: the entries' means, and their standard deviations."""
     means = {name: rounded(fmean(values)) if values else None for name, values in entries.items()}
     return means, {f"{name}/sd": rounded(spread(values)) for name, values in entries.items()}
-
-
-def _measure_title(metric: str) -> str:
-    """An accuracy of a few-shot size, or under a corruption, goes by that alone."""
-    return metric_title(metric).removeprefix("accuracy_").replace("_", " ")
 
 
 class Summary:
@@ -107,7 +103,7 @@ class Summary:
         compares_layers = len({other.layer for other in self.columns if other.layer}) > 1
         layer = f", {column.layer} layer" if column.layer and compares_layers else ""
         corruption = f", {column.corruption}" if column.corruption else ""
-        metric = f", {_measure_title(column.metric)}" * (column.metric != "accuracy")
+        metric = f", {measure_title(column.metric)}" * (column.metric != "accuracy")
         named = title(column.protocol) + layer + corruption + metric
         return ", ".join(filter(None, [named, column.variant]))
 
@@ -115,9 +111,18 @@ class Summary:
         """What a bar's colour and fill do not say."""
         beyond_strategy = self.row_titles(row)[1].removeprefix(title(row.strategy)).strip(", ")
         parts = f"{beyond_strategy}, {column.variant}".split(", ")
-        if self.cell_at[row, column].task.holds == "shapes" and column.metric != "accuracy":
-            parts.append(_measure_title(column.metric))
+        cell = self.cell_at[row, column]
+        if cell.task.holds == "shapes" and self._mixes_accuracies:
+            plain = "all corruptions" if isinstance(cell, Robustness) else "overall"
+            parts.append(plain if column.metric == "accuracy" else measure_title(column.metric))
         return ", ".join(dict.fromkeys(filter(None, parts)))
+
+    @cached_property
+    def _mixes_accuracies(self) -> bool:
+        return any(
+            cell.task.holds == "shapes" and column.metric != "accuracy"
+            for (_, column), cell in self.cell_at.items()
+        )
 
     def row_titles(self, row: Row) -> list[str]:
         layers = {other.regularised_layer for other in self.rows} - {None}

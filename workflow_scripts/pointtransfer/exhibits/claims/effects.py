@@ -38,6 +38,11 @@ def is_ratio(part: Part) -> bool:
     return part.measure.startswith("gradient")
 
 
+def has_threshold(part: Part) -> bool:
+    """Whether the chosen score is set against something other than the rival's own."""
+    return part.measure == "separation"
+
+
 def metric_of(pairing: Pairing) -> str:
     return "miou" if pairing.key.kind == "rooms" else "accuracy"
 
@@ -88,10 +93,14 @@ def benchmark_effect(
 
 def bar(part: Part, pairing: Pairing) -> tuple[float, float]:
     """The chosen score is set against this share of the rival's, plus this offset."""
-    if part.measure != "separation":
+    if not has_threshold(part):
         return 1, 0
-    chance = 100 / len(measured_on(pairing.cells[0]).classes)
-    return SEPARATING_SHARE, (1 - SEPARATING_SHARE) * chance
+    return SEPARATING_SHARE, (1 - SEPARATING_SHARE) * chance(pairing)
+
+
+def chance(pairing: Pairing) -> float:
+    """The accuracy of a uniform guess, in percent."""
+    return 100 / len(measured_on(pairing.cells[0]).classes)
 
 
 def _value(part: Part, pairing: Pairing, cell: Result) -> float:

@@ -5,7 +5,7 @@ from math import isnan
 
 import pandas as pd
 
-from pointtransfer.exhibits.claims.effects import BENCHMARK, NEW_DATA, metric_of
+from pointtransfer.exhibits.claims.effects import BENCHMARK, NEW_DATA, has_threshold, metric_of
 from pointtransfer.exhibits.claims.printed import printed_verdict
 from pointtransfer.exhibits.claims.verdicts import Compared, Outcome, PartOutcome
 from pointtransfer.exhibits.paper_setting import in_words
@@ -20,7 +20,7 @@ COLUMNS = (
     *("differences", "published_effect", "published_target", "published_by"),
     *("benchmark_low", "benchmark_high", "diverged_seeds"),
     *("new_data_verdict", "new_data_part_verdict", "new_data_comparison_verdict"),
-    *("new_data_corrected_low", "new_data_corrected_high", "published_verdict"),
+    *("new_data_corrected_low", "new_data_corrected_high", "published_verdict", "threshold"),
 )
 _VARIANT = ("layer", "regularised_layer", "batch_size", "train_area")
 _PREFIXES = {BENCHMARK: "", NEW_DATA: "new_data_"}
@@ -54,6 +54,8 @@ def _row(one: Compared) -> Row:
     key, rival = one.pairing.key._asdict(), one.pairing.rival_key._asdict()
     numbers = dict(zip(("value", "rival", "control"), one.measured.means, strict=True))
     numbers["effect"] = one.measured.estimate
+    if has_threshold(one.part):
+        numbers["threshold"] = one.threshold
     for prefix, ends in {
         "": one.ends(NEW_DATA),
         "benchmark_": one.ends(BENCHMARK),

@@ -12,13 +12,20 @@ from pointtransfer.core.records import write_record
 from pointtransfer.core.resources import Resources
 from pointtransfer.exhibits.claims import verdicts
 from pointtransfer.exhibits.claims.decisions import slack
-from pointtransfer.exhibits.claims.effects import BENCHMARK, NEW_DATA, QUESTIONS, is_ratio
+from pointtransfer.exhibits.claims.effects import (
+    BENCHMARK,
+    NEW_DATA,
+    QUESTIONS,
+    chance,
+    has_threshold,
+    is_ratio,
+)
 from pointtransfer.exhibits.claims.printed import FAILS, printed_effects, printed_verdict
 from pointtransfer.exhibits.claims.rows import as_frame
 from pointtransfer.exhibits.claims.verdicts import NOT_RUN, Compared, Outcome, PartOutcome
 from pointtransfer.exhibits.claims.wording import claimed, name_of
 from pointtransfer.exhibits.findings import Finding
-from pointtransfer.exhibits.published import DIFFERS, credit
+from pointtransfer.exhibits.published import FROM_ELSEWHERE, credit
 from pointtransfer.exhibits.rows import write_frame
 from pointtransfer.exhibits.style import dataset_title
 from pointtransfer.exhibits.tables.latex import as_latex
@@ -54,6 +61,7 @@ def run(cell: Claims, resources: Resources) -> None:
     write_record(
         cell,
         tally=_tally(outcomes),
+        verdicts=[outcome.verdict() for outcome in outcomes],
         notes=_notes(outcomes),
         tested=list(map(_for_report, tested)),
         not_run=[(o.claim.number, o.claim.statement) for o in outcomes if not o.comparisons],
@@ -71,6 +79,7 @@ def _for_report(outcome: Outcome) -> dict[str, Any]:
         "remarks": outcome.remarks + beside,
         "comparison": name_of(deciding.part, deciding.pairing),
         "expected": claimed(deciding.part),
+        "sides": _means(deciding)[-2:],
         "numbers": [_effect(deciding), *_intervals(deciding, BENCHMARK), _published(deciding)],
         "differences": outcome.differences,
         "tables": list(map(asdict, _details(outcome))),
@@ -91,7 +100,7 @@ def _summary(outcomes: Sequence[Outcome]) -> Layout:
     caption = " ".join([_tally(outcomes), *_notes(outcomes)])
     labels = ["No.", "Claim", *map(str.capitalize, QUESTIONS), "In the paper's tables"]
     labels.append("Deciding comparison: effect (corrected interval)")
-    return Layout(labels, [], [], body, caption, shares=(0.03, 0.23, 0.12, 0.12, 0.08, 0.26))
+    return Layout(labels, [], [], body, caption, shares=(0.04, 0.22, 0.14, 0.14, 0.08, 0.26))
 
 
 def _details(outcome: Outcome) -> list[Layout]:
@@ -118,7 +127,10 @@ def _part_table(claim: Claim, found: PartOutcome) -> Layout:
             plain += " (95%)" * bool(one.ends(question))
             row += [corrected or plain, one.obstacle or one.verdict(question)]
         body.append([*row, _published(one)])
-    spans = {"This run": ["Seeds", "A", "B", "No pre-training", "Effect"]}
+    means = ["No pre-training", "A", "B"]
+    if has_threshold(part):
+        means = ["Chance", "Last layer", "First layer (A)", "Halfway (B)"]
+    spans = {"This run": ["Seeds", *means, "A ÷ B" if is_ratio(part) else "A − B"]}
     spans |= {question.capitalize(): ["Interval", "Verdict"] for question in QUESTIONS}
     spans["Published"] = ["Effect"]
     caption = f"{part.statement}{_ACROSS[part.across] * (len(part.backbones) > 1)}."
@@ -168,7 +180,8 @@ def _notes(outcomes: Sequence[Outcome]) -> list[str]:
     remarks = {remark for outcome in outcomes for remark in outcome.remarks}
     comparisons = [one for outcome in outcomes for one in outcome.comparisons]
     notes = [
-        "An effect is A minus B in points, or A over B (×) for gradient norms. The verdict on this "
+        "An effect is A minus B in points, or A over B (×) for gradient norms. Each number is "
+        "rounded on its own, so a last digit may be off by one. The verdict on this "
         "benchmark holds the test set fixed. The one on new data also allows for the choice of "
         "test shapes or rooms, except for gradient norms. Verdicts rest on corrected intervals, "
         f"which are set to keep the chance of any wrong verdict among all {len(CLAIMS)} under "
@@ -182,7 +195,7 @@ def _notes(outcomes: Sequence[Outcome]) -> list[str]:
     printed = [found for one in comparisons if (found := one.printed)]
     notes += [credit(printed)] * bool(printed)
     is_marked = any(one.differences for one in printed)
-    return notes + [f"{DIFFERS} The published value is from another setting."] * is_marked
+    return notes + [FROM_ELSEWHERE] * is_marked
 
 
 def _verdict(outcome: Outcome) -> str:
@@ -207,8 +220,12 @@ def _intervals(one: Compared, question: str) -> list[str]:
 
 
 def _means(one: Compared) -> list[str]:
-    form = ".3g" if is_ratio(one.part) else ".1f"
-    return ["" if isnan(mean) else f"{one.shown(mean):{form}}" for mean in one.measured.means]
+    """With as many digits as the effect has. The last two are A and B."""
+    chosen, rival, control = one.measured.means
+    before = [chance(one.pairing), rival] if has_threshold(one.part) else [control]
+    form = ".3g" if is_ratio(one.part) else ".2f"
+    means = [*before, chosen, one.threshold]
+    return ["" if isnan(mean) else f"{one.shown(mean):{form}}" for mean in means]
 
 
 def _published(one: Compared) -> str:

@@ -6,7 +6,14 @@ from math import exp, isfinite
 
 from pointtransfer.exhibits.claims import decisions
 from pointtransfer.exhibits.claims.decisions import CONTRADICTED, INCONCLUSIVE, SUPPORTED, Decision
-from pointtransfer.exhibits.claims.effects import BENCHMARK, QUESTIONS, Measured, is_ratio, measure
+from pointtransfer.exhibits.claims.effects import (
+    BENCHMARK,
+    QUESTIONS,
+    Measured,
+    bar,
+    is_ratio,
+    measure,
+)
 from pointtransfer.exhibits.claims.printed import printed_effect, published_pairings
 from pointtransfer.exhibits.intervals import LEVEL
 from pointtransfer.exhibits.paper_setting import Difference, differences, in_words
@@ -55,6 +62,12 @@ class Compared:
 
     def corrected_ends(self, question: str) -> tuple[float, ...]:
         return self.ends(question, self.decisions[question].level) if self.is_tested else ()
+
+    @property
+    def threshold(self) -> float:
+        """What the chosen mean is set against, so that the effect is their difference."""
+        share, offset = bar(self.part, self.pairing)
+        return share * self.measured.means[1] + offset
 
     def shown(self, value: float) -> float:
         """In points, or as a ratio. Two seeds can give an interval too wide for a float."""

@@ -47,7 +47,8 @@ def draw(summary: Summary) -> Canvas:
     for columns, panel in zip(parts, panels.flat, strict=True):
         _draw_panel(panel, summary, columns)
         protocol = f": {title(columns[0].protocol)}" * is_wide
-        panel.set_title(summary.target_title(columns[0].target) + protocol, pad=0)
+        heading = summary.target_title(columns[0].target) + protocol
+        panel.set_title(heading.replace(" (", "\n(") if across > 1 else heading, pad=0)
     others = dict.fromkeys(
         f", or {metric_title(column.metric)} on {cell.task.unit}s"
         for (_, column), cell in summary.cell_at.items()

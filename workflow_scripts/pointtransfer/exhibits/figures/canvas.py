@@ -1,7 +1,7 @@
-"""What all figures share: their type, their footnote and their files."""
+"""What all figures share: their type, their notes and their files."""
 
 import textwrap
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 import matplotlib
 import pandas as pd
@@ -14,6 +14,7 @@ from pointtransfer.core.files import replacing
 from pointtransfer.core.records import write_record
 from pointtransfer.exhibits.divergence import status_if_needed
 from pointtransfer.exhibits.figures.glyphs import STAND_IN_NOTE, make_readable
+from pointtransfer.exhibits.notes import GENERATED
 from pointtransfer.exhibits.rows import write_frame
 from pointtransfer.exhibits.style import COLOURS
 
@@ -49,14 +50,17 @@ def write_figure(
         spelt = "; ".join(f"{stand_in} = {text}" for stand_in, text in key.items())
         rows = rows.reset_index(drop=True).join(pd.Series([spelt], name="key"), how="outer")
     write_frame(cell.file("csv"), status_if_needed(rows))
-    write_record(cell, stand_ins=key, **noted)
+    write_record(cell, stand_ins=key, notes=canvas.get_label(), **noted)
 
 
-def new_canvas(width: float, height: float, notes: Iterable[str]) -> Canvas:
-    """`height` has room for two lines of notes. Further ones add to it."""
-    lines = textwrap.wrap(" ".join(notes), round(width * 17))
-    canvas = Canvas((width, height + INCHES_A_LINE * len(lines[2:])), layout="constrained")
-    canvas.supxlabel("\n".join(lines), fontsize=7)
+def new_canvas(width: float, height: float, notes: Sequence[str]) -> Canvas:
+    """In inches. The notes are its label, from which the report writes the caption.
+
+    Only the warning of generated data is drawn, so that no copy of the picture can lose it.
+    """
+    canvas = Canvas((width, height), layout="constrained", label=" ".join(notes))
+    if GENERATED in notes:
+        canvas.supxlabel(GENERATED, fontsize=7)
     return canvas
 
 
@@ -77,5 +81,5 @@ def say_instead(panel: Axes, words: str) -> None:
 
 
 def _add_note(canvas: Canvas, note: str) -> None:
-    canvas.supxlabel(f"{canvas.get_supxlabel()}\n{note}", fontsize=7)
+    canvas.supxlabel(f"{canvas.get_supxlabel()}\n{note}".strip(), fontsize=7)
     canvas.set_figheight(canvas.get_figheight() + INCHES_A_LINE)

@@ -77,6 +77,7 @@ def draw(cell: Figure, points: Sequence[Point]) -> Canvas:
     for row, (target, protocol) in zip(axes, tasks, strict=True):
         if not any(np.isfinite(line.get_ydata()).any() for one in row for line in one.lines):
             row[0].set_yticks([])
+        target = target.replace(" (", "\n(")
         row[0].set_ylabel(f"{target}\n{title(protocol)}: {plot.y.label}", fontsize=7)
     across = 4 if len(markers) <= 4 else 3
     handles = axes[0, 0].get_legend_handles_labels()

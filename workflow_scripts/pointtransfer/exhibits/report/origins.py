@@ -1,44 +1,65 @@
 """Where a report's numbers come from: the data, schedules, code and machines in its records."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
-from pointtransfer.cells.analysis import Analysis
+from pointtransfer.cells.analysis import Analysis, Drift
 from pointtransfer.cells.data import Selection
+from pointtransfer.cells.training import Encoder
 from pointtransfer.cells.transfer import Rescored, Transfer
 from pointtransfer.config.schedules import Schedule
 from pointtransfer.core.cell import Cell
 from pointtransfer.core.records import read_brief
 from pointtransfer.exhibits.divergence import finished
+from pointtransfer.exhibits.style import dataset_title, title
+from pointtransfer.exhibits.tables.markup import Layout
 from pointtransfer.registry.catalogue import CATALOGUE
 
+SCORING = "scoring"
+Served = list[tuple[str, str]]
 
-def datasets(cells: Sequence[Transfer | Analysis]) -> list[tuple[object, ...]]:
+
+class Use(NamedTuple):
+    shapes: Selection
+    purpose: str
+    examples: int | str
+    points: int
+
+
+def uses(cells: Sequence[Transfer | Analysis]) -> list[Use]:
     """What each dataset was used for, with the counts that the jobs saw."""
-    uses = []
+    found = []
     for cell in finished(cells):
-        record = read_brief(cell)
-        if isinstance(cell, Analysis):
-            uses.append((cell.shapes, "analysis", record["shapes"], record["points"]))
-        else:
-            uses.append(
-                (cell.fitted_on, "fitting", record.get("fitted_shapes", ""), record["points"])
-            )
-            uses.append((cell.scored_on, "scoring", record["scored_shapes"], record["points"]))
-            if test := record.get("test"):
-                tested = replace(cell.scored_on, splits=("test",))
-                uses.append((tested, "the answer's test", test["scored_shapes"], record["points"]))
         if cell.encoder.source:
             record = read_brief(cell.encoder)
             dropped = record.get("dropped_frames")
-            use = "pre-training" + f" (frames dropped: {dropped})" * (dropped is not None)
-            uses.append((cell.encoder.source, use, record["shapes"], record["points"]))
+            purpose = "pre-training" + f" (frames dropped: {dropped})" * (dropped is not None)
+            found.append(Use(cell.encoder.source, purpose, record["shapes"], record["points"]))
+        record = read_brief(cell)
+        points = record["points"]
+        if isinstance(cell, Analysis):
+            found.append(Use(cell.shapes, "analysis", record["shapes"], points))
+            continue
+        found.append(Use(cell.fitted_on, "fitting", record.get("fitted_shapes", ""), points))
+        found.append(Use(cell.scored_on, SCORING, record["scored_shapes"], points))
+        if test := record.get("test"):
+            tested = replace(cell.scored_on, splits=("test",))
+            found.append(Use(tested, SCORING, test["scored_shapes"], points))
+    return list(dict.fromkeys(found))
+
+
+def datasets(used: Sequence[Use]) -> Layout:
     rows = {
-        (shapes.name, _origin(shapes), use, " + ".join(shapes.splits), count, points)
-        for shapes, use, count, points in uses
+        (
+            *(dataset_title(shapes.name), _origin(shapes), purpose, " + ".join(shapes.splits)),
+            *map(str, [len(shapes.classes) or "", examples, points or "all"]),
+        )
+        for shapes, purpose, examples, points in used
     }
-    return sorted(rows, key=str)
+    numbers = ["Classes", "Examples", "Points, or pixels a side"]
+    return _table(["Dataset", "Origin", "Used for", "Splits"], numbers, sorted(rows))
 
 
 def _origin(shapes: Selection) -> str:
@@ -47,19 +68,66 @@ def _origin(shapes: Selection) -> str:
     return f"real ({CATALOGUE[shapes.name].credit})" if shapes.name in CATALOGUE else "real"
 
 
-def schedules(cells: Sequence[Transfer | Analysis]) -> list[tuple[str, Schedule, str]]:
-    """Each stage and schedule, with the strategies or targets that it served."""
-    used: dict[tuple[str, Schedule], set[str]] = defaultdict(set)
+def networks(encoders: Sequence[Encoder]) -> Layout:
+    by_backbone = defaultdict(list)
+    for encoder in encoders:
+        by_backbone[encoder.family].append(encoder)
+    columns = {
+        "Seeds": "seed",
+        "Share of the published width": "width",
+        "Voxel on shapes": "voxel",
+        "Regularised layer": "regularised_layer",
+    }
+
+    def values(own: list[Encoder], field: str) -> str:
+        return ", ".join(map(str, sorted({getattr(one, field) for one in own} - {None})))
+
+    columns = {heading: field for heading, field in columns.items() if values([*encoders], field)}
+    rows = (
+        [title(name), *(values(own, field) for field in columns.values())]
+        for name, own in by_backbone.items()
+    )
+    return _table(["Backbone"], list(columns), rows)
+
+
+def schedules(cells: Sequence[Transfer | Analysis]) -> dict[tuple[str, Schedule], Served]:
+    """For each stage and schedule, the backbones and the strategies or targets that it served."""
+    used: dict[tuple[str, Schedule], Served] = defaultdict(list)
     for shown in cells:
-        cell = shown.fitted if isinstance(shown, Rescored) else shown
+        cell = shown.tuned if isinstance(shown, Drift) else shown
+        cell = cell.fitted if isinstance(cell, Rescored) else cell
+        backbone = title(cell.encoder.family)
         if plan := cell.encoder.pretraining:
-            used["pretrain", plan.schedule].add(plan.objective)
+            used["Pre-training", plan.schedule].append((backbone, title(plan.objective)))
         if isinstance(cell, Transfer) and isinstance(cell.schedule, Schedule):
-            used[cell.protocol, cell.schedule].add(cell.fitted_on.name)
-    return [(stage, schedule, ", ".join(sorted(used[stage, schedule]))) for stage, schedule in used]
+            target = dataset_title(cell.fitted_on.name)
+            used[title(cell.protocol), cell.schedule].append((backbone, target))
+    return used
 
 
-def made_with(cells: Sequence[Cell]) -> list[tuple[str, str, int]]:
+def training(used: dict[tuple[str, Schedule], Served]) -> Layout:
+    columns = {
+        "Optimiser": "optimizer",
+        "Precision": "precision",
+        "Epochs": "epochs",
+        "Batch": "batch_size",
+        "Learning rate": "lr",
+        "Weight decay": "weight_decay",
+    }
+    rows = (
+        [
+            stage,
+            *(", ".join(dict.fromkeys(names)) for names in zip(*served, strict=True)),
+            str(schedule.points or "all"),
+            *(str(getattr(schedule, field)) for field in columns.values()),
+        ]
+        for (stage, schedule), served in used.items()
+    )
+    in_order = sorted(rows, key=lambda row: (row[0] != "Pre-training", row[0]))
+    return _table(["Stage", "Backbones", "For"], ["Points", *columns], in_order)
+
+
+def made_with(cells: Sequence[Cell]) -> Layout:
     """Each kind of fact, each value that it has among the records, and how many have that value."""
     counts: Counter[tuple[str, str]] = Counter()
     for record in map(read_brief, cells):
@@ -72,4 +140,9 @@ def made_with(cells: Sequence[Cell]) -> list[tuple[str, str, int]]:
             facts = ", ".join(f"{name} {value}" for name, value in about[kind].items())
             counts[kind.capitalize(), facts] += 1
         counts.update(("Data checksum", f"{layout} {digest}") for layout, digest in about["data"])
-    return [(kind, value, count) for (kind, value), count in sorted(counts.items())]
+    rows = ([*fact, str(count)] for fact, count in sorted(counts.items()))
+    return _table(["What", "Value"], ["Jobs"], rows)
+
+
+def _table(labels: list[str], headings: list[str], rows: Iterable[Sequence[str]]) -> Layout:
+    return Layout(labels, [], headings, list(map(list, rows)), "")

@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 from pointtransfer.exhibits.tables.markup import Layout
 
-# In points. The text is 5.5 by 9 inches, and the type is a 10-point article's.
-PAGE_WIDTH, PAGE_HEIGHT = 397, 650
-LETTER, GAP, LINE, HEADING = 4.2, 6, 9.5, 54
-CAPTION_LINE, LETTERS_A_CAPTION_LINE = 12, 80
+# In points, for the class `article` at 10 points.
+PAGE_WIDTH, PAGE_HEIGHT = 345, 550
+LETTER, GAP, LINE, HEADING = 4.2, 6, 9.5, 64
+CAPTION_LINE, LETTERS_A_CAPTION_LINE = 12, 70
 WIDEST_LABEL = 0.45  # of the page, beyond which it wraps
 MOST_FLOATS = 16  # LaTeX holds only so many that await a page
 
@@ -68,6 +68,10 @@ def as_latex(layout: Layout, name: str = "") -> str:
             r"\end{table}",
         ]
     return "\n".join([*lines, ""])
+
+
+def as_comment(text: str) -> str:
+    return textwrap.fill(text, 100, initial_indent="% ", subsequent_indent="% ") + "\n"
 
 
 def _best(layout: Layout) -> set[tuple[int, int]]:

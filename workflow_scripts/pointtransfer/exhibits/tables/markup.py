@@ -26,13 +26,17 @@ def finding_as_markdown(finding: Finding) -> str:
 
 def as_markdown(layout: Layout) -> str:
     if not layout.body:
-        return _for_markdown(layout.caption) + "\n"
+        return as_paragraph(layout.caption)
     targets = [target for target, span in layout.targets for _ in range(span)]
     headings = [f"{t}: {h}" for t, h in zip(targets, layout.headings, strict=True)]
     rule = ["---"] * len(layout.labels) + ["---:"] * len(headings)
     rows = [[*layout.labels, *headings], rule, *layout.body]
     lines = [f"| {' | '.join(map(_for_markdown, row))} |" for row in rows]
     return "\n".join([*lines, "", _for_markdown(layout.caption), ""])
+
+
+def as_paragraph(text: str) -> str:
+    return _for_markdown(text) + "\n"
 
 
 def _for_markdown(text: str) -> str:

@@ -10,16 +10,30 @@ from pointtransfer.core.records import write_record
 from pointtransfer.core.resources import Resources
 from pointtransfer.exhibits.divergence import OK, status_if_needed
 from pointtransfer.exhibits.findings import Finding
-from pointtransfer.exhibits.published import DIFFERS, Printed, credit, departures, printed_for
+from pointtransfer.exhibits.notes import settings
+from pointtransfer.exhibits.published import (
+    DEPARTURES,
+    FROM_ELSEWHERE,
+    Printed,
+    credit,
+    departures,
+    printed_for,
+)
 from pointtransfer.exhibits.rows import frame_of, write_frame
 from pointtransfer.exhibits.summary import Column, Row, Summary, as_entry, as_numbers, divergence_in
-from pointtransfer.exhibits.tables.latex import as_latex
-from pointtransfer.exhibits.tables.markup import Layout, as_markdown, finding_as_markdown
+from pointtransfer.exhibits.tables.latex import as_comment, as_latex
+from pointtransfer.exhibits.tables.markup import (
+    Layout,
+    as_markdown,
+    as_paragraph,
+    finding_as_markdown,
+)
 
 
 def run(cell: Table, resources: Resources) -> None:
     summary = Summary(cell.transfers, cell.all_metrics)
-    write_table(cell, _numbers(summary), [lay_out(cell, summary)])
+    printed = [one for own in _printed(summary).values() for one in own.values()]
+    write_table(cell, _numbers(summary), [lay_out(cell, summary)], printed=printed)
 
 
 def write_table(
@@ -27,13 +41,18 @@ def write_table(
     numbers: Iterable[Mapping[str, object]],
     layouts: Sequence[Layout],
     findings: Sequence[Finding] = (),
+    printed: Sequence[Printed] = (),
 ) -> None:
     """Its three files, and the record from which the report shows it."""
     write_frame(cell.file("csv"), status_if_needed(frame_of(numbers)))
     markdown = [*map(finding_as_markdown, findings), *map(as_markdown, layouts)]
-    write_text(cell.file("md"), "\n".join(markdown))
+    groups = {"Settings": settings(cell.shows), DEPARTURES: departures(printed)}
+    below = [f"{heading}. {' '.join(lines)}" for heading, lines in groups.items() if lines]
+    write_text(cell.file("md"), "\n".join([*markdown, *map(as_paragraph, below)]))
     names = [cell.name, *(f"{cell.name}-{number + 1}" for number in range(1, len(layouts)))]
-    write_text(cell.file("tex"), "\n".join(map(as_latex, layouts, names)))
+    write_text(
+        cell.file("tex"), "\n".join([*map(as_latex, layouts, names), *map(as_comment, below)])
+    )
     write_record(cell, tables=list(map(asdict, layouts)), findings=list(map(asdict, findings)))
 
 
@@ -47,8 +66,8 @@ def lay_out(cell: Table, summary: Summary) -> Layout:
     notes = [cell.caption, *summary.notes]
     if every := [one for own in printed.values() for one in own.values()]:
         notes.append(credit(every))
-    if differing := departures(every):
-        notes += [f"{DIFFERS} This run's setting differs.", *differing]
+    if departures(every):
+        notes.append(FROM_ELSEWHERE)
     targets = groupby(column.target for column in summary.columns)
     return Layout(
         labels=["Backbone", "Strategy"],
