@@ -17,7 +17,7 @@ _CONFIG = """\
 # `pointtransfer plan` says what it will cost. `pointtransfer run` makes results/own/report.html.
 name: own
 scale: paper  # real data only, and the published settings for whatever is not set here
-exhibits: [answer]  # ranks the grid on validation data, and then scores it on the test data
+exhibits: [answer]  # chooses on validation data, and makes the final model for `predict`
 
 {comparison}
 threads: 1  # a job's; jobs run side by side

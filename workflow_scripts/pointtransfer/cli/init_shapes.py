@@ -6,6 +6,7 @@ from pointtransfer.cells.transfer import CLASS_MEAN
 from pointtransfer.cli.init_datasets import SCENES, Dataset, section
 from pointtransfer.cli.init_features import features_in
 from pointtransfer.core.errors import UserError
+from pointtransfer.registry.shipped import SHIPPED, SHIPPED_BY_BACKBONE
 
 FOLDS, MOST_CROSS_VALIDATED = 5, 10_000  # shapes; beyond, the validation split is large enough
 UNBALANCED = 3  # times as many shapes in the largest class as in the smallest
@@ -19,22 +20,22 @@ answer:  # a forest on hand-made features and the largest class are always candi
 
 grid:  # every combination runs
   source: {source}  # {about_source}
-  backbones: [dgcnn_shapes]  # also: pointnet, pointmlp, minkowski, pct
-  strategies: [{strategies}]  # scratch is the control
+  backbones: [{backbones}]  # also: pointnet, pointmlp, minkowski, pct
+  strategies: [{strategies}]  # shipped comes pre-trained, and scratch is the control
   targets: [own]
   protocols: [hybrid]  # the frozen encoder with hand-made features; also: svm, finetune
 
 # To go larger, raise these, or delete them for the published sizes, which need a GPU.
 seeds: [0]  # [0, 1, 2] tells close results apart, in three times as long
 points: 512  # published: 1024
-width: 0.25  # of the networks; published: 1
+width: 0.25  # of the networks without a shipped encoder; published: 1
 networks: {{pointmlp: {{width: 0.125}}, minkowski: {{width: 0.125}}}}
 pretrain: {{epochs: {source_epochs}, batch_size: 16, lr: 0.003}}
 finetune: {{epochs: {epochs}, batch_size: 16, optimizer: adam, lr: 0.003}}"""
 
 
 def comparison(own: Dataset, other: Dataset | None) -> str:
-    strategies = ["scratch"]
+    strategies = [SHIPPED, "scratch"]
     name, about = "own", "for strategies that you add, such as dae or strl"
     if other:
         if other.found.holds == SCENES:
@@ -49,6 +50,7 @@ def comparison(own: Dataset, other: Dataset | None) -> str:
         datasets=section(own._replace(settings=own.settings | {"features": features}), other),
         folds=FOLDS if own.examples <= MOST_CROSS_VALIDATED else "null",
         metric=CLASS_MEAN if is_unbalanced else "accuracy",
+        backbones=", ".join(SHIPPED_BY_BACKBONE),
         source=name,
         about_source=about,
         strategies=", ".join(strategies),

@@ -46,6 +46,7 @@ from pointtransfer.core.errors import unknown
 from pointtransfer.core.installation import engine_installer
 from pointtransfer.engines import BUILT_IN, ENGINES
 from pointtransfer.registry import components
+from pointtransfer.registry.shipped import SHIPPED, SHIPPED_BY_BACKBONE
 from pointtransfer.registry.specs import StrategySpec
 from pointtransfer.registry.tasks import all_tasks
 
@@ -213,7 +214,8 @@ class Config(Section):
         filled = (
             one.backbone for name, one in self.weights.items() if name in self.grid.strategies
         )
-        default = dict.fromkeys([*(chosen or components.PAPER_BACKBONES), *filled])
+        shipped = SHIPPED_BY_BACKBONE if SHIPPED in self.grid.strategies else ()
+        default = dict.fromkeys([*(chosen or components.PAPER_BACKBONES), *filled, *shipped])
         return self.grid.backbones or tuple(default)
 
     def defaults_of(self, strategy: StrategySpec) -> dict[str, Any]:
@@ -226,7 +228,7 @@ class Config(Section):
         built_in = {*components.NETWORKS, *components.STRATEGY_NAMES, *components.PROTOCOLS}
         for key, entries in (("plugins", self.plugins), ("weights", self.weights)):
             for name in entries:
-                if name.lower() in {*built_in, components.IMAGE_NETWORK.name}:
+                if name.lower() in {*built_in, components.IMAGE_NETWORK.name, SHIPPED}:
                     raise ValueError(f"{key}.{name}: that name is built in; use another.")
         for name in self.plugins.keys() & self.weights.keys():
             raise ValueError(f"weights.{name}: a plugin has that name; use another.")
@@ -235,7 +237,7 @@ class Config(Section):
         variants = (name for name, spec in components.NETWORKS.items() if spec.variant_of)
         in_grid = (*backbones, *variants)
         own = (name + end for name in self.own_strategies for end in ("", components.WITH_NORMALS))
-        strategies = (*components.STRATEGY_NAMES, *own, *self.weights)
+        strategies = (*components.STRATEGY_NAMES, SHIPPED, *own, *self.weights)
         for key, kind, names, known in [
             ("backbones", "backbone", self.backbones, with_detectors),
             *(
@@ -267,6 +269,9 @@ class Config(Section):
         for name in self.weights.keys() & set(self.grid.strategies):
             if (backbone := self.weights[name].backbone) not in self.grid_backbones:
                 raise ValueError(f"grid.backbones: the weights '{name}' need '{backbone}' here.")
+        if SHIPPED in self.grid.strategies and not SHIPPED_BY_BACKBONE.keys() & self.grid_backbones:
+            needed = " or ".join(map(repr, SHIPPED_BY_BACKBONE))
+            raise ValueError(f"grid.backbones: the strategy '{SHIPPED}' needs {needed} here.")
         return self
 
     @model_validator(mode="after")

@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 def run(cell: Final, resources: Resources) -> None:
     ranking = Ranking(cell)
     summary = [heading(ranking), expectation(ranking)]
-    log.info(" ".join([summary[0] + ".", summary[1]]))
+    log.info("%s. %s", *summary)
     fitted, estimate = _write_model(ranking, resources), None
     if ranking.unbiased and (sample := ranking.unbiased.test):
         estimate = interval(sample)._asdict()

@@ -116,6 +116,8 @@ def _whole(name: str, dataset: Dataset, config: Config) -> Resolved:
                 raise bad_setting(f"generated.{name}.classes", f"it has only {len(classes)}.")
             classes = classes if CATALOGUE[name].holds == "frames" else classes[: size.classes]
             origin = Generate(config.data_dir, name, classes, size.train, size.test)
+        elif counts := CATALOGUE[name].always_generated:
+            origin = Generate(config.data_dir, name, classes, *counts)
     packs = spec_of(origin.layout).packs.values()
     prefer = name if any(p.holds_several for p in packs if p.layout == origin.layout) else None
     if variant := dataset.variant:

@@ -35,7 +35,15 @@ from pointtransfer.registry.plugins import PluginModel
 from pointtransfer.registry.specs import BackboneSpec, StrategySpec
 from pointtransfer.registry.tasks import Task, task_for
 from pointtransfer.studies.datasets import Resolved, resolve_datasets
-from pointtransfer.studies.plugins import find_plugins, find_weights, model_of, specs_of
+from pointtransfer.studies.plugins import (
+    at_shipped_width,
+    find_plugins,
+    find_shipped,
+    find_weights,
+    fits,
+    model_of,
+    specs_of,
+)
 from pointtransfer.studies.recipes import recipe_for
 
 MAIN_SOURCE = "shapenet"  # the study pre-trains on all of it, whatever its splits
@@ -176,8 +184,7 @@ class Study:
         layers = tuple(regularised) or [self.config.regularised_layer]
         encoders: list[Encoder] = []
         for backbone, strategy, layer in product(backbones, [SCRATCH, *strategies], layers):
-            weights = self.config.weights.get(strategy)
-            if weights and weights.backbone != backbone:
+            if not fits(self.config, strategy, backbone):
                 continue
             number = (
                 self.backbone(backbone).depth or LAST_LAYER if layer == "output" else int(layer)
@@ -202,7 +209,8 @@ class Study:
         config, plan, own = self.config, None, self._own(backbone)
         weights = config.weights.get(strategy)
         outside = find_weights(strategy, weights) if weights else None
-        if strategy != SCRATCH and not outside:
+        shipped = find_shipped(strategy, backbone)
+        if strategy != SCRATCH and not (outside or shipped):
             plan = self._pretraining(strategy, source, schedule, regularised, marks)
         width = self._network(backbone).width or config.width
         width = 1.0 if own and own.module else width  # its size is in its own settings
@@ -210,10 +218,9 @@ class Study:
         engines = config.engines.alternatives(
             "neighbours", "gpu_kernels", *["sparse"] * bool(voxel)
         )
+        given: dict[str, Any] = {"own": own, "outside": outside, "shipped": shipped}
         return [
-            Encoder(
-                self.results, backbone, width, seed, plan, engines, voxel, own=own, outside=outside
-            )
+            Encoder(self.results, backbone, width, seed, plan, engines, voxel, **given)
             for seed in self.seeds(backbone)
         ]
 
@@ -230,6 +237,7 @@ class Study:
     def _network(self, backbone: str) -> Network:
         networks, family = self.config.networks, self.backbone(backbone).variant_of or backbone
         network = networks.get(backbone) or networks.get(family, Network())
+        network = at_shipped_width(self.config, backbone, network)
         own = self.config.plugins.get(backbone)
         return network.but(points=own.points) if own and own.points else network
 

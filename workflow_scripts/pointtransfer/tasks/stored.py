@@ -20,6 +20,7 @@ from pointtransfer.models.backbone import Backbone
 from pointtransfer.models.weights import load_decoder, load_encoder
 from pointtransfer.registry.components import DETECTORS
 from pointtransfer.registry.plugins import Plugin
+from pointtransfer.registry.shipped import path_of_weights
 from pointtransfer.registry.tasks import TASK_NAMES, Task, task_for, task_named
 from pointtransfer.tasks.model_files import AFTER_ENCODER, MODEL_FORMAT
 
@@ -54,7 +55,7 @@ class Stored:
 
     @classmethod
     def open(cls, path: str | Path, plugin: str | Path | Plugin | None = None) -> "Stored":
-        path = _file_at(Path(path).expanduser())
+        path = _file_at(path_of_weights(path))
         about: dict[str, str] = {}
         # `load_encoder` words what is wrong with a file.
         with suppress(OSError, SafetensorError), safe_open(path, "pt") as file:

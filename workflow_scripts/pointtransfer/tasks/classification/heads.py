@@ -8,7 +8,7 @@ from scipy.special import softmax
 
 from pointtransfer.tasks.forest import Forest
 
-PENALTY = 0.2  # for blocks of features whose rows have a mean squared length of about 1
+PENALTY = 0.4  # for blocks of features whose rows have a mean squared length of about 1
 SHARPNESS = 8  # from a ridge classifier's scores to logits
 _DAMPING = 0.1  # of a block's mean deviation, so that no nearly constant column is blown up
 

@@ -21,7 +21,8 @@ def require_same_units(
     for name, (least, most) in magnitudes.items():
         found = np.exp(measures[name][:, 0], dtype=float)
         beyond = np.maximum(least / found, found / most)
-        (odd,) = np.nonzero(beyond > (MEDIAN_FILE if np.median(beyond) > MEDIAN_FILE else ONE_FILE))
+        limit = max(ONE_FILE, np.sqrt(most / least))  # a wide range has a long tail
+        (odd,) = np.nonzero(beyond > (MEDIAN_FILE if np.median(beyond) > MEDIAN_FILE else limit))
         if len(odd):
             listed = "".join(f"\n  {files[at]}: {found[at]:.3g}" for at in odd[:_MOST_NAMED])
             raise UserError(
