@@ -43,6 +43,11 @@ def test_folds_are_stratified():
     assert np.bincount(folds).tolist() == [13] * 5
 
 
+def test_rooms_that_hold_several_classes_are_all_scored():
+    labels, rooms = np.array([0, 1, 2, 1, 2, 0, 2, 0, 1]), np.repeat([5, 6, 7], 3)
+    assert assign_folds(labels, rooms, 3).tolist() == (rooms - 5).tolist()
+
+
 def test_mistakes_on_one_object_stop_no_candidate():
     right, leader = np.arange(40) >= 8, np.ones(40, bool)
     assert is_clearly_behind(right, leader, np.arange(40))

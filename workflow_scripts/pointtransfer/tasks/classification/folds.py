@@ -11,16 +11,15 @@ def assign_folds(labels: np.ndarray, families: np.ndarray, folds: int) -> np.nda
 
     A class's only family gets `NO_FOLD`: it is always fitted on, and never scored.
     """
-    _, first, places, sizes = np.unique(families, True, True, True)
-    classes = labels[first]
-    counts, chosen = np.zeros((labels.max() + 1, folds), int), np.full(len(first), NO_FOLD)
-    has_others = np.bincount(classes)[classes] > 1
-    totals = np.zeros(folds, int)
-    for family in np.lexsort((-sizes, classes)):
-        if has_others[family]:
-            chosen[family] = fold = np.lexsort((totals, counts[classes[family]]))[0]
-            counts[classes[family], fold] += sizes[family]
-            totals[fold] += sizes[family]
+    places = np.unique(families, return_inverse=True)[1]
+    members = np.zeros((places.max() + 1, labels.max() + 1), np.int32)  # a room has several classes
+    np.add.at(members, (places, labels), 1)
+    is_needed = members[:, np.count_nonzero(members, axis=0) == 1].any(1)
+    counts, chosen = np.zeros((folds, members.shape[1]), int), np.full(len(members), NO_FOLD)
+    for family in np.lexsort((-members.sum(1), members.argmax(1))):
+        if not is_needed[family]:
+            chosen[family] = fold = np.lexsort((counts.sum(1), counts @ members[family]))[0]
+            counts[fold] += members[family]
     return chosen[places]
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from pointtransfer.cells.answer import CrossValidated, Rival
 from pointtransfer.cells.transfer import Transfer
+from pointtransfer.core.errors import UserError
 from pointtransfer.core.records import divergence_of, read_record, write_record
 from pointtransfer.core.resources import Resources
 from pointtransfer.data.manifests import read_manifest
@@ -62,6 +63,11 @@ def _cross_validate(
     """Each shape's outcome under the model that was fitted without its fold."""
     labels, families = shapes.labels[places], shapes.families[places]
     folds = assign_folds(labels, families, cell.folds)
+    if (folds == NO_FOLD).all():
+        raise UserError(
+            f"'{cell.fitted_on.name}' cannot be cross-validated, since each of its groups is the "
+            "only one of some class. Set 'answer.folds' to null."
+        )
     predicted, margins = np.zeros_like(labels), np.zeros(len(labels))
     leaders = _right_shapes(cell, folds != NO_FOLD)
     done, notes = np.zeros(len(labels), bool), {}
