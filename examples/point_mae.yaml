@@ -1,13 +1,13 @@
 # A transformer and its masked pre-training, both from point_mae.py, beside the untrained network.
-# It learns from ModelNet40's training shapes, without their labels. For the paper's network, drop
-# 'settings' and 'width', and take 1,024 points. The files' paths start at the folder you run in.
+# It learns from ModelNet40's training shapes, without their labels.
+# The files' paths start at the folder you run in.
 name: point_mae
 scale: paper
 seeds: [0]
 plugins:
   point_mae:
     backbone: examples/point_mae.py
-    label: Point-MAE
+    label: Patch transformer
     settings: {blocks: 4, patches: 32, patch_points: 16}
   masked:
     strategy: examples/point_mae.py

@@ -8,6 +8,7 @@ from torch import nn
 from torch.nn import functional
 
 from pointtransfer.models.minkowski import SparseUnit
+from pointtransfer.models.patches import Patching
 from pointtransfer.models.units import Unit
 
 
@@ -134,6 +135,110 @@ def pct_layers(net, xyz):
     return [*layers, net.last(torch.cat([*layers[5:], layers[3]], -1))]
 
 
+def ball(centres, xyz, radius, k):
+    count = xyz.shape[1]
+    is_inside = (centres[:, :, None] - xyz[:, None]).square().sum(-1) < radius**2
+    first = functional.pad(torch.arange(count).where(is_inside, count), (0, k), value=count)
+    first = first.topk(k, largest=False).values
+    return first.where(first < count, first[..., :1])
+
+
+def mapped(linear, rows):
+    return functional.linear(rows, linear.weight, linear.bias)
+
+
+def pointnext_levels(net, xyz):
+    k, growth = net.grouping(xyz.shape[1])
+    levels = [(xyz, mapped(net.stem, xyz))]
+    for stage, radius in zip(net.stages, net.radii, strict=True):
+        xyz, rows = levels[-1]
+        picks = farthest(xyz, max(1, xyz.shape[1] // net.stride))
+        centres = pick(xyz, picks)
+        around = ball(centres, xyz, radius * growth, k)
+        offsets = (pick(xyz, around) - centres[:, :, None]) / (radius * growth)
+        hidden = stage.group.first(torch.cat([offsets, pick(rows, around)], -1))
+        peaks = stage.group.last.normalised(hidden).amax(2)
+        levels.append((centres, (peaks + mapped(stage.shortcut, pick(rows, picks))).relu()))
+    return levels
+
+
+def pointnext_layers(net, points):
+    levels = pointnext_levels(net, points)
+    return [*(rows for _, rows in levels), net.last[1](net.last[0](torch.cat(levels[-1], -1)))]
+
+
+def pointnext_decoded(net, decoder, points):
+    *levels, (coarse, rows) = pointnext_levels(net, points)
+    for (first, second), (fine, own) in zip(decoder.steps, reversed(levels), strict=True):
+        around = neighbours(fine, coarse, 3)
+        weights = 1 / ((pick(coarse, around) - fine[:, :, None]).norm(dim=-1, keepdim=True) + 1e-8)
+        spread = (pick(rows, around) * weights).sum(2) / weights.sum(2)
+        coarse, rows = fine, second(first(torch.cat([own, spread], -1)))
+    return decoder.last[0](rows)
+
+
+def mlp(layers, rows):
+    return mapped(layers[2], functional.gelu(mapped(layers[0], rows)))
+
+
+def transformer_block(block, tokens):
+    qkv = mapped(block.qkv, block.before_attention(tokens)).unflatten(2, (3, 6, -1))
+    attended = functional.scaled_dot_product_attention(*qkv.permute(2, 0, 3, 1, 4))
+    tokens = tokens + mapped(block.mix, attended.transpose(1, 2).flatten(2))
+    return tokens + mlp(block.mlp, block.before_mlp(tokens))
+
+
+def patch_tokens(tokeniser, offsets):
+    rows = mapped(tokeniser.widen, tokeniser.first(offsets))
+    rows = torch.cat([rows.amax(2, keepdim=True).expand_as(rows), rows], -1)
+    return mapped(tokeniser.last, tokeniser.second(rows)).amax(2)
+
+
+def point_vit_tokens(net, points):
+    """Of each layer, with the class token first. No branch is dropped."""
+    count, size = Patching.of(net, points.shape[1])
+    centres = pick(points, farthest(points, count))
+    offsets = pick(points, neighbours(centres, points, size)) - centres[:, :, None]
+    tokens, positions = (
+        torch.cat([first.expand(len(points), 1, -1), others], 1)
+        for first, others in [
+            (net.class_token, patch_tokens(net.tokeniser, offsets)),
+            (net.class_position, mlp(net.position, centres)),
+        ]
+    )
+    layers = [tokens]
+    for block in net.blocks:
+        layers.append(transformer_block(block, layers[-1] + positions))
+    return [*layers[:-1], net.norm(layers[-1])]
+
+
+def point_vit_layers(net, points):
+    return [tokens[:, 1:] for tokens in point_vit_tokens(net, points)]
+
+
+def mae_loss(net, strategy, seen, hidden):
+    """Both are (batch, patches, 1 + points, 3), with each patch's centre first."""
+    tokens = patch_tokens(net.tokeniser, seen[:, :, 1:] - seen[:, :, :1])
+    positions = mlp(net.position, seen[:, :, 0])
+    for block in net.blocks:
+        tokens = transformer_block(block, tokens + positions)
+    tokens = torch.cat([net.norm(tokens), strategy.mask_token.expand(*hidden.shape[:2], -1)], 1)
+    positions = mlp(strategy.position, torch.cat([seen, hidden], 1)[:, :, 0])
+    for block in strategy.blocks:
+        tokens = transformer_block(block, tokens + positions)
+    drawn = mapped(strategy.draw, strategy.norm(tokens[:, seen.shape[1] :])).unflatten(2, (-1, 3))
+    wanted = hidden[:, :, 1:] - hidden[:, :, :1]
+    squared = (drawn[:, :, :, None] - wanted[:, :, None]).square().sum(-1)
+    return squared.amin(2).mean() + squared.amin(3).mean()
+
+
+def without_dropout(network):
+    for module in network.modules():
+        if isinstance(module, nn.Dropout):
+            module.p = 0
+    return network
+
+
 def voxels_at(points, stride):
     """The occupied voxels, and the (batch, points) place of each point among them."""
     corners = ((points[..., :3] / 0.1).floor().long() // stride * stride).tolist()
@@ -190,10 +295,15 @@ LAYERS = {
     "pointmlp": pointmlp_layers,
     "minkowski": minkowski_layers,
     "pct": pct_layers,
+    "pointnext": pointnext_layers,
+    "point_vit": point_vit_layers,
 }
 
 
 def global_feature(name, net, points):
     if name == "minkowski":
         return minkowski_feature(net, points)
+    if name == "point_vit":
+        tokens = point_vit_tokens(net, points)[-1]
+        return torch.cat([tokens[:, 0], tokens[:, 1:].amax(1)], 1)
     return LAYERS[name](net, points)[-1].amax(1)

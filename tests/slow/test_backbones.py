@@ -3,7 +3,7 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 import pointtransfer as pt
-from plain_networks import LAYERS, PlainUnit, global_feature, plain_copy
+from plain_networks import LAYERS, PlainUnit, global_feature, plain_copy, without_dropout
 from pointtransfer.models.units import BatchNorm, Unit
 from pointtransfer.ops import groups, kernels, memory
 from pointtransfer.registry.components import BACKBONES, NETWORKS, PAPER_BACKBONES
@@ -13,7 +13,7 @@ every_backbone = pytest.mark.parametrize("name", BACKBONES)
 
 def twins(name, dtype=torch.float64):
     torch.manual_seed(0)
-    ours = pt.build_backbone(name, width=0.125).to(dtype)
+    ours = without_dropout(pt.build_backbone(name, width=0.125)).to(dtype)
     for parameter in ours.parameters():
         if parameter.ndim == 1:
             torch.nn.init.normal_(parameter)  # a negative scale turns a maximum into a minimum
@@ -86,7 +86,7 @@ def test_mixed_precision_is_as_close_as_autocast_is(name, engine):
 
     def observe(is_plain, is_mixed):
         torch.manual_seed(0)
-        net = pt.build_backbone(name, width=0.25)
+        net = without_dropout(pt.build_backbone(name, width=0.25))
         net = plain_copy(net) if is_plain else net
         with torch.autocast("cpu", torch.bfloat16, enabled=is_mixed):
             output = global_feature(name, net, clouds) if is_plain else net(clouds)
@@ -108,7 +108,7 @@ def test_the_plain_path_shows_pytorch_every_product_and_ends_with_its_block():
     torch.testing.assert_close(plain, unit(rows))
 
 
-@pytest.mark.parametrize("name", [*PAPER_BACKBONES, "pct_segmentation"])
+@pytest.mark.parametrize("name", [*PAPER_BACKBONES, "pct_segmentation", "pointnext", "point_vit"])
 def test_the_spec_names_the_first_layer_that_sees_neighbours(name):
     torch.manual_seed(0)
     net = pt.build_backbone(name, width=0.25).eval()
@@ -184,7 +184,8 @@ def test_later_layers_do_not_run(name):
     net = pt.build_backbone(name, width=0.125)
     net.encode(torch.randn(2, 30, 3), pooled=[1])
     moved = [bool(m.running_mean.any()) for m in net.modules() if isinstance(m, BatchNorm)]
-    assert moved == [True] + [False] * (len(moved) - 1)
+    in_first = {"pointnext": 0, "point_vit": 2}.get(name, 1)
+    assert moved == [True] * in_first + [False] * (len(moved) - in_first)
 
 
 @every_backbone

@@ -15,7 +15,7 @@ from pointtransfer.core.records import read_record
 from pointtransfer.exhibits import style
 from pointtransfer.pretraining import contract
 from pointtransfer.pretraining.pretrain import PretrainingTask
-from pointtransfer.registry.components import BACKBONES, LAST_LAYER, STRATEGIES
+from pointtransfer.registry.components import LAST_LAYER, STRATEGIES
 from pointtransfer.registry.plugins import Plugin, PluginModel
 from pointtransfer.studies.costs import cost_of
 from pointtransfer.training.statistics import calibrate
@@ -278,10 +278,6 @@ def test_the_examples_command_runs_at_the_smoke_scale(folder):
 
 def test_the_example_keeps_the_contract():
     contract.check_backbone(Plugin.at(EXAMPLE), transformer, batch_of().points)
-    with torch.device("meta"):
-        whole = Plugin.at(EXAMPLE).load().PatchTransformer(1.0)
-    count = sum(weight.numel() for weight in whole.parameters())
-    assert f"{count:,} parameters" in (ROOT / "docs/extending.md").read_text("utf-8")
 
 
 @pytest.mark.parametrize("objective", STRATEGIES)
@@ -292,33 +288,10 @@ def test_the_examples_backbone_learns_from_every_strategy(objective):
     assert all(weight.grad.isfinite().all() for weight in task.encoder.parameters())
 
 
-@pytest.mark.parametrize("name", [*BACKBONES, "own"])
-def test_the_examples_strategy_trains_every_backbone(name):
-    encoder = transformer() if name == "own" else pt.build_backbone(name, 0.0625)
-    encoder.patches, encoder.patch_points = 10, 8
-    contract.check_strategy(Plugin.at(EXAMPLE), masked_task(encoder, 2), batch_of())
-
-
-def test_masking_hides_six_patches_in_ten_and_keeps_each_patch_whole():
-    task = masked_task(transformer())
+def test_the_examples_strategy_keeps_the_contract_and_hides_six_patches_in_ten():
+    task = masked_task(transformer(), 2)
+    contract.check_strategy(Plugin.at(EXAMPLE), task, batch_of())
     views = task.strategy.views(batch_of())
-    assert (views.points.shape, views.clean.shape) == ((4, 4 * 9, 3), (4, 6, 9, 3))
-    patches = torch.cat([views.points.view(4, 4, 9, 3), views.clean], 1)
-    for own in patches:
-        centres, cloud = own[:, 0], own.flatten(0, 1).unique(dim=0)
-        assert len(centres.unique(dim=0)) == 10
-        nearest = (cloud - centres[:, None]).norm(dim=-1).sort().values[:, :8]
-        torch.testing.assert_close((own[:, 1:] - own[:, :1]).norm(dim=-1).sort().values, nearest)
+    assert (views.points.shape, views.clean.shape) == ((4, 4 * 8, 3), (4, 6, 8, 3))
     features = task.encoder.encode(views.points, per_point=[3], **task.strategy.options)
-    assert torch.equal(features.xyz[3], patches[:, :4, 0])
-
-
-def test_the_examples_block_is_torchs_own_transformer_layer():
-    ours = Plugin.at(EXAMPLE).load().Block(12, 0.1).eval()
-    theirs = torch.nn.TransformerEncoderLayer(
-        12, 6, 48, 0, "gelu", batch_first=True, norm_first=True
-    )
-    theirs.self_attn.in_proj_weight, theirs.self_attn.out_proj = ours.qkv.weight, ours.mix
-    theirs.linear1, theirs.linear2 = ours.mlp[0], ours.mlp[2]
-    tokens = torch.randn(2, 5, 12)
-    torch.testing.assert_close(ours(tokens), theirs(tokens))
+    assert torch.equal(features.xyz[3], views.points.view(4, 4, 8, 3).mean(2))

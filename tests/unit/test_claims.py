@@ -423,7 +423,7 @@ def test_swept_variants_and_plugins_are_not_evidence(in_tmp):
         return {cell.target for cell in smoke(grid=grid, **more).report.claims.shows}
 
     sweep = {"regularised_layer": [1, 2], "finetune.epochs": [1, 2], "width": [0.125, 0.25]}
-    plugin = {"mae": {"strategy": ROOT / "examples/point_mae.py"}}
+    plugin = {"masked": {"strategy": ROOT / "examples/point_mae.py"}}
     assert evidence(grid={"sweep": sweep}) == evidence(plugins=plugin) == evidence()
 
 

@@ -28,7 +28,8 @@ def task_and_batch(backbone, objective, layer, device="cpu"):
 
 
 def trained(task):
-    return [p for name, p in task.named_parameters() if not name.startswith("strategy.target.")]
+    idle = ("strategy.target.", *["encoder.class_"] * (task.objective == "mae"))
+    return [p for name, p in task.named_parameters() if not name.startswith(idle)]
 
 
 def test_point_info_nce_matches_its_formula(engine):
@@ -137,7 +138,7 @@ def test_the_regulariser_reaches_its_layer_and_no_later_one(backbone):
         assert reached == sorted(reached, reverse=True)  # so the maps are listed in forward order
         counts.append(sum(reached))
     assert counts == sorted(set(counts))
-    assert (counts[0], counts[-1]) == (1, len(reached))
+    assert (counts[0], counts[-1]) == (4 if backbone == "point_vit" else 1, len(reached))
 
 
 def test_nt_xent_matches_its_formula():

@@ -98,7 +98,8 @@ def test_crops_give_s3dis_twenty_thousand_steps_for_under_three_passes_an_epoch(
 
 @pytest.mark.parametrize("backbone", BACKBONES)
 def test_every_point_of_the_test_area_is_scored_once(backbone, rooms):
-    cell = smoke(exhibits="table1", backbones=backbone).report.metrics.shows[-1]
+    grid = {"strategies": "point_contrast", "targets": "s3dis", "protocols": "finetune"}
+    cell = smoke(grid=grid, backbones=backbone).report.metrics.shows[-1]
     record = read_record(make(cell))
     tested = [rooms.labels[a:b] for a, b in rooms.bounds[np.array(rooms.splits) == "test"]]
     counts = np.bincount(np.concatenate(tested), minlength=13)

@@ -25,9 +25,12 @@ class SetAbstraction(nn.Module):
         first, *between, last = units(3 + inputs, *widths)
         self.first, self.between, self.last = first, Chain(*between), last
 
-    def forward(self, xyz: Tensor, rows: Tensor | None, centres: Tensor) -> Tensor:
-        """From (batch, points, ...) to (batch, centres, width). Points at infinity are padding."""
-        found = within(xyz.detach(), self.radius, self.k, centres.detach())
+    def forward(self, xyz: Tensor, rows: Tensor | None, centres: Tensor, k: int = 0) -> Tensor:
+        """From (batch, points, ...) to (batch, centres, width). Points at infinity are padding.
+
+        `k` stands in for its own size of a group.
+        """
+        found = within(xyz.detach(), self.radius, k or self.k, centres.detach())
         is_empty = found[..., :1] < 0
         places = (xyz / self.unit_length).nan_to_num(posinf=0)
         weight = self.first.linear.weight

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
+from pointtransfer.models.public_names import PublicNames
 from pointtransfer.ops import kernels, precision
 
 
@@ -18,6 +19,7 @@ class LazyLayer(NamedTuple):
     per_point: Callable[[], Tensor]
     pooled: Callable[[], Tensor] | None = None  # a cheaper way than pooling `per_point`
     sparse: Any = None  # the layer on voxels, for the backbone's own decoder; it needs `pooled`
+    pools_otherwise: bool = False  # `pooled` holds what the rows do not, such as a class token
 
 
 Layer = Tensor | LazyLayer
@@ -57,6 +59,7 @@ class Backbone(nn.Module, ABC):
     columns: tuple[int, ...] = (3,)  # how many values a point may have; xyz come first
     voxel: float | None = None  # a voxel's side, in a network that works on voxels
     points_at_once: int | None = None  # in evaluation on a CPU, so that activations stay in cache
+    takes_patches = False  # `layers` has the option `patches`, for masked pre-training
 
     def __init__(self, width: float = 1.0) -> None:
         super().__init__()
@@ -76,6 +79,15 @@ class Backbone(nn.Module, ABC):
 
     def constrain(self) -> None:
         """Training calls it after each step, to bring the weights back within any bounds."""
+
+    def public_names(self) -> PublicNames:
+        """For loading its authors' state dicts."""
+        return PublicNames({}, ())
+
+    @property
+    def located_layers(self) -> tuple[int, ...]:
+        """The layers whose rows lie at known points, and so can be decoded."""
+        return tuple(range(1, self.depth + 1))
 
     @property
     def depth(self) -> int:
@@ -153,7 +165,8 @@ class Backbone(nn.Module, ABC):
                 rows = layer.per_point() if isinstance(layer, LazyLayer) else layer
                 if number in per_point:
                     features.per_point[number], features.xyz[number] = rows, xyz
-                if number in pooled and number in features.sparse:  # over voxels, and not points
+                is_own = isinstance(layer, LazyLayer) and layer.pools_otherwise
+                if number in pooled and (is_own or number in features.sparse):  # not over the rows
                     assert isinstance(layer, LazyLayer) and layer.pooled
                     features.pooled[number] = layer.pooled()
                 elif number in pooled:

@@ -7,11 +7,6 @@ from pointtransfer.models.backbone import Backbone, Decoder
 
 
 class WithDefaultHeads(Backbone):
-    @property
-    def located_layers(self) -> tuple[int, ...]:
-        """The layers whose rows lie at known points, and so can be decoded."""
-        return tuple(range(1, self.depth + 1))
-
     def head(self, classes: int) -> nn.Module:
         return heads.leaky_classifier(self, classes)
 

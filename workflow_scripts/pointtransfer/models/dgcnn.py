@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from pointtransfer.models.backbone import Backbone, Decoder, Layer, LazyLayer
 from pointtransfer.models.heads import JoinDecoder, leaky_classifier
+from pointtransfer.models.public_names import PublicNames
 from pointtransfer.models.units import LEAKY, Unit
 from pointtransfer.ops.groups import Stored
 from pointtransfer.ops.neighbours import nearest
@@ -88,6 +89,15 @@ class DGCNN(Backbone):
 
     def head(self, classes: int) -> nn.Module:
         return leaky_classifier(self, classes)
+
+    def public_names(self) -> PublicNames:
+        aliases: dict[str, tuple[str, ...]] = {}
+        units = [(name, one) for name, one in self.named_modules() if isinstance(one, Unit)]
+        for n, (name, unit) in enumerate(units, start=1):
+            aliases[f"{name}.linear.weight"] = (f"conv{n}.0.weight",)
+            for key in unit.norm.state_dict():  # that code registers each batch norm twice
+                aliases[f"{name}.norm.{key}"] = (f"conv{n}.1.{key}", f"bn{n}.{key}")
+        return PublicNames(aliases, ("linear1", "bn6", "linear2", "bn7", "linear3"))
 
 
 # STRL's variants (Huang et al., 2021).

@@ -13,7 +13,6 @@ from pointtransfer.core.errors import UserError
 from pointtransfer.models.backbone import Backbone
 from pointtransfer.models.foreign_files import state_dicts_in
 from pointtransfer.models.plain_module import PlainModule
-from pointtransfer.models.public_names import public_names
 from pointtransfer.registry.weights import OutsideWeights, checksum_of
 
 _WRAPPERS = re.compile(r"(?<![^.])(module|_orig_mod)\.")  # of DataParallel and torch.compile
@@ -33,7 +32,7 @@ def fill(encoder: Backbone, weights: OutsideWeights, points: Tensor) -> None:
 
 def _fill(encoder: Backbone, weights: OutsideWeights, points: Tensor) -> None:
     network = _network_of(encoder)
-    state, public = network.state_dict(), public_names(network)
+    state, public = network.state_dict(), encoder.public_names()
     names = {key: (_bare(key), *public.aliases.get(key, ())) for key in state}
     offered = _offered(state_dicts_in(weights.path), names.values(), weights.prefix)
     ignored = (*weights.ignore, _COUNTER)
@@ -45,6 +44,8 @@ def _fill(encoder: Backbone, weights: OutsideWeights, points: Tensor) -> None:
             taken[key] = offered[name].reshape(own.shape)
             if not taken[key].isfinite().all():
                 faults["These are not finite"].append(name)
+        elif not name and key in public.fresh:
+            continue
         elif _matches(name or names[key][0], ignored):
             left_out.append(key)
         elif name:
@@ -153,8 +154,9 @@ def _network_of(encoder: Backbone) -> torch.nn.Module:
 
 
 def _fits(given: Tensor, own: Tensor) -> bool:
-    """A convolution of size 1 is a linear map."""
-    return given.shape[: own.ndim] == own.shape and given.numel() == own.numel()
+    """A convolution of size 1 is a linear map, and a token may have leading axes of size 1."""
+    is_token = own.ndim == 1 and given.shape[-1:] == own.shape
+    return (is_token or given.shape[: own.ndim] == own.shape) and given.numel() == own.numel()
 
 
 def _matches(name: str, patterns: Iterable[str]) -> bool:

@@ -104,8 +104,8 @@ class PlainModule(WithDefaultHeads):
     def decoder(self, dropout: float = 0.0) -> Decoder:
         if not self.located_layers:
             raise UserError(
-                f"{self.plugin.path}: point contrast and segmentation need an output for each "
-                "point, and none of its 'layers' has one."
+                f"{self.plugin.path}: mae, point contrast and segmentation need an output for "
+                "each point, and none of its 'layers' has one."
             )
         return super().decoder(dropout)
 

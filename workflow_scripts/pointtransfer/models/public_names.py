@@ -1,25 +1,22 @@
 """What the authors' public code calls the tensors of a built-in backbone."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from torch import nn
-
-from pointtransfer.models.dgcnn import DGCNN
-from pointtransfer.models.units import Unit
 
 
 class PublicNames(NamedTuple):
     aliases: dict[str, tuple[str, ...]]  # by our name
     classifier: tuple[str, ...]  # submodules that follow the encoder there
+    fresh: tuple[str, ...] = ()  # our tensors that their pre-training lacks, and fine-tuning adds
 
 
-def public_names(network: nn.Module) -> PublicNames:
-    if not isinstance(network, DGCNN):
-        return PublicNames({}, ())
-    aliases: dict[str, tuple[str, ...]] = {}
-    units = [(name, one) for name, one in network.named_modules() if isinstance(one, Unit)]
-    for n, (name, unit) in enumerate(units, start=1):
-        aliases[f"{name}.linear.weight"] = (f"conv{n}.0.weight",)
-        for key in unit.norm.state_dict():  # that code registers each batch norm twice
-            aliases[f"{name}.norm.{key}"] = (f"conv{n}.1.{key}", f"bn{n}.{key}")
-    return PublicNames(aliases, ("linear1", "bn6", "linear2", "bn7", "linear3"))
+def renamed(network: nn.Module, theirs: Mapping[str, str]) -> dict[str, tuple[str, ...]]:
+    """Aliases for a network's tensors, from their names for its submodules and parameters."""
+    return {
+        key: (name + key.removeprefix(ours),)
+        for key in network.state_dict()
+        for ours, name in theirs.items()
+        if f"{key}.".startswith(f"{ours}.")
+    }

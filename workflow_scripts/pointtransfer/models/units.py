@@ -84,12 +84,12 @@ class Unit(nn.Module):
 
     def lazy(self, groups: Groups, skip: Groups | None = None) -> Groups:
         """The output, for another unit to read. `skip` is added ahead of the activation."""
-        return self._through(groups, self.linear.weight, self.linear.bias, skip)
+        return self.through(groups, self.linear.weight, self.linear.bias, skip)
 
     def joined(self, per_cloud: Tensor, per_point: Tensor) -> Groups:
         """The unit on each point's (per_cloud, per_point); the first part is mapped once."""
         shared, own = self.linear.weight.split([per_cloud.shape[-1], per_point.shape[-1]], 1)
-        return self._through(Stored(per_point), own, linear(per_cloud, shared, self.linear.bias))
+        return self.through(Stored(per_point), own, linear(per_cloud, shared, self.linear.bias))
 
     def pooled(self, groups: Groups) -> Tensor:
         """Each group's maximum of the unit's output."""
@@ -116,9 +116,10 @@ class Unit(nn.Module):
         scale, shift = self.norm(mapped.moments() if self.training else None)
         return mapped.activated(scale, shift, self.slope)
 
-    def _through(
+    def through(
         self, groups: Groups, weight: Tensor, bias: Tensor | None, skip: Groups | None = None
     ) -> Groups:
+        """The unit with this map in place of its own. A bias may have a row for each group."""
         mapped, batch = map_groups(groups, weight, bias, self.training)
         scale, shift = self.norm(batch)
         return Normalised(mapped, scale, shift, self.slope, skip)

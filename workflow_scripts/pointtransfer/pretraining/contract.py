@@ -39,7 +39,7 @@ def check_pairing(encoder: Backbone, plan: Pretraining | None) -> None:
     """Only a plain module can have layers whose rows lie at no known points."""
     if not (plan and isinstance(encoder, PlainModule)):
         return
-    if plan.spec.trains_decoder:
+    if plan.spec.trains_decoder or plan.spec.reads_rows:
         encoder.decoder()
     if (layer := plan.regularised_layer) and layer not in encoder.located_layers:
         raise UserError(

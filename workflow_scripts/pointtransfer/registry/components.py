@@ -29,6 +29,14 @@ _BACKBONES = [
         "pct", "PCT", _MODELS + "pct:PCT", 10, StepCost(55, 1.2, 30, 12),
         for_tasks=(("segmentation", "pct_segmentation"),), first_local_layer=3,
     ),
+    # The times on a GPU of those from here on are assumed.
+    BackboneSpec(
+        "pointnext", "PointNeXt-S", _MODELS + "pointnext:PointNeXt", 6, StepCost(40, 1, 10, 4),
+        for_tasks=(("segmentation", "pointnext_segmentation"),), first_local_layer=2,
+    ),
+    BackboneSpec(
+        "point_vit", "Point ViT", _MODELS + "point_vit:PointViT", 13, StepCost(130, 2, 30, 87),
+    ),
 ]
 # The times on a GPU of these, and of the image control's network, are assumed.
 _DETECTORS = [
@@ -58,6 +66,8 @@ def _variant(of: str, suffix: str, code: str, depth: int) -> BackboneSpec:
 
 _VARIANTS = [
     _variant("pct", "segmentation", _MODELS + "pct_segmentation:SegmentationPCT", 7),
+    _variant("pointnext", "segmentation", _MODELS + "pointnext:SegmentationPointNeXt", 5),
+    _variant("point_vit", "bert", _MODELS + "point_vit:for_point_bert", 13),
     _variant("dgcnn", "shapes", _MODELS + "dgcnn:for_shapes", 5),
     _variant("dgcnn", "shapes_k40", _MODELS + "dgcnn:for_shapes_k40", 5),
     _variant("dgcnn", "scenes", _MODELS + "dgcnn:for_scenes", 6),
@@ -65,6 +75,7 @@ _VARIANTS = [
 NETWORKS = BACKBONES | {spec.name: spec for spec in _VARIANTS} | DETECTORS
 # Those of Hadgi et al. A further backbone joins no default, and no exhibit of the papers.
 PAPER_BACKBONES = ("pointnet", "dgcnn", "pointmlp", "minkowski", "pct")
+MODERN_BACKBONES = ("pointnext", "point_vit")  # those of the exhibits `modern`
 LAST_LAYER = -1  # of a plugin, whose depth only a job can find out
 PUBLISHED_VOXEL = 0.1
 
@@ -98,6 +109,14 @@ _STRATEGIES = [
     _on_strl_views("strl", "STRL", _PRETRAINING + "strl:Strl", "#332288", "#9088D4", passes=2.8),
     _on_strl_views(
         "simclr", "SimCLR", _PRETRAINING + "simclr:SimClr", "#6B6B00", "#BBBB44", passes=2,
+    ),
+    StrategySpec(
+        "mae", "Point-MAE", _PRETRAINING + "mae:MaskedAutoencoder", "#A50F15", "#F4867A",
+        magnitudes=("masked", "scaling", "shift"), passes=0.7, reads_rows=True,
+        optimizer=(
+            ("optimizer", "adamw"), ("weight_decay", 0.05), ("decay_weights_only", True),
+            ("warmup_share", 0.03), ("masked", 0.6), ("scaling", 1.5), ("shift", 0.2),
+        ),
     ),
 ]
 # fmt: on

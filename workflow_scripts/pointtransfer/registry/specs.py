@@ -61,4 +61,5 @@ class StrategySpec:
     passes: float = 1  # through the encoder for each example, in whole clouds
     crops: bool = False  # each pass is on the share `crop` of a cloud
     trains_decoder: bool = False  # the backbone's own, from which segmentation then starts
+    reads_rows: bool = False  # its loss needs some layer's output at known points
     replayable: bool = True

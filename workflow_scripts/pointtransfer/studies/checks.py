@@ -88,9 +88,8 @@ def _require_layers(cell: Cell) -> None:
 
 def _reader_of_layers(cell: Cell) -> str | None:
     if isinstance(cell, Encoder) and (plan := cell.pretraining):
-        return (
-            f"the strategy '{cell.strategy}'" if plan.normals or plan.spec.trains_decoder else None
-        )
+        reads = plan.normals or plan.spec.trains_decoder or plan.spec.reads_rows
+        return f"the strategy '{cell.strategy}'" if reads else None
     if isinstance(cell, Transfer) and cell.task.holds != "shapes":
         return f"the target '{cell.fitted_on.name}'"
     is_by_layer = isinstance(cell, InnerSvms | Drift | Embedding)

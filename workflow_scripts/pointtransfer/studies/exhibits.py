@@ -25,7 +25,7 @@ from pointtransfer.config.loading import bad_setting
 from pointtransfer.config.schema import Config, Grid
 from pointtransfer.core.errors import unknown
 from pointtransfer.registry.components import PAPER_BACKBONES
-from pointtransfer.studies import further, strl
+from pointtransfer.studies import further, modern, strl
 from pointtransfer.studies.grid import (
     ANALYSES,
     grid_analyses,
@@ -289,6 +289,7 @@ GROUPS = {
     "all": ("fig1", *MAIN, *STRL, "grid"),
     "further": (*further.OF_THE_GRID, *ON_SCENES),
     "ablations": tuple(ABLATIONS),
+    "modern": modern.NAMES,
 }
 
 
@@ -302,7 +303,7 @@ def all_exhibits(study: Study) -> dict[str, list[Exhibit]]:
             made[name] = [entry.kind(study.results, name, entry.caption, cells)]
             if entry.picture:
                 made[name].append(entry.picture(study.results, name, PICTURE_CAPTION, cells))
-    made |= grid_analyses(study) | further.of_the_grid(study)
+    made |= grid_analyses(study) | further.of_the_grid(study) | modern.exhibits(study)
     for parts in made.values():
         parts += [GradientControlLines.beside(e) for e in parts if isinstance(e, GradientLines)]
     cells = grid_transfers(study)
@@ -315,7 +316,8 @@ def all_exhibits(study: Study) -> dict[str, list[Exhibit]]:
     made["claims"] = []  # the plan makes them, from whatever else is chosen
     chosen = expand(study.config.exhibits, ["fig1", *made])
     others = [name for name in chosen if name not in ("fig1", "claims")]
-    shown = [cell for name in others or made for exhibit in made[name] for cell in exhibit.shows]
+    others = others or [name for name in made if name not in modern.NAMES]
+    shown = [cell for name in others for exhibit in made[name] for cell in exhibit.shows]
     return made | {"fig1": [_overview(study, shown)]}
 
 
@@ -355,6 +357,9 @@ def expand(names: Iterable[str], possible: Iterable[str]) -> tuple[str, ...]:
     """A group gives those of its exhibits that are possible. One that is named must be."""
     chosen, possible = [], set(possible)
     for name in names:
+        if name in ("modern", *modern.NAMES) and not possible >= {*modern.NAMES}:
+            cause = f"'{name}' needs shapes as the grid's source, and among its targets."
+            raise bad_setting("exhibits", cause)
         if name in GROUPS:
             chosen += [member for member in GROUPS[name] if member in possible]
         elif name in possible:

@@ -1,32 +1,35 @@
 """Each backbone's own recipe for training a classifier of shapes, from its authors' code."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 
 class Recipe(NamedTuple):
-    """All use SGD with momentum, batches of 32 and a cosine curve."""
+    """All use batches of 32 and a cosine curve."""
 
     lr: float
     last_lr: float
     weight_decay: float
     epochs: int
+    others: Mapping[str, Any] = {"optimizer": "sgd"}
 
     @property
     def settings(self) -> dict[str, Any]:
         """As keys of `finetune`."""
         return {
-            "optimizer": "sgd",
             "batch_size": 32,
             "lr_curve": "cosine",
             "lr": self.lr,
             "last_lr_share": round(self.last_lr / self.lr, 12),
             "weight_decay": self.weight_decay,
             "epochs": self.epochs,
+            **self.others,
         }
 
 
 _ANY_TARGET = ""
-# By backbone, then by target. PointNet's is the one in DGCNN's code.
+_ADAMW = {"optimizer": "adamw", "decay_weights_only": True, "clip_norm": 10.0}
+# By backbone, then by target. PointNet's is the one in DGCNN's code, and point_vit's Point-MAE's.
 RECIPES = {
     "pointnet": {_ANY_TARGET: Recipe(0.1, 1e-3, 1e-4, 250)},
     "dgcnn": {_ANY_TARGET: Recipe(0.1, 1e-3, 1e-4, 250)},
@@ -35,6 +38,13 @@ RECIPES = {
         "scanobjectnn": Recipe(0.01, 1e-4, 1e-4, 200),
     },
     "pct": {_ANY_TARGET: Recipe(0.01, 1e-4, 5e-4, 250)},
+    "pointnext": {
+        _ANY_TARGET: Recipe(
+            1e-3, 1e-6, 0.05, 600, _ADAMW | {"clip_norm": 1.0, "label_smoothing": 0.2}
+        ),
+        "scanobjectnn": Recipe(2e-3, 1e-4, 0.05, 250, _ADAMW | {"label_smoothing": 0.3}),
+    },
+    "point_vit": {_ANY_TARGET: Recipe(5e-4, 1e-6, 0.05, 300, _ADAMW | {"warmup_share": 10 / 300})},
 }
 
 
