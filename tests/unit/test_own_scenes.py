@@ -241,3 +241,24 @@ def test_the_log_names_a_scene_in_a_format_that_is_not_read(tmp_path, caplog):
     (site / "d.rcs").write_bytes(b"a scan")
     prepare_scenes(site, tmp_path / "out", settings=SceneSettings(1, (), ()))
     assert "Passed over files in a format that is not read: d.rcs" in caplog.messages
+
+
+def test_a_single_scene_is_split_by_area_and_keeps_its_channels():
+    xyz, labels = scene(0, length=20)
+    Path("site").mkdir()
+    header = "x y z label intensity return_number"
+    np.savetxt("site/a.txt", np.c_[xyz, labels, xyz[:, 2], 0 * labels], header=header, comments="")
+    prepare_scenes(Path("site"), Path("out"), settings=SceneSettings(1, (), ()), areas=10)
+    scenes = Rooms.open("out")
+    assert sorted(scenes.splits) == ["test"] * 2 + ["train"] * 7 + ["validation"]
+    assert len(set(scenes.scenes)) == 10 and len(scenes.points) == len(xyz)
+    assert list(scenes.channels) == ["intensity"]  # the other never varies
+    np.testing.assert_array_equal(scenes.labels, scenes.channels["intensity"] > 0.9995)
+
+
+def test_the_scans_of_a_room_of_scannet_stay_on_one_side():
+    for seed in range(15):
+        write_cloud(Path(f"site/scene000{seed // 3}_0{seed % 3}a.npy"), *scene(seed))
+    scenes = prepared()
+    sides = {(name[:9], split) for name, split in zip(scenes.scenes, scenes.splits, strict=True)}
+    assert (len(scenes.scenes), len(sides)) == (15, 5)

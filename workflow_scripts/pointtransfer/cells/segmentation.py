@@ -14,6 +14,8 @@ class Segmentation(Transfer):
     voxel: float | None  # in metres, if the network takes whole scenes and not blocks
     areas: tuple[int, int] | None = None  # one to train on and one to test on, if not the usual
     fresh_decoder: bool = False  # even if pre-training brings one
+    augment: bool = False
+    balance: float = 0
 
     @property
     def metrics(self) -> tuple[str, ...]:

@@ -3,6 +3,7 @@
 from pointtransfer.config.schedules import Schedule
 from pointtransfer.config.values import (
     BatchSize,
+    Share,
     Voxel,
 )
 
@@ -12,3 +13,5 @@ class RoomSchedule(Schedule):
 
     rooms_a_batch: BatchSize
     voxel: Voxel
+    augment: bool = False  # whether training turns, mirrors, scales and relights its examples
+    balance: Share = 0  # at 1, the network learns as if all classes were equally common

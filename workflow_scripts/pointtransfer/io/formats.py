@@ -1,7 +1,8 @@
 """Reading one mesh or point-cloud file."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -65,8 +66,16 @@ def read_shape(path: Path, columns: Names = None) -> Shape:
     if not size:
         raise ValueError("the file is empty")
     require_small(size)
-    try:
+    with reading(suffix):
         shape = READERS[suffix](path, columns) if suffix in _ROW_READERS else READERS[suffix](path)
+    return shape.checked().marking_missed_returns()
+
+
+@contextmanager
+def reading(suffix: str) -> Iterator[None]:
+    """Whatever a library raises on a damaged file becomes a ValueError."""
+    try:
+        yield
     except (OSError, ValueError, MemoryError, ImportError):
         raise
     except BaseException as error:
@@ -74,4 +83,3 @@ def read_shape(path: Path, columns: Names = None) -> Shape:
         if not isinstance(error, Exception) and type(error).__name__ != "PanicException":
             raise
         raise ValueError(f"the reader of {suffix} files failed on it ({error!r})") from error
-    return shape.checked().marking_missed_returns()

@@ -15,7 +15,7 @@ from pointtransfer.io.polygons import fans, mend_fans, triangulate
 from pointtransfer.io.text import read_text
 
 # PLY's two names for each type, with struct's letter for it.
-_PLY_TYPES = {
+PLY_TYPES = {
     **{b"char": "b", b"uchar": "B", b"short": "h", b"ushort": "H", b"int": "i", b"uint": "I"},
     **{b"int8": "b", b"uint8": "B", b"int16": "h", b"uint16": "H", b"int32": "i", b"uint32": "I"},
     **{b"float": "f", b"double": "d", b"float32": "f", b"float64": "d"},
@@ -90,7 +90,7 @@ def read_ply(path: Path) -> Shape:
     header = b"".join(x + b"\n" for x in lines if not x.startswith((b"comment", b"obj_info")))
     header = re.sub(rb"property\s+bool\s", b"property uchar ", header)
     for kind in _PLY_TYPE.findall(header):
-        if kind not in _PLY_TYPES:
+        if kind not in PLY_TYPES:
             raise ValueError(f"PLY has no type '{kind.decode(errors='replace')}'")
     read = _ascii_ply if b"format ascii" in header else _binary_ply
     return read(header, content[end.end() :])
@@ -119,7 +119,7 @@ def _binary_ply(header: bytes, body: bytes) -> Shape:
     for _, count, properties in _PLY_ELEMENT.findall(header):
         # A list takes at least the bytes of its length.
         types = _PLY_TYPE.findall(properties)
-        least += int(count) * max(1, struct.calcsize("<" + "".join(_PLY_TYPES[t] for t in types)))
+        least += int(count) * max(1, struct.calcsize("<" + "".join(PLY_TYPES[t] for t in types)))
     if len(body) < least:
         raise ValueError(f"it is truncated: {len(body)} of at least {least} bytes")
     try:
@@ -136,7 +136,7 @@ def _binary_ply(header: bytes, body: bytes) -> Shape:
 def _ply_face_by_face(header: bytes, body: bytes) -> Shape:
     order = ">" if b"big_endian" in header else "<"
     vertices, *others = _PLY_ELEMENT.finditer(header)
-    row = order + "".join(_PLY_TYPES[line.split()[1]] for line in vertices[3].splitlines())
+    row = order + "".join(PLY_TYPES[line.split()[1]] for line in vertices[3].splitlines())
     at = struct.calcsize(row) * int(vertices[2])
     cloud = _ply(header[: vertices.end()] + b"end_header\n" + body[:at])
     polygons = []
@@ -145,9 +145,9 @@ def _ply_face_by_face(header: bytes, body: bytes) -> Shape:
         for *types, name in (one for _ in range(int(element[2])) for one in properties):
             count = 1
             if types[0] == b"list":
-                (count,) = struct.unpack_from(order + _PLY_TYPES[types[1]], body, at)
-                at += struct.calcsize(_PLY_TYPES[types[1]])
-            layout = f"{order}{count}{_PLY_TYPES[types[-1]]}"
+                (count,) = struct.unpack_from(order + PLY_TYPES[types[1]], body, at)
+                at += struct.calcsize(PLY_TYPES[types[1]])
+            layout = f"{order}{count}{PLY_TYPES[types[-1]]}"
             values = struct.unpack_from(layout, body, at)
             at += struct.calcsize(layout)
             if element[1] == b"face" and name.startswith(b"vertex_ind"):

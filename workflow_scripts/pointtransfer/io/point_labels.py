@@ -1,4 +1,4 @@
-"""Finds the label, and the colour, of each point in a scene's file."""
+"""Finds the label, the colour and the lidar's channels of each point in a scene's file."""
 
 import warnings
 from pathlib import Path
@@ -23,6 +23,12 @@ COLOUR_COLUMNS = tuple(
     for form in ("{}", "{}f", "diffuse_{}", "scalar_{}", "color_{}", "colour_{}", "color{}")
     for channels in (("red", "green", "blue"), "rgb")
 )
+# What a lidar measures beside the place, each with the names that its column may have.
+CHANNELS = {
+    "intensity": ("intensity", "reflectance", "reflectivity", "remission"),
+    "return_number": ("return_number", "returnnumber", "return_num"),
+    "number_of_returns": ("number_of_returns", "numberofreturns", "num_returns"),
+}
 MOST_CLASSES = 255
 
 
@@ -100,15 +106,36 @@ def _as_text(value: float | str | bytes) -> str:
 
 def colours_in(columns: Columns) -> np.ndarray | None:
     """(n, 3) uint8. With no names, the last three columns, unless they look like normals."""
+    colours = colour_columns(columns)
+    return None if colours is None else as_bytes(colours, colours.max())
+
+
+def colour_columns(columns: Columns) -> np.ndarray | None:
+    """(n, 3) float32, in the file's own scale."""
     unnamed = [name for name in columns if name.isdecimal()][-3:]
     for names in (*COLOUR_COLUMNS, unnamed):
         if len(names) == 3 and all(n in columns and columns[n].dtype.kind in "fiu" for n in names):
             colours = np.nan_to_num(np.stack([columns[n] for n in names], 1, dtype=np.float32))
-            if colours.min() >= 0 and (most := colours.max()):  # LAS has zeros for no colour
-                # Rounding may take a float a little past 1.
-                scale = 255 if most < 1.01 else 1 if most <= 255 else 1 / 257
-                return (colours * scale).round().clip(0, 255).astype(np.uint8)
+            if colours.min() >= 0 and colours.max():  # LAS has zeros for no colour
+                return colours
     return None
+
+
+def as_bytes(colours: np.ndarray, most: float) -> np.ndarray:
+    """`most` is the file's largest value, which tells its scale."""
+    scale = 255 if most < 1.01 else 1 if most <= 255 else 1 / 257  # rounding may pass 1 a little
+    return (colours * scale).round().clip(0, 255).astype(np.uint8)
+
+
+def channels_in(columns: Columns) -> dict[str, np.ndarray]:
+    """Those of `CHANNELS` that it has, each (n,) float32 in the file's own scale."""
+    numbers = {k.removeprefix("scalar_"): v for k, v in columns.items() if v.dtype.kind in "fiu"}
+    return {
+        channel: np.nan_to_num(numbers[name].astype(np.float32), posinf=0, neginf=0)
+        for channel, names in CHANNELS.items()
+        for name in names[::-1]
+        if name in numbers
+    }
 
 
 def white(count: int) -> np.ndarray:

@@ -1,15 +1,16 @@
 """Prepared scenes on disk: an .npy file for each array of points, and manifest.json."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from pointtransfer.cells.split_record import SPLITS
 from pointtransfer.data.manifests import map_array, reading_manifest
+from pointtransfer.io.point_labels import CHANNELS
 
-FORMAT = 2  # 1 had no unlabelled points, and no tiles
+FORMAT = 3  # 1 had no unlabelled points and no tiles, and 2 had no channels
 UNLABELLED = 255
 FEWEST_BLOCK_POINTS = 100  # that training takes
 # Each array's type, and the shape of one point's entry.
@@ -18,6 +19,18 @@ ARRAYS: dict[str, tuple[type, tuple[int, ...]]] = {
     "colours": (np.uint8, (3,)),
     "labels": (np.uint8, ()),
 }
+
+
+class Cloud(NamedTuple):
+    """Some points, with all that was measured of them."""
+
+    points: np.ndarray  # (n, 3)
+    colours: np.ndarray  # (n, 3) uint8
+    channels: dict[str, np.ndarray]  # each (n,)
+
+    def at(self, rows: np.ndarray | slice) -> "Cloud":
+        channels = {name: values[rows] for name, values in self.channels.items()}
+        return Cloud(self.points[rows], self.colours[rows], channels)
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +51,8 @@ class Scenes:
     block_bounds: np.ndarray  # (blocks, 2) int64, likewise
     block_rooms: np.ndarray  # (blocks,) int64, indices into `names`
     dropped_rows: int
+    # What else a lidar measured, such as "intensity". Each is (total,) float32, a read-only map.
+    channels: dict[str, np.ndarray] = field(default_factory=dict)
 
     @classmethod
     def open(cls, folder: str | Path) -> "Scenes":
@@ -45,7 +60,15 @@ class Scenes:
         total = int(fields["bounds"][-1, 1])
         for name, (dtype, entry) in ARRAYS.items():
             fields[name] = map_array(Path(folder) / f"{name}.npy", dtype, (total, *entry))
+        fields["channels"] = {
+            name: map_array(Path(folder) / f"{name}.npy", np.float32, (total,))
+            for name in fields["channels"]
+        }
         return cls(**fields)
+
+    def tile(self, number: int) -> Cloud:
+        rows = slice(*self.bounds[number])
+        return Cloud(self.points, self.colours, self.channels).at(rows)
 
 
 Rooms = Scenes  # the name that release 0.2.0 documented
@@ -67,6 +90,7 @@ def _read_fields(folder: Path) -> dict[str, Any]:
             "block_bounds": _ranges([size for sizes in blocks for size in sizes]),
             "block_rooms": np.arange(len(names), dtype=np.int64).repeat(list(map(len, blocks))),
             "dropped_rows": sum(dict(manifest["dropped_rows"]).values()),
+            "channels": [name for name in CHANNELS if name in manifest.get("channels", ())],
         }
 
 

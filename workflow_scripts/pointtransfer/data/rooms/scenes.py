@@ -1,6 +1,7 @@
 """Prepares a user's labelled scenes. A large scene becomes several tiles."""
 
 import logging
+import re
 import zlib
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -23,9 +24,10 @@ from pointtransfer.data.layouts._listing import Block
 from pointtransfer.data.layouts.groups import with_groups
 from pointtransfer.data.layouts.left_out import notes_on
 from pointtransfer.data.layouts.scenes import class_lists, list_scenes
+from pointtransfer.data.rooms.labelled import read_labelled
 from pointtransfer.data.rooms.prepared import FEWEST_BLOCK_POINTS, FORMAT, UNLABELLED
-from pointtransfer.data.rooms.tiles import tiles_of
-from pointtransfer.data.splits import recorded_splits
+from pointtransfer.data.rooms.tiles import areas_of, tiles_of
+from pointtransfer.data.splits import HELD_OUT_SHARES, recorded_splits
 from pointtransfer.data.validation import leave_out_copies, no_longer_has, tell_of_dropped_rows
 from pointtransfer.io import point_labels
 from pointtransfer.io.class_lists import read_class_numbers, refuse_two_spellings
@@ -35,11 +37,14 @@ from pointtransfer.io.text import some
 
 logger = logging.getLogger(__name__)
 
+_SCANNET_NAME = re.compile(r"(scene\d{4})_\d\d(?!\d)")  # a room, and one scan of it
+
 
 class Scene(NamedTuple):
     """What is kept in memory of one scene. Its tiles wait in the scratch folder."""
 
-    id: str
+    file: str
+    area: str  # such as "@3", if it is one of its file's areas
     given_split: str
     group: str
     checksum: str
@@ -47,8 +52,13 @@ class Scene(NamedTuple):
     sketch: np.ndarray
     names: list[str]  # that its labels index
     has_colour: bool
+    ranges: dict[str, tuple[float, float]]  # of each channel
     dropped_rows: int
     tiles: list[tuple[Path, list[int]]]  # each one's file, and the sizes of its columns
+
+    @property
+    def id(self) -> str:
+        return self.file + self.area
 
 
 def prepare_scenes(
@@ -59,12 +69,18 @@ def prepare_scenes(
     labels: str | None = None,
     columns: Names = None,
     group: str | None = None,
+    areas: int | None = None,
     up: str = "z",
     record: SplitRecord | None = None,
     workers: int = 1,
     planned: Planned | None = None,
 ) -> None:
-    """Tiles and splits every scene under `root`. `labels` is a column, or a file's extension."""
+    """Tiles and splits every scene under `root`. `labels` is a column, or a file's extension.
+
+    With `areas`, each file is cut into so many, which are split as if they were scenes.
+    """
+    if areas and group:
+        raise UserError("'areas' spreads a scene over the splits, so it cannot go with 'group'.")
     folder = Folder(root)
     listing = list_scenes(folder, labels, columns)
     listing = with_groups(listing, root, group) if group else listing
@@ -75,21 +91,24 @@ def prepare_scenes(
     logger.info("Reading %d scenes in %s, %s up", len(blocks), root, up)
 
     with Draft(out, planned, listing.files) as draft:
-        read = partial(_read_scene, draft.folder, settings, labels, up, named)
-        scenes = list(read_all(read, list(enumerate(blocks)), workers, processes=True, large=True))
+        read = partial(_read_scene, draft.folder, settings, labels, up, named, areas)
+        files = list(read_all(read, list(enumerate(blocks)), workers, processes=True, large=True))
+        scenes = [scene for own in files for scene in own]
+        first_ids = [name + s.area for name, own in zip(first_ids, files, strict=True) for s in own]
         draft.confirm()
         once = (record and record.classes()) or set()
         classes = _classes(root, scenes, settings, named, once)
         _refuse_sparse(root, scenes, settings.block)
         used = _split(root, scenes, first_ids, record)
         _tell_of_gaps(scenes, used, classes)
+        channels = _channels([scene for scene, _ in used])
         if record:
             record.add_classes(classes)
         for scene, _ in used:
             table = [classes.index(name) if name in classes else UNLABELLED for name in scene.names]
             for path, _ in scene.tiles:
                 with np.load(path) as tile:
-                    draft.append(points=tile["points"], colours=tile["colours"])
+                    draft.append(**{name: tile[name] for name in ("points", "colours", *channels)})
                     draft.append(labels=np.array(table, np.uint8)[tile["labels"]])
                 path.unlink()  # so that the disk does not hold the dataset twice
         tiles = [(scene, split, n) for scene, split in used for n in range(len(scene.tiles))]
@@ -98,11 +117,14 @@ def prepare_scenes(
             "classes": classes,
             "source_up": up,
             "block": settings.block,
+            "channels": channels,
+            "codes": {name: int(code) for code, name in named.items() if code.isdecimal()},
             "names": [f"{scene.id}#{n}" for scene, _, n in tiles],
             "scenes": [scene.id for scene, _, _ in tiles],
             "splits": [split for _, split, _ in tiles],
             "block_sizes": [scene.tiles[n][1] for scene, _, n in tiles],
-            "dropped_rows": tell_of_dropped_rows({s.id: s.dropped_rows for s in scenes}),
+            "dropped_rows": tell_of_dropped_rows({s.file: s.dropped_rows for s in scenes}),
+            "drawn_splits": sorted(HELD_OUT_SHARES.keys() - {s.given_split for s, _ in used}),
             "split_rows": record.own_rows() if record else [],
         }
         draft.finish(FORMAT, manifest)
@@ -115,53 +137,60 @@ def _read_scene(
     setting: str | None,
     up: str,
     named: Mapping[str, str],
+    areas: int | None,
     numbered: tuple[int, Block],
-) -> Scene:
+) -> list[Scene]:
+    """The file's scene, or one for each of its areas."""
     index, block = numbered
     with blaming(block.path):
-        xyz, labels, colours, scene = _read(block, setting, named)
-    is_labelled = np.array(list(map(settings.keeps, scene.names)))[labels]
-    tiles = tiles_of(xyz, scene.checksum, up, settings.block, is_labelled)
-    del xyz  # a scene may take gigabytes
-    for number, tile in enumerate(tiles):
-        path = scratch / f"{index}-{number}.npz"
-        np.savez(path, points=tile.points, colours=colours[tile.rows], labels=labels[tile.rows])
-        scene.tiles.append((path, tile.block_sizes))
-    return scene
+        file = read_labelled(block, setting)
+    is_kept = np.array([settings.keeps(named.get(name, name)) for name in file.names])
+    codes = np.array([zlib.crc32(name.encode()) for name in file.names])  # alike in every file
+    parts: Sequence[np.ndarray | slice] = [slice(None)]
+    if areas:
+        ground = sampling.turn_upright(file.cloud.points, up)[:, :2]
+        parts = areas_of(ground, areas, is_kept[file.labels])
+    scenes = []
+    for area, rows in enumerate(parts):
+        cloud, labels = file.cloud.at(rows), file.labels[rows]
+        shape = Shape(cloud.points)
+        if not np.ptp(cloud.points, axis=0).any():
+            raise UserError(f"{block.path} has too few points for {areas} areas.")
+        scene = Scene(
+            block.ids[0],
+            f"@{area}" if areas else "",
+            block.split,
+            block.group,
+            sampling.checksum(shape),
+            copies.fingerprint(cloud.points),
+            near_copies.sketch(shape, labels=codes[labels]),
+            [named.get(name, name) for name in file.names],
+            file.has_colour,
+            {name: (values.min(), values.max()) for name, values in cloud.channels.items()},
+            file.dropped_rows,
+            tiles=[],
+        )
+        tiles = tiles_of(cloud.points, scene.checksum, up, settings.block, is_kept[labels])
+        for number, tile in enumerate(tiles):
+            path, own = scratch / f"{index}-{area}-{number}.npz", cloud.at(tile.rows)
+            arrays = {"points": tile.points, "colours": own.colours, "labels": labels[tile.rows]}
+            np.savez(path, allow_pickle=False, **arrays, **own.channels)
+            scene.tiles.append((path, tile.block_sizes))
+        scenes.append(scene)
+    return scenes
 
 
-def _read(
-    block: Block, setting: str | None, named: Mapping[str, str]
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, Scene]:
-    """The finite points, with their labels and colours."""
-    (raw,) = block.read()
-    shape, columns = raw.without_non_finite(), dict(raw.columns())
-    if beside := point_labels.label_file(block.path, setting):
-        values = point_labels.read_label_file(beside)
-    else:
-        values = columns.pop(point_labels.label_column(columns, setting))
-    if len(values) != len(raw.vertices):
-        raise ValueError(f"it has {len(raw.vertices)} points, but {len(values)} labels")
-    if not np.ptp(shape.vertices, axis=0).any():
-        raise ValueError("all its points are the same")
-    finite = np.isfinite(raw.vertices).all(axis=1)
-    names, labels = point_labels.name_labels(values[finite])
-    colours = point_labels.colours_in(columns)
-    codes = np.array([zlib.crc32(name.encode()) for name in names])  # alike in every file
-    scene = Scene(
-        block.ids[0],
-        block.split,
-        block.group,
-        sampling.checksum(shape),
-        copies.fingerprint(shape.vertices),
-        near_copies.sketch(Shape(shape.vertices), labels=codes[labels]),
-        [named.get(name, name) for name in names],
-        has_colour=colours is not None,
-        dropped_rows=len(finite) - len(labels),
-        tiles=[],
-    )
-    colours = point_labels.white(len(labels)) if colours is None else colours[finite]
-    return shape.vertices, labels, colours, scene
+def _channels(scenes: Sequence[Scene]) -> list[str]:
+    """Those that every scene has, and that vary. LAS has each of them, if only as zeros."""
+    kept = []
+    for name in point_labels.CHANNELS:
+        if len({end for scene in scenes for end in scene.ranges.get(name, ())}) < 2:
+            continue
+        if lacking := {scene.file for scene in scenes if name not in scene.ranges}:
+            logger.warning("The %s is not used, since these lack it: %s", name, some(lacking))
+        else:
+            kept.append(name)
+    return kept
 
 
 def _classes(
@@ -219,16 +248,24 @@ def _split(
     originals = copies.originals(np.array(checksums), np.array([s.fingerprint for s in used]))
     first_ids = list(compress(first_ids, (scene.tiles for scene in scenes)))
     labels, sketches = [0] * len(used), np.array([scene.sketch for scene in used])
-    families = families_of(originals, sketches, labels, [scene.group for scene in used])
+    families = families_of(originals, sketches, labels, _groups(used))
     splits = recorded_splits(record, labels, ids, first_ids, checksums, originals, families, given)
     is_kept = ~leave_out_copies(ids, families, splits)
     for split in ("train", "test"):
         if split not in splits[is_kept]:
             raise UserError(
                 f"{root} has no scene for its {split} split. It needs at least two different "
-                "scenes, of different groups; cut a single large one into several files."
+                "scenes, of different groups; set the dataset's 'areas' to split a large one."
             )
     return list(compress(zip(used, splits.tolist(), strict=True), is_kept))
+
+
+def _groups(scenes: Sequence[Scene]) -> list[str]:
+    """Those that are given, or else the rooms that ScanNet's names tell."""
+    rooms = [_SCANNET_NAME.search(scene.file) for scene in scenes]
+    if any(scene.group or scene.area for scene in scenes) or not all(rooms):
+        return [scene.group for scene in scenes]
+    return [room[1] for room in rooms if room]
 
 
 def _tell_of_gaps(

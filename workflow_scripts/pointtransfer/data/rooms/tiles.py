@@ -30,10 +30,39 @@ def tiles_of(
     rng = np.random.default_rng(int(checksum, 16))
     for rows in _rows_of_tiles(xyz):
         if wanted is None or wanted[rows].any():
-            corner = [*xyz[rows, :2].min(0), floor_of(xyz[rows, 2])]
-            points = (xyz[rows] - corner).clip(min=0).astype(np.float32)
-            order, sizes = into_columns(points, rng)
-            yield Tile(rows[order], points[order], sizes)
+            tile = as_tile(xyz[rows], rng)
+            yield tile._replace(rows=rows[tile.rows])
+
+
+def as_tile(xyz: np.ndarray, rng: np.random.Generator) -> Tile:
+    """Of (n, 3) upright points, in blocks."""
+    corner = [*xyz[:, :2].min(0), floor_of(xyz[:, 2])]
+    points = (xyz - corner).clip(min=0).astype(np.float32)
+    order, sizes = into_columns(points, rng)
+    return Tile(order, points[order], sizes)
+
+
+def tile_sides(extent: np.ndarray) -> np.ndarray:
+    """For a scene's (2,) extent, in blocks. They are whole blocks, and as equal as can be."""
+    blocks = np.floor(extent) + 1
+    return np.ceil(blocks / np.ceil(blocks / TILE_BLOCKS))
+
+
+def areas_of(ground: np.ndarray, count: int, counted: np.ndarray) -> list[np.ndarray]:
+    """Cuts (n, 2) into `count` rectangles with equal shares of the `counted` points, as rows.
+
+    There are fewer if the points run out.
+    """
+
+    def cut(rows: np.ndarray, count: int) -> list[np.ndarray]:
+        marked = ground[rows[counted[rows]]]
+        if count == 1 or not len(marked):
+            return [rows]
+        axis, first = np.ptp(marked, axis=0).argmax(), count // 2
+        is_low = ground[rows, axis] < np.quantile(marked[:, axis], first / count)
+        return cut(rows[is_low], first) + cut(rows[~is_low], count - first)
+
+    return [rows for rows in cut(np.arange(len(ground)), count) if len(rows)]
 
 
 def floor_of(heights: np.ndarray) -> float:
@@ -47,19 +76,17 @@ def floor_of(heights: np.ndarray) -> float:
 def into_columns(points: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, list[int]]:
     """The order that groups the points by column, shuffled within each, and the columns' sizes."""
     shuffled = rng.permutation(len(points))
-    order, sizes = _by_cell(np.floor(points[shuffled, :2]))
+    order, sizes = by_cell(np.floor(points[shuffled, :2]))
     return shuffled[order], sizes
 
 
 def _rows_of_tiles(xyz: np.ndarray) -> list[np.ndarray]:
-    """Their sides are whole blocks, and as equal as can be."""
     xy = xyz[:, :2] - xyz[:, :2].min(0)
-    blocks = np.floor(xy.max(0)) + 1
-    order, sizes = _by_cell(xy // np.ceil(blocks / np.ceil(blocks / TILE_BLOCKS)))
+    order, sizes = by_cell(xy // tile_sides(xy.max(0)))
     return np.split(order, np.cumsum(sizes)[:-1])
 
 
-def _by_cell(cells: np.ndarray) -> tuple[np.ndarray, list[int]]:
+def by_cell(cells: np.ndarray) -> tuple[np.ndarray, list[int]]:
     """The stable order that brings equal rows of (n, 2) together, and the size of each group."""
     order = np.lexsort((cells[:, 1], cells[:, 0]))
     starts = np.flatnonzero(np.diff(cells[order], axis=0).any(1)) + 1

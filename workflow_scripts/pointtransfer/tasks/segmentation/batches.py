@@ -12,6 +12,8 @@ from torch import Tensor
 from pointtransfer.data.rooms.prepared import FEWEST_BLOCK_POINTS, UNLABELLED, Rooms
 from pointtransfer.tasks.segmentation.crops import CROP_VOXELS, crops_of
 from pointtransfer.transforms.batch import Batch
+from pointtransfer.transforms.scene_points import relit, turned
+from pointtransfer.transforms.scene_poses import step_generator
 
 IGNORED = -100  # the label that cross-entropy skips
 
@@ -27,6 +29,7 @@ class Blocks:
     chosen: np.ndarray
     points: int
     batch_size: int
+    augment: bool = False
 
     def examples(self) -> np.ndarray:
         bounds = self._bounds()
@@ -40,7 +43,8 @@ class Blocks:
             own = self.rooms.labels[start:end]
             if own[drawn].min() == UNLABELLED:  # a batch without a label would have no loss
                 drawn[0] = own.argmin()
-            clouds.append(self._block(start, end)[drawn])
+            cloud = self._block(start, end)[drawn]
+            clouds.append(turned(cloud, step_generator()) if self.augment else cloud)
             labels.append(own[drawn])
         return _batch(clouds, labels, device)
 
@@ -73,6 +77,7 @@ class Voxels:
     network_voxel: float | None  # and in the network's input, if it is another
     batch_size: int
     with_colour: bool = True
+    augment: bool = False
 
     def examples(self) -> np.ndarray:
         """The room of each of an epoch's crops."""
@@ -83,7 +88,7 @@ class Voxels:
         clouds, labels = [], []
         for room in examples[positions.numpy()]:
             rows = self._crop(room)
-            cloud, standing, places = self._voxelise(rows)
+            cloud, standing, places = self._voxelise(rows, self.augment)
             clouds.append(cloud)
             labels.append(self._label_voxels(rows, standing, places))
         # Repeated points fall into the same voxels, so they change nothing.
@@ -130,14 +135,20 @@ class Voxels:
             cloud, _, places = self._voxelise(rows)
             yield cloud[None], rows, places
 
-    def _voxelise(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def _voxelise(
+        self, rows: np.ndarray, augment: bool = False
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The cloud, the row that stands for each voxel, and each row's voxel."""
-        cells = (self.rooms.points[rows] / self.metres).astype(np.int64)  # rooms start at zero
+        xyz, colours = self.rooms.points[rows] / self.metres, self.rooms.colours[rows]
+        if augment:
+            random = step_generator()
+            xyz, colours = turned(xyz, random), relit(colours, random)
+            xyz[:, :2] += random.uniform(0, CROP_VOXELS, 2) - xyz[:, :2].min(0)
+        cells = xyz.astype(np.int64)  # rooms start at zero
         keys = np.ravel_multi_index(tuple(cells.T), cells.max(0) + 1)
         _, first, places = np.unique(keys, return_index=True, return_inverse=True)
         centres = (cells[first] + 0.5) * (self.network_voxel or self.metres)
-        colours = self.rooms.colours[rows[first]] / 255 - 0.5
-        cloud = np.hstack([centres, colours]) if self.with_colour else centres
+        cloud = np.hstack([centres, colours[first] / 255 - 0.5]) if self.with_colour else centres
         return cloud.astype(np.float32), rows[first], places
 
 

@@ -19,16 +19,29 @@ DROPOUT = 0.5
 
 
 class Segmenter(nn.Module):
-    """When frozen, only the last linear map trains."""
+    """When frozen, only the last linear map trains.
+
+    Training adds `offsets`, one a class, to the logits. The logarithms of the classes' sizes make
+    the network treat them as equally common (Menon et al., 2021).
+    """
+
+    offsets: Tensor | None
 
     def __init__(
-        self, encoder: Backbone, classes: int, frozen: bool, smoothing: float = 0.0
+        self,
+        encoder: Backbone,
+        classes: int,
+        frozen: bool,
+        smoothing: float = 0.0,
+        offsets: np.ndarray | None = None,
     ) -> None:
         super().__init__()
         self.encoder = encoder.requires_grad_(not frozen)
         self.decoder = encoder.decoder(0.0 if frozen else DROPOUT).requires_grad_(not frozen)
         self.last = Linear(self.decoder.width, classes, bias=self.decoder.logits_have_bias)
         self.frozen, self.smoothing = frozen, smoothing
+        own = None if offsets is None else torch.tensor(offsets).float()
+        self.register_buffer("offsets", own, persistent=False)
 
     def train(self, mode: bool = True) -> Self:
         return super().train(mode and not self.frozen)
@@ -40,6 +53,7 @@ class Segmenter(nn.Module):
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
         (logits,) = shared(lambda points: [self.logits(points)], batch.points)
+        logits = logits if self.offsets is None else logits + self.offsets
         loss = cross_entropy(logits.flatten(0, 1), batch.labels.flatten(), self.smoothing)
         return {"segmentation": loss}
 

@@ -21,9 +21,8 @@ def make_cell(study: "Study", encoder: Encoder, target: str, protocol: str, laye
     schedule, voxel = Schedule.part_of(settings), None
     if encoder.spec.takes_whole_scenes:
         schedule, voxel = schedule.but(points=0, batch_size=settings.rooms_a_batch), settings.voxel
-    return Segmentation(
-        encoder, *study.split(target, 0), protocol, schedule, None, False, (), voxel
-    )
+    parts, own = study.split(target, 0), {"augment": settings.augment, "balance": settings.balance}
+    return Segmentation(encoder, *parts, protocol, schedule, None, False, (), voxel, **own)
 
 
 def workload(cell: Segmentation) -> Workload:

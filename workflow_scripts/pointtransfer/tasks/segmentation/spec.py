@@ -1,6 +1,8 @@
 """What planning and exhibits know of semantic segmentation."""
 
-from pointtransfer.registry.tasks import FINETUNE, PROBE, Task
+from pointtransfer.registry.tasks import FINETUNE, PROBE, RivalSpec, Task
+
+_RIVALS = "pointtransfer.tasks.segmentation.rivals:run"
 
 TASK = Task(
     name="segmentation",
@@ -13,4 +15,9 @@ TASK = Task(
     workload="pointtransfer.tasks.segmentation.planning:workload",
     predict="pointtransfer.tasks.segmentation.predict:predict",
     sample="pointtransfer.tasks.samples:of_confusions",
+    rivals={
+        "largest_class": RivalSpec("The largest class", _RIVALS, learns=False),
+        "forest": RivalSpec("A forest on hand-made features", _RIVALS, seconds_each=4),
+    },
+    refit="pointtransfer.tasks.segmentation.refit:refit",
 )
