@@ -12,9 +12,9 @@ from pointtransfer.data.rooms.prepared import Rooms
 from pointtransfer.exhibits.paper_setting import paper_cells
 from pointtransfer.models.weights import load_decoder
 from pointtransfer.registry.components import BACKBONES
-from pointtransfer.tasks.segmentation import score as segmentation
 from pointtransfer.tasks.segmentation.batches import IGNORED, Blocks, Voxels
 from pointtransfer.tasks.segmentation.crops import CROP_VOXELS
+from pointtransfer.tasks.segmentation.outcomes import mean_iou
 from pointtransfer.tasks.segmentation.planning import workload
 from pointtransfer.training import job
 from studies import make, one_cell, smoke
@@ -41,7 +41,7 @@ def test_mean_iou_matches_scikit_learn(seed):
     truth, predicted = np.random.default_rng(seed).integers(0, 13, (2, 15))
     confusion = outside_confusion(truth, predicted, labels=range(13))
     expected = 100 * jaccard_score(truth, predicted, average="macro")
-    assert segmentation.mean_iou(confusion) == pytest.approx(expected)
+    assert mean_iou(confusion) == pytest.approx(expected)
 
 
 def test_blocks_give_each_point_its_own_place_once(rooms):
