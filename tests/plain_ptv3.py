@@ -138,10 +138,12 @@ def ptv3_layers(net, points):
     return [rows[grid.holder] for rows, grid in both]
 
 
-def ptv3_feature(net, points, known=None):
-    wide, grids = known or structure(net, points)
+def ptv3_feature(net, points):
+    wide, grids = structure(net, points)
     rows = levels(net, points, wide, grids)[-1]
-    return torch.stack([rows[own.unique()].mean(0) for own in grids[-1].holder])
+    holder = grids[-1].holder
+    clouds = holder.new_zeros(len(rows)).index_put([holder], torch.arange(len(holder))[:, None])
+    return reduced(rows, clouds, len(holder), "mean")
 
 
 def ptv3_decoded(net, decoder, points):
