@@ -76,7 +76,7 @@ def test_the_test_split_plays_no_part_in_the_choice():
 
 def test_the_words_name_the_winner_its_equals_and_its_control():
     table, words = answer(by_strategy(50, 80, 78), by_strategy(40, 90, 60))
-    assert "The winner on ModelNet40 (generated): PointNet · Supervised · SVM" in words
+    assert "The winner on ModelNet40 (generated, 4 classes): PointNet · Supervised · SVM" in words
     assert "cannot tell it from 1 of the 4 others: PointNet · Point-DAE · SVM." in words
     assert "Pre-training helps it" in words and "the gain is +50.0 points" in words
     assert "one shape moves a score by 1.0 points" in words

@@ -127,7 +127,8 @@ def _on_validation(ranking: Ranking) -> str:
     some = f"{len(tied)} of the {others} others: {_named([one.group for one in tied])}"
     some = some if len(tied) < others else f"any other candidate{scored}"
     line += f"Validation cannot tell it from {some}."
-    cheapest = min(tied, key=lambda one: one.group.seconds)
+    learners = (one for one in tied if one is not ranking.best_rival(learns=False))
+    cheapest = min(learners, key=lambda one: one.group.seconds, default=winner)
     if 2 * cheapest.group.seconds < winner.group.seconds:
         line += (
             f" The cheapest of those, {cheapest.group.title}, takes "

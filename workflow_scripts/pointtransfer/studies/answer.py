@@ -92,7 +92,7 @@ def _cross_validated(
 def _in_folds(cell: Transfer, folds: int) -> CrossValidated:
     both = replace(cell.fitted_on, splits=cell.fitted_on.splits + cell.scored_on.splits)
     same = {field.name: getattr(cell, field.name) for field in fields(Transfer)}
-    same |= {"fitted_on": both, "scored_on": both, "marks": cell.marks + marks_of(folds=folds)}
+    same |= {"fitted_on": both, "marks": cell.marks + marks_of(folds=folds)}
     return CrossValidated(**same, of=cell, folds=folds)
 
 
