@@ -13,7 +13,8 @@ import pytest
 
 from invented import invent, predictions, rows
 from pointtransfer.analysis import pictures
-from pointtransfer.cells.exhibits import Figure, Mistakes
+from pointtransfer.cells.answer import Mistakes, Rival
+from pointtransfer.cells.exhibits import Figure
 from pointtransfer.cells.transfer import Transfer
 from pointtransfer.core import provenance
 from pointtransfer.core.cell import with_needs
@@ -41,6 +42,7 @@ STUDIES = {
     "answer": {
         "name": "x" * 60,
         "exhibits": "answer",
+        "answer": {"folds": 2},
         "grid": {"backbones": "pointnet", "strategies": THREE, "protocols": "svm"},
     },
     "thousands": {
@@ -65,8 +67,11 @@ CLIPPED = """() => [...document.body.querySelectorAll("*:not(svg *, td, td *)")]
 
 def outcome(cell):
     sizes = {"shapes": 9, "fitted_shapes": 9, "points": 64, "classes": ["a", "b"], "seconds": 1}
+    sizes["folds"] = [0, 1] * 50
+    if isinstance(cell, Rival):
+        return sizes | predictions(5) | {"test": predictions(5)}
     if not isinstance(cell, Transfer):
-        return sizes
+        return sizes | {"fitted_splits": ["train"]}
     sizes["history"] = [{"classification": loss + cell.encoder.seed} for loss in (3, 2, 1)]
     right = RIGHT[cell.encoder.strategy] + cell.encoder.seed - 5 * (cell.layer == "first")
     scores = predictions(right) | {"ids": list(map(str, range(100))), "worst": []}
@@ -88,7 +93,7 @@ def reported(name):
     exhibits = tuple(one for one in report.exhibits if not isinstance(one, left_out))
     report = replace(report, exhibits=exhibits)
     about = provenance.of(report.metrics.shows[0])
-    for cell in with_needs([cell for one in exhibits for cell in one.shows]):
+    for cell in with_needs([cell for one in exhibits for cell in one.needs]):
         if not cell.shared:
             write_quickly(cell, about)
     picture = pictures.of_shape(np.random.default_rng(0).uniform(-0.5, 0.5, (64, 3)))
@@ -148,6 +153,7 @@ def test_the_first_screen_has_the_finding_and_nothing_is_clipped(name, visit):
     opening = page.locator("#opening").inner_text()
     assert "PointNet" in opening and "ModelNet40 (generated, 4 classes)" in opening
     assert ("The winner on" if name == "answer" else "gain is +10.0 (") in opening
+    assert ("100 cross-validated shapes" in opening) == (name == "answer")
     page.evaluate("document.querySelectorAll('details').forEach(one => one.open = true)")
     for size in (WIDE, NARROW):
         page.set_viewport_size(size)

@@ -8,7 +8,7 @@ import pandas as pd
 
 from pointtransfer.cells.transfer import Transfer
 from pointtransfer.exhibits.divergence import OK
-from pointtransfer.exhibits.notes import describe
+from pointtransfer.exhibits.notes import describe, split_title
 from pointtransfer.exhibits.published import key_of
 from pointtransfer.exhibits.rows import KEYS
 from pointtransfer.exhibits.seed_groups import seed_groups_of
@@ -63,5 +63,5 @@ def panels(cells: Sequence[Transfer], compared: pd.DataFrame) -> dict[str, list[
 
 
 def _heading(cell: Transfer) -> str:
-    (split,), metric = cell.scored_on.splits, measure_title(cell.metrics[0])
+    split, metric = split_title(cell.scored_on), measure_title(cell.metrics[0])
     return f"{title(cell.protocol)} on {describe(cell.scored_on)}: {split} {metric}"

@@ -117,6 +117,11 @@ def describe(shapes: Selection) -> str:
     return dataset_title(shapes.name) + f" ({marks})" * bool(marks)
 
 
+def split_title(scored: Selection) -> str:
+    """Only cross-validation scores the shapes of several splits."""
+    return scored.splits[0] if len(scored.splits) == 1 else "cross-validated"
+
+
 def class_count(shapes: Selection) -> str:
     """Such as "10 classes". Empty if it has as many as the whole, real dataset."""
     count, real = len(shapes.classes), CATALOGUE.get(shapes.name)

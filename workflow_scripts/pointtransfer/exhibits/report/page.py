@@ -47,7 +47,8 @@ def _contents(cell: Report) -> dict[str, Any]:
     every = [*(one for exhibit in cell.exhibits for one in exhibit.shows), *cell.metrics.shows]
     shown = list({one.target: one for one in every}.values())
     encoders = list({one.encoder.target: one.encoder for one in shown}.values())
-    results = [one for one in with_needs(shown) if not one.shared]
+    needed = (need for exhibit in cell.exhibits for need in exhibit.needs)
+    results = [one for one in with_needs([*shown, *needed]) if not one.shared]
     exhibits = {
         name: [_section(exhibit) for exhibit in parts]
         for name, parts in groupby(cell.exhibits, attrgetter("name"))
