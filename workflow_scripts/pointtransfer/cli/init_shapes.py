@@ -15,7 +15,7 @@ _COMPARISON = """\
 {datasets}
 
 answer:  # a forest on hand-made features and the largest class are always candidates too
-  folds: {folds}  # of cross-validation; null chooses on the validation split alone
+  folds: {folds}  # of cross-validation; 0 chooses on the validation split alone
   metric: {metric}  # accuracy, or class_mean_accuracy if rare classes matter as much
 
 grid:  # every combination runs
@@ -48,7 +48,7 @@ def comparison(own: Dataset, other: Dataset | None) -> str:
     is_unbalanced = max(sizes, default=0) >= UNBALANCED * min(sizes, default=1)
     return _COMPARISON.format(
         datasets=section(own._replace(settings=own.settings | {"features": features}), other),
-        folds=FOLDS if own.examples <= MOST_CROSS_VALIDATED else "null",
+        folds=FOLDS if own.examples <= MOST_CROSS_VALIDATED else 0,
         metric=CLASS_MEAN if is_unbalanced else "accuracy",
         backbones=", ".join(SHIPPED_BY_BACKBONE),
         source=name,

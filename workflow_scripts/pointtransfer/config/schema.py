@@ -145,8 +145,14 @@ _METRICS = [name for task in all_tasks() if task.in_grid for name in task.metric
 
 
 class AnswerSettings(Section):
-    folds: Annotated[int, Field(ge=2, le=20), NUMBER] | None = None  # or else the validation split
+    folds: Annotated[int, Field(ge=0, le=20), NUMBER] = 0  # with 0, the validation split decides
     metric: Annotated[str, one_of("metric", dict.fromkeys(_METRICS))] | None = None
+
+    @model_validator(mode="after")
+    def _has_other_folds(self) -> Self:
+        if self.folds == 1:
+            raise ValueError("'folds' is 1. Give 2 or more, or 0 for the validation split alone.")
+        return self
 
 
 class Config(Section):

@@ -45,7 +45,7 @@ def answer_exhibits(study: Study) -> dict[str, list[Exhibit]]:
 def _final(study: Study, cells: Sequence[Transfer]) -> Final:
     """Of one target's cells on validation."""
     first, settings = cells[0], study.config.answer
-    task, folds = first.task, (settings.folds or 0) if first.task.cross_validation else 0
+    task, folds = first.task, settings.folds if first.task.cross_validation else 0
     data = first.fitted_on, first.scored_on
     rivals = tuple(
         Rival(study.results, task.name, name, *data, seed, measures, folds)
@@ -103,5 +103,5 @@ def _refuse_seen_labels(cells: Sequence[Transfer]) -> None:
             raise bad_setting(
                 "answer.folds",
                 f"'{plan.objective}' would learn the labels of '{cell.fitted_on.name}' that the "
-                "folds are scored on. Give it another source, or leave out 'folds'.",
+                "folds are scored on. Give it another source, or set 'folds' to 0.",
             )

@@ -66,7 +66,7 @@ def _cross_validate(
     if (folds == NO_FOLD).all():
         raise UserError(
             f"'{cell.fitted_on.name}' cannot be cross-validated, since each of its groups is the "
-            "only one of some class. Set 'answer.folds' to null."
+            "only one of some class. Set 'answer.folds' to 0."
         )
     predicted, margins = np.zeros_like(labels), np.zeros(len(labels))
     leaders = _right_shapes(cell, folds != NO_FOLD)
