@@ -31,11 +31,11 @@ _BACKBONES = [
     ),
     # The times on a GPU of those from here on are assumed.
     BackboneSpec(
-        "pointnext", "PointNeXt-S", _MODELS + "pointnext:PointNeXt", 6, StepCost(40, 1, 10, 4),
+        "pointnext", "PointNeXt-S", _MODELS + "pointnext:PointNeXt", 6, StepCost(22, 1, 10, 4),
         for_tasks=(("segmentation", "pointnext_segmentation"),), first_local_layer=2,
     ),
     BackboneSpec(
-        "point_vit", "Point ViT", _MODELS + "point_vit:PointViT", 13, StepCost(130, 2, 30, 87),
+        "point_vit", "Point ViT", _MODELS + "point_vit:PointViT", 13, StepCost(80, 2, 30, 87),
     ),
 ]
 # The times on a GPU of these, and of the image control's network, are assumed.
@@ -111,7 +111,7 @@ _STRATEGIES = [
         "simclr", "SimCLR", _PRETRAINING + "simclr:SimClr", "#6B6B00", "#BBBB44", passes=2,
     ),
     StrategySpec(
-        "mae", "Point-MAE", _PRETRAINING + "mae:MaskedAutoencoder", "#A50F15", "#F4867A",
+        "mae", "Point-MAE", _PRETRAINING + "mae:MaskedAutoencoder", "#44AA99", "#B5DED6",
         magnitudes=("masked", "scaling", "shift"), passes=0.7, reads_rows=True,
         optimizer=(
             ("optimizer", "adamw"), ("weight_decay", 0.05), ("decay_weights_only", True),
