@@ -266,13 +266,18 @@ def test_claim_four_adds_up_as_displayed(visit, files):
 
 @pytest.mark.skipif(not shutil.which("pdftotext"), reason="Poppler is not installed")
 def test_print_keeps_the_filter_the_intervals_and_each_heading_with_its_figure(visit, tmp_path):
+    def printed(paper):
+        page.pdf(path=tmp_path / "report.pdf", format=paper)
+        command = ["pdftotext", "-layout", tmp_path / "report.pdf", "-"]
+        sheets = subprocess.check_output(command, text=True).split("\f")[:-1]
+        return [[" ".join(line.split()) for line in one.strip().splitlines()] for one in sheets]
+
     page = visit("seeds")
+    with_rows = [text for text in map(" ".join, printed("A5")) if "layer=last" in text]
+    assert len(with_rows) > 1 and all("Seconds" in text for text in with_rows)
     page.fill("#filter", "fine-tune MinkowskiNet")
     expected, headings = shown_rows(page), page.locator("h2, h3").all_inner_texts()
-    page.pdf(path=tmp_path / "report.pdf", format="A4")
-    command = ["pdftotext", "-layout", tmp_path / "report.pdf", "-"]
-    sheets = subprocess.check_output(command, text=True).split("\f")[:-1]
-    sheets = [[" ".join(line.split()) for line in one.strip().splitlines()] for one in sheets]
+    sheets = printed("A4")
     assert not {lines[-1] for lines in sheets} & set(headings)
     (scores,) = ("\n".join(lines) for lines in sheets if "All scores" in lines)
     assert "4 of 22 rows, filtered by “fine-tune MinkowskiNet”" in scores

@@ -63,5 +63,5 @@ def panels(cells: Sequence[Transfer], compared: pd.DataFrame) -> dict[str, list[
 
 
 def _heading(cell: Transfer) -> str:
-    split, metric = split_title(cell.scored_on), measure_title(cell.metrics[0])
+    split, metric = split_title(cell), measure_title(cell.metrics[0])
     return f"{title(cell.protocol)} on {describe(cell.scored_on)}: {split} {metric}"

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from pointtransfer.cells.analysis import Analysis
+from pointtransfer.cells.answer import CrossValidated
 from pointtransfer.cells.data import Selection
 from pointtransfer.cells.training import Encoder
 from pointtransfer.cells.transfer import FewShot, Knn, Robustness, Transfer
@@ -117,9 +118,8 @@ def describe(shapes: Selection) -> str:
     return dataset_title(shapes.name) + f" ({marks})" * bool(marks)
 
 
-def split_title(scored: Selection) -> str:
-    """Only cross-validation scores the shapes of several splits."""
-    return scored.splits[0] if len(scored.splits) == 1 else "cross-validated"
+def split_title(cell: Transfer) -> str:
+    return "cross-validated" if isinstance(cell, CrossValidated) else cell.scored_on.splits[0]
 
 
 def class_count(shapes: Selection) -> str:

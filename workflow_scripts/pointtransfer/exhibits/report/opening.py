@@ -11,8 +11,8 @@ from pointtransfer.exhibits.claims.decisions import CONTRADICTED, SUPPORTED
 from pointtransfer.exhibits.claims.verdicts import NOT_RUN, WORDS
 from pointtransfer.exhibits.divergence import OK
 from pointtransfer.exhibits.gains import Gain
-from pointtransfer.exhibits.notes import describe, source_title, split_title
-from pointtransfer.exhibits.report.origins import SCORING, Use
+from pointtransfer.exhibits.notes import describe, source_title
+from pointtransfer.exhibits.report.origins import Use
 from pointtransfer.exhibits.style import counted, dataset_title, in_a_row, title
 
 
@@ -32,10 +32,10 @@ def what_was_run(cells: Sequence[Transfer | Analysis]) -> str:
 
 def on_which_data(cells: Sequence[Transfer | Analysis], used: Sequence[Use]) -> str:
     scored: dict[str, dict[str, str]] = {}  # by dataset and split
-    scorings = (use for use in used if use.purpose == SCORING)
+    scorings = (use for use in used if use.scored_as)
     # Of several counts the largest stands, since a cross-validation may stop early.
-    for shapes, _, count, _ in sorted(scorings, key=lambda use: -int(use.examples)):
-        split, unit = split_title(shapes), shapes.holds.removesuffix("s")
+    for shapes, _, count, _, split in sorted(scorings, key=lambda use: -int(use.examples)):
+        unit = shapes.holds.removesuffix("s")
         sizes = scored.setdefault(describe(shapes), {})
         sizes.setdefault(split, counted(int(count), f"{split} {unit}"))
     named = {

@@ -13,11 +13,11 @@ from pointtransfer.config.schedules import Schedule
 from pointtransfer.core.cell import Cell
 from pointtransfer.core.records import read_brief
 from pointtransfer.exhibits.divergence import finished
+from pointtransfer.exhibits.notes import split_title
 from pointtransfer.exhibits.style import dataset_title, title
 from pointtransfer.exhibits.tables.markup import Layout
 from pointtransfer.registry.catalogue import CATALOGUE
 
-SCORING = "scoring"
 Served = list[tuple[str, str]]
 
 
@@ -26,10 +26,14 @@ class Use(NamedTuple):
     purpose: str
     examples: int | str
     points: int
+    scored_as: str = ""  # the name of the split, if it was scored
 
 
-def uses(cells: Sequence[Transfer | Analysis]) -> list[Use]:
-    """What each dataset was used for, with the counts that the jobs saw."""
+def uses(cells: Sequence[Transfer | Analysis], shows_test: bool) -> list[Use]:
+    """What each dataset was used for, with the counts that the jobs saw.
+
+    A cell on validation keeps test results too, which count only if an answer `shows_test`.
+    """
     found = []
     for cell in finished(cells):
         if cell.encoder.source:
@@ -43,20 +47,27 @@ def uses(cells: Sequence[Transfer | Analysis]) -> list[Use]:
             found.append(Use(cell.shapes, "analysis", record["shapes"], points))
             continue
         found.append(Use(cell.fitted_on, "fitting", record.get("fitted_shapes", ""), points))
-        found.append(Use(cell.scored_on, SCORING, record["scored_shapes"], points))
-        if test := record.get("test"):
+        found.append(
+            Use(cell.scored_on, "scoring", record["scored_shapes"], points, split_title(cell))
+        )
+        if shows_test and (test := record.get("test")):
             tested = replace(cell.scored_on, splits=("test",))
-            found.append(Use(tested, SCORING, test["scored_shapes"], points))
+            found.append(Use(tested, "scoring", test["scored_shapes"], points, "test"))
     return list(dict.fromkeys(found))
 
 
 def datasets(used: Sequence[Use]) -> Layout:
     rows = {
         (
-            *(dataset_title(shapes.name), _origin(shapes), purpose, " + ".join(shapes.splits)),
+            *(
+                dataset_title(shapes.name),
+                _origin(shapes),
+                purpose,
+                scored_as or " + ".join(shapes.splits),
+            ),
             *map(str, [len(shapes.classes) or "", examples, points or "all"]),
         )
-        for shapes, purpose, examples, points in used
+        for shapes, purpose, examples, points, scored_as in used
     }
     numbers = ["Classes", "Examples", "Points, or pixels a side"]
     return _table(["Dataset", "Origin", "Used for", "Splits"], numbers, sorted(rows))
@@ -73,7 +84,7 @@ def networks(encoders: Sequence[Encoder]) -> Layout:
     for encoder in encoders:
         by_backbone[encoder.family].append(encoder)
     columns = {
-        "Seeds": "seed",
+        "Seed numbers": "seed",
         "Share of the published width": "width",
         "Voxel on shapes": "voxel",
         "Regularised layer": "regularised_layer",

@@ -13,7 +13,7 @@ import jinja2
 from PIL import Image
 
 from pointtransfer import __version__
-from pointtransfer.cells.exhibits import Exhibit, Overview, Report
+from pointtransfer.cells.exhibits import Answer, Exhibit, Overview, Report
 from pointtransfer.core.cell import with_needs
 from pointtransfer.core.files import write_text
 from pointtransfer.core.records import divergence_of, read_brief, read_record, write_record
@@ -57,7 +57,8 @@ def _contents(cell: Report) -> dict[str, Any]:
     compared = frame_of(read_record(cell.metrics)["comparisons"], COLUMNS)
     rows = scores.rows(cell.metrics.shows, compared)
     printed = [row.printed for row in rows if row.printed]
-    uses, schedules = origins.uses(shown), origins.schedules(shown)
+    shows_test = any(isinstance(one, Answer) and one.shows_test for one in cell.exhibits)
+    uses, schedules = origins.uses(shown, shows_test), origins.schedules(shown)
     return {
         "report": cell,
         "shown": shown,
