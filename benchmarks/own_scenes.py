@@ -7,7 +7,6 @@ Points of label 0 are not scored, and mIoU is over the classes that occur or are
 """
 
 import argparse
-import os
 import subprocess
 import sys
 import time
@@ -23,12 +22,11 @@ from pointtransfer.io.point_labels import label_column
 
 
 def timed(folder: Path, *commands: list[object]) -> None:
-    began, spent = time.perf_counter(), sum(os.times()[2:4])
+    began = time.perf_counter()
     for words in commands:
         command = [sys.executable, "-m", "pointtransfer", *map(str, words)]
         subprocess.run(command, cwd=folder, check=True)
-    wall, cpu = time.perf_counter() - began, sum(os.times()[2:4]) - spent
-    print(f"{commands[0][0]} took {wall:.0f} s, and {cpu:.0f} s of CPU time", flush=True)
+    print(f"{commands[0][0]} took {time.perf_counter() - began:.0f} s", flush=True)
 
 
 def labels_in(file: Path) -> np.ndarray:

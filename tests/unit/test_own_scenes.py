@@ -16,6 +16,7 @@ from pointtransfer.data.rooms.prepared import UNLABELLED, Rooms
 from pointtransfer.data.rooms.scenes import prepare_scenes
 from pointtransfer.registry.components import BACKBONES
 from pointtransfer.tasks.segmentation.batches import IGNORED, Blocks, Voxels
+from pointtransfer.tasks.segmentation.outcomes import outcomes_of
 from studies import make, one_cell, smoke
 
 pytestmark = pytest.mark.usefixtures("in_tmp")
@@ -262,3 +263,5 @@ def test_the_scans_of_a_room_of_scannet_stay_on_one_side():
     scenes = prepared()
     sides = {(name[:9], split) for name, split in zip(scenes.scenes, scenes.splits, strict=True)}
     assert (len(scenes.scenes), len(sides)) == (15, 5)
+    outcome = outcomes_of(lambda tile: np.zeros(300, np.uint8), scenes, np.arange(15), None)
+    assert outcome["ids"] == [f"scene000{room}" for room in range(5)]

@@ -53,6 +53,7 @@ class Scenes:
     dropped_rows: int
     # What else a lidar measured, such as "intensity". Each is (total,) float32, a read-only map.
     channels: dict[str, np.ndarray] = field(default_factory=dict)
+    groups: dict[str, str] = field(default_factory=dict)  # of the scenes that are in one
 
     @classmethod
     def open(cls, folder: str | Path) -> "Scenes":
@@ -90,6 +91,7 @@ def _read_fields(folder: Path) -> dict[str, Any]:
             "block_bounds": _ranges([size for sizes in blocks for size in sizes]),
             "block_rooms": np.arange(len(names), dtype=np.int64).repeat(list(map(len, blocks))),
             "dropped_rows": sum(dict(manifest["dropped_rows"]).values()),
+            "groups": dict(manifest.get("groups", {})),
             "channels": [name for name in CHANNELS if name in manifest.get("channels", ())],
         }
 

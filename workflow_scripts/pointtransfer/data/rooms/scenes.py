@@ -79,8 +79,6 @@ def prepare_scenes(
 
     With `areas`, each file is cut into so many, which are split as if they were scenes.
     """
-    if areas and group:
-        raise UserError("'areas' spreads a scene over the splits, so it cannot go with 'group'.")
     folder = Folder(root)
     listing = list_scenes(folder, labels, columns)
     listing = with_groups(listing, root, group) if group else listing
@@ -121,6 +119,7 @@ def prepare_scenes(
             "codes": {name: int(code) for code, name in named.items() if code.isdecimal()},
             "names": [f"{scene.id}#{n}" for scene, _, n in tiles],
             "scenes": [scene.id for scene, _, _ in tiles],
+            "groups": {s.id: own for s, own in zip(scenes, _groups(scenes), strict=True) if own},
             "splits": [split for _, split, _ in tiles],
             "block_sizes": [scene.tiles[n][1] for scene, _, n in tiles],
             "dropped_rows": tell_of_dropped_rows({s.file: s.dropped_rows for s in scenes}),

@@ -30,7 +30,7 @@ BALANCE = 0.8  # a point is drawn with a chance of its class's size to minus thi
 MOST_POINTS = 4_000_000  # whose features are taken, in tiles spread over the training scenes
 # Settings are chosen by cross-validation within the training tiles, with smaller forests.
 FOLDS, TRIAL_TREES, TRIAL_POINTS, TRIAL_SCORED_POINTS = 3, 16, 25_000, 450_000
-SMOOTHINGS = (0, 30)  # steps
+SMOOTHINGS = (0, 60)  # steps
 EVENINGS = (0.0, 0.25, 0.5)  # shares are divided by their class's share of the draw, to this power
 
 
@@ -61,8 +61,9 @@ class Classical(NamedTuple):
     def shares(self, tile: Cloud) -> np.ndarray:
         """(points, classes), which sum to 1 for each point."""
         features = features_of(tile, self.voxel, self.settings.inputs)
-        votes = self.forest.shares(features.values)
-        return _finished(votes, features, self.drawn, self.settings)[features.places]
+        votes = features.smoothed(self.forest.shares(features.values), self.settings.smoothing)
+        shares = _evened(votes, self.drawn, self.settings.evening)
+        return (shares / shares.sum(1, keepdims=True))[features.places]
 
     @property
     def stored(self) -> tuple[dict[str, np.ndarray], dict[str, str]]:
@@ -157,8 +158,9 @@ def _best_settings(
         forest, drawn = draw.fitted(rows, own, classes, TRIAL_TREES, seed)
         for _, features, labels in (tile for tile in scored if tile.fold == fold):
             votes = forest.shares(features.of(own))
+            smoothed = {steps: features.smoothed(votes, steps) for steps in SMOOTHINGS}
             for settings in (Settings(own, *rest) for rest in product(SMOOTHINGS, EVENINGS)):
-                best = _finished(votes, features, drawn, settings).argmax(1)
+                best = _evened(smoothed[settings.smoothing], drawn, settings.evening).argmax(1)
                 counts = confusion_of(labels, best[features.places], classes)
                 confusions[settings] = confusions.get(settings, 0) + counts
     scores = {settings: mean_iou(counts) for settings, counts in confusions.items()}
@@ -166,9 +168,5 @@ def _best_settings(
     return max(scores, key=scores.__getitem__, default=Settings(inputs, 0, 0.0))
 
 
-def _finished(
-    votes: np.ndarray, features: Features, drawn: np.ndarray, settings: Settings
-) -> np.ndarray:
-    weights = (drawn.clip(1) ** -settings.evening).astype(np.float32)
-    shares = features.smoothed(votes, settings.smoothing) * weights
-    return shares / shares.sum(1, keepdims=True)
+def _evened(votes: np.ndarray, drawn: np.ndarray, power: float) -> np.ndarray:
+    return votes * (drawn.clip(1) ** -power).astype(np.float32)

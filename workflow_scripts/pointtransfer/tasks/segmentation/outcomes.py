@@ -39,7 +39,8 @@ def _outcome(
         predicted = label(room)
         truth = rooms.labels[slice(*rooms.bounds[room])]
         if (counts := confusion_of(truth, predicted, len(rooms.classes))).any():
-            unit = str(rooms.scenes[room])  # a scene's tiles are not independent
+            # Neither a scene's tiles nor the scans of one room are independent.
+            unit = rooms.groups.get(scene := str(rooms.scenes[room]), scene)
             confusions[unit] = confusions.get(unit, 0) + counts
             every = -(-len(predicted) // SHOWN_POINTS)
             shown = predicted[::every].tobytes().hex()
