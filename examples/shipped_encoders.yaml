@@ -4,7 +4,7 @@ name: shipped_encoders
 scale: demo
 exhibits: [grid]
 seeds: [0]
-threads: 2
+threads: 1
 generated:
   procedural: {classes: 900, train: 60, test: 1}
   modelnet10: {classes: 10, train: 8, test: 4}
@@ -20,7 +20,7 @@ grid:
   protocols: [svm]
 pretrain:
   points: 512
-  epochs: 7
+  epochs: 3
   batch_size: 64
   optimizer: adamw
   lr: 0.003
