@@ -16,7 +16,7 @@ MOST_DROP_PATH = 0.1
 
 
 class Patching(NamedTuple):
-    count: int
+    patches: int
     size: int
 
     @classmethod
@@ -30,8 +30,8 @@ class Patching(NamedTuple):
         return cls(min(count, points), min(size, points))
 
     def cut(self, points: Tensor) -> Tensor:
-        """(batch, count, 1 + size) indices: a centre, then the points nearest to it."""
-        centres = farthest(points, self.count)
+        """(batch, patches, 1 + size) indices: a centre, then the points nearest to it."""
+        centres = farthest(points, self.patches)
         return torch.cat([centres[..., None], nearest(points, self.size, take(points, centres))], 2)
 
 

@@ -9,7 +9,7 @@ from pointtransfer.models.abstraction import SetAbstraction
 from pointtransfer.models.backbone import Backbone, Coarse, Decoder, Features, Layer, LazyLayer
 from pointtransfer.models.heads import classifier, dropout_by_width
 from pointtransfer.models.public_names import PublicNames, renamed
-from pointtransfer.models.units import Chain, Linear, units
+from pointtransfer.models.units import Chain, Linear, Unit, units
 from pointtransfer.ops.groups import Stored
 from pointtransfer.ops.neighbours import take
 from pointtransfer.ops.sampling import farthest, interpolate
@@ -108,6 +108,7 @@ class PointNeXt(SegmentationPointNeXt):
             yield layer
         assert isinstance(layer, Coarse) and isinstance(layer.layer, Tensor)
         first, second = self.last
+        assert isinstance(first, Unit) and isinstance(second, Unit)
         hidden = first.lazy(Stored(torch.cat([layer.xyz, layer.layer], -1)))
         last = LazyLayer(lambda: second.lazy(hidden).whole(), lambda: second.pooled(hidden))
         yield Coarse(layer.xyz, last)

@@ -30,8 +30,8 @@ class MaskedAutoencoder(Strategy):
     def __init__(self, encoder: Backbone, source: Source) -> None:
         super().__init__(encoder, source)
         self.patching = Patching.of(encoder, source.points)
-        hidden = max(1, int(self.magnitudes.masked * self.patching.count))
-        self.visible = self.patching.count - hidden
+        hidden = max(1, int(self.magnitudes.masked * self.patching.patches))
+        self.visible = self.patching.patches - hidden
         self.reads = (encoder.located_layers[-1],)
         channels, read = token_channels(encoder), encoder.widths[self.reads[0] - 1]
         if encoder.takes_patches:

@@ -1,6 +1,8 @@
 """The central comparisons of Hadgi et al., for later networks and for masked pre-training."""
 
+from pointtransfer.cells.analysis import Analysis
 from pointtransfer.cells.exhibits import Bars, Exhibit, GradientLines, Table
+from pointtransfer.cells.transfer import Transfer
 from pointtransfer.registry.components import MODERN_BACKBONES, WITH_NORMALS
 from pointtransfer.studies.grid import shape_targets
 from pointtransfer.studies.study import Study
@@ -16,7 +18,7 @@ def exhibits(study: Study) -> dict[str, list[Exhibit]]:
     if not targets or study.datasets[source].holds != "shapes":
         return {}
     nets = [name for name in MODERN_BACKBONES if name in study.config.backbones] or MODERN_BACKBONES
-    parts = (
+    parts: tuple[tuple[type[Exhibit], str, tuple[Transfer | Analysis, ...]], ...] = (
         (
             Bars,
             "Later backbones and masked pre-training, under a linear probe and fine-tuning.",
