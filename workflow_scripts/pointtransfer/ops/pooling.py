@@ -105,7 +105,9 @@ class _Pool(torch.autograd.Function):
         groups, weight, centre, winners, offset = Groups.kept(ctx)
         count, size, width = groups.shape
         grad_peaks = grads[0].contiguous()
-        grad_mean, grad_variance = grads[1:] or torch.zeros_like(offset).expand(2, -1)
+        if len(grads) == 1:
+            return None, None, None, *_through_peaks(groups, weight, winners, grad_peaks)
+        grad_mean, grad_variance = grads[1:]
         # A mapped, centred row y gets the gradient base + gain * y through the moments.
         base, gain = gradient_terms(count * size, grad_mean, grad_variance)
         base = base - gain * offset
@@ -126,6 +128,21 @@ class _Pool(torch.autograd.Function):
             groups.add_gradients(part, grad, totals)
         grad_weight += linear(scaled, second.triu() + second.triu(1).T).addr_(base, first)
         return None, None, None, grad_weight, *totals
+
+
+def _through_peaks(
+    groups: Groups, weight: Tensor, winners: Tensor, grad_peaks: Tensor
+) -> list[Tensor]:
+    """Without statistics only the winners get a gradient, which takes no matrix product."""
+    grad_weight, totals = torch.zeros_like(weight), groups.new_gradients()
+    of_all = weight.new_zeros(weight.shape[1])
+    for part in _tiles(groups, len(of_all)):
+        tile = groups.tile(part, weight.dtype)
+        grad, sums = torch.zeros_like(tile), weight.new_empty(len(tile), len(of_all))
+        _to_rows(tile, weight, of_all, winners[part], grad_peaks[part], grad, sums)
+        _to_weight(tile, winners[part], grad_peaks[part], grad_weight)
+        groups.add_gradients(part, grad, totals)
+    return [grad_weight, *totals]
 
 
 @kernels.kernel
