@@ -31,7 +31,7 @@ def predict(stored: Stored, inputs: Inputs) -> Iterator[Columns]:
     After an unreadable file the rest are only read, so that one error lists them all.
     """
     names, label = np.array(stored.classes, object), labeller_of(stored, inputs.device)
-    inputs, damage = _completed(stored, inputs), []
+    inputs, damage = _completed(stored, inputs), list[str]()
     for file in with_progress(inputs.files, len(inputs.files), "Labelling scenes"):
         try:
             with _spooled(file, stored, inputs) as spool:

@@ -62,7 +62,8 @@ class Spool:
 
     def typical_block(self) -> float:
         """The points in the block of a typical point."""
-        blocks, sizes = np.empty(0, complex), np.empty(0)
+        blocks = np.empty(0, complex)
+        sizes: np.ndarray = np.empty(0)
         for rows in self._parts():
             own = np.floor(rows["xyz"][:, :2] - self._corners[0]) @ [1, 1j]
             blocks, places = np.unique(np.r_[blocks, own], return_inverse=True)
