@@ -69,6 +69,7 @@ def race(backbone: str, name: str) -> tuple[float, float, float]:
     """Our shapes a second, the twin's, and our share of the peak. `name` is finetune or mae."""
     sys.path.append(str(Path(__file__).parents[1] / "tests"))
     import plain_networks as plain
+    import plain_ptv3
 
     # The twins' own searches are too slow to make a fair rival, so they get ours.
     plain.pick, plain.farthest = take, torch.compiler.disable(farthest)
@@ -84,6 +85,9 @@ def race(backbone: str, name: str) -> tuple[float, float, float]:
     else:
         task = Classification(build_backbone(backbone), CLASSES, False, False)
     twin = plain.plain_copy(task)
+    if backbone == "ptv3":  # the twin gets its neighbours and patches for nothing
+        known = plain_ptv3.structure(twin.encoder, batch.points)
+        plain_ptv3.structure = lambda net, points: known
 
     def plain_loss() -> torch.Tensor:
         if name == "mae":

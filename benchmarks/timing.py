@@ -12,7 +12,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
 from torch.utils.flop_counter import FlopCounterMode
 
-from pointtransfer.ops import linear, pairs
+from pointtransfer.ops import linear, pairs, varying
 
 _PRODUCTS = {"mm", "addmm", "bmm", "_linear_pointwise", "convolution", "convolution_backward"}
 
@@ -57,6 +57,7 @@ def operations(work: Callable[[], object]) -> int:
         FlopCounterMode(display=False, custom_mapping=formula) as counter,
         counted(pairs, "add_mapped", of_pairs),
         counted(pairs, "sum_outer", of_pairs),
+        counted(varying, "add_mapped", of_pairs),
         counted(linear, "add_outer", lambda a, b, half, out: len(a) * out.numel() / (1 + half)),
     ):
         work()

@@ -7,6 +7,7 @@ import torch
 from torch import nn
 from torch.nn import functional
 
+from plain_ptv3 import ptv3_feature, ptv3_layers
 from pointtransfer.models.minkowski import SparseUnit
 from pointtransfer.models.patches import Patching
 from pointtransfer.models.units import Unit
@@ -297,10 +298,13 @@ LAYERS = {
     "pct": pct_layers,
     "pointnext": pointnext_layers,
     "point_vit": point_vit_layers,
+    "ptv3": ptv3_layers,
 }
 
 
 def global_feature(name, net, points):
+    if name == "ptv3":
+        return ptv3_feature(net, points)
     if name == "minkowski":
         return minkowski_feature(net, points)
     if name == "point_vit":

@@ -6,7 +6,7 @@ import pointtransfer as pt
 from plain_networks import LAYERS, PlainUnit, global_feature, plain_copy, without_dropout
 from pointtransfer.models.units import BatchNorm, Unit
 from pointtransfer.ops import groups, kernels, memory
-from pointtransfer.registry.components import BACKBONES, NETWORKS, PAPER_BACKBONES
+from pointtransfer.registry.components import BACKBONES, MODERN_BACKBONES, NETWORKS, PAPER_BACKBONES
 
 every_backbone = pytest.mark.parametrize("name", BACKBONES)
 
@@ -108,7 +108,7 @@ def test_the_plain_path_shows_pytorch_every_product_and_ends_with_its_block():
     torch.testing.assert_close(plain, unit(rows))
 
 
-@pytest.mark.parametrize("name", [*PAPER_BACKBONES, "pct_segmentation", "pointnext", "point_vit"])
+@pytest.mark.parametrize("name", [*PAPER_BACKBONES, "pct_segmentation", *MODERN_BACKBONES])
 def test_the_spec_names_the_first_layer_that_sees_neighbours(name):
     torch.manual_seed(0)
     net = pt.build_backbone(name, width=0.25).eval()
@@ -209,7 +209,7 @@ def test_degenerate_clouds_stay_finite(name, keep, points):
     assert all(t.isfinite().all() for t in [features, *(p.grad for p in net.parameters())])
 
 
-@pytest.mark.parametrize("name", [name for name in BACKBONES if name != "minkowski"])  # it refuses
+@pytest.mark.parametrize("name", [n for n in BACKBONES if not BACKBONES[n].on_voxels])  # refused
 def test_a_nan_point_is_not_hidden(name):
     clouds = torch.randn(2, 90, 3)
     clouds[0, 70, 1] = torch.nan

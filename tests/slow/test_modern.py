@@ -7,6 +7,7 @@ import pointtransfer as pt
 from plain_networks import mae_loss, plain_copy, pointnext_decoded, without_dropout
 from pointtransfer.config.schedules import Magnitudes
 from pointtransfer.models.patches import Patching
+from pointtransfer.models.weights import load_decoder
 from pointtransfer.pretraining.outside import filled_encoder
 from pointtransfer.pretraining.pretrain import PretrainingTask
 from pointtransfer.pretraining.strategy import Source
@@ -14,7 +15,7 @@ from pointtransfer.registry.components import MODERN_BACKBONES
 from pointtransfer.studies.modern import NAMES
 from pointtransfer.tasks.segmentation.network import Segmenter
 from pointtransfer.transforms.batch import Batch
-from studies import smoke
+from studies import make, smoke
 
 pytestmark = pytest.mark.usefixtures("in_tmp")
 
@@ -114,6 +115,36 @@ def test_the_authors_names_fill_every_tensor(backbone, prefix, head, name):
     del theirs[prefix + name]
     with pytest.raises(pt.UserError, match="The file lacks these"):
         filled(backbone, theirs)
+
+
+def test_ptv3_takes_its_authors_convolutions_and_decoder():
+    net = pt.build_backbone("ptv3", 0.125)
+    decoder, public, theirs = net.decoder(), net.public_names(), {}
+    for part, aliases in (net, public.aliases), (decoder, public.decoder):
+        for key, tensor in part.state_dict().items():
+            theirs[f"module.backbone.{aliases[key][0]}"] = tensor.uniform_(1, 2)
+            if tensor.ndim == 3:
+                side = round(len(tensor) ** (1 / 3))
+                cube = tensor.unflatten(0, [side] * 3).movedim(-1, 0)
+                theirs[f"module.backbone.{aliases[key][0]}"] = cube
+    torch.save({"state_dict": theirs | {"module.seg_head.bias": torch.ones(20)}}, "ckpt.pth")
+
+    def stored(**more):
+        weights = {"released": {"path": "ckpt.pth", "backbone": "ptv3", "up": "z", **more}}
+        grid = {"backbones": "ptv3", "strategies": "released", "protocols": "svm"}
+        return make(smoke(weights=weights, grid=grid).report.metrics.shows[-1].encoder).weights
+
+    file, fresh = stored(), net.decoder()
+    assert load_decoder(file, fresh)
+    torch.testing.assert_close(pt.load_encoder(file).state_dict(), net.state_dict())
+    torch.testing.assert_close(fresh.state_dict(), decoder.state_dict())
+    assert not load_decoder(stored(ignore=["dec"]), fresh)
+    with pytest.raises(pt.UserError, match="a part of its decoder"):
+        stored(ignore=["dec.dec0.up.proj_skip.1"])
+    del theirs["module.backbone.dec.dec3.block1.mlp.0.fc2.bias"]
+    torch.save(theirs, "ckpt.pth")
+    with pytest.raises(pt.UserError, match=r"lacks these: decoder\.ups\.0\.blocks\.1\.contract"):
+        stored()
 
 
 def test_point_maes_pretraining_has_no_class_token_and_still_loads():

@@ -173,7 +173,7 @@ def test_the_autoencoder_must_recover_the_undistorted_shape():
     assert not torch.equal(views.points, take(batch.points, views.kept))
 
 
-@pytest.mark.parametrize("backbone", [name for name in BACKBONES if name != "minkowski"])
+@pytest.mark.parametrize("backbone", [name for name in BACKBONES if not BACKBONES[name].on_voxels])
 @pytest.mark.parametrize("objective", STRATEGIES)
 def test_a_step_makes_no_tensor_on_the_cpu_and_reads_no_value(backbone, objective):
     """The meta device, like a GPU, refuses to mix with CPU tensors. It cannot count voxels."""

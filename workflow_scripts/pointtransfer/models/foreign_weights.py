@@ -10,32 +10,42 @@ import torch
 from torch import Tensor
 
 from pointtransfer.core.errors import UserError
-from pointtransfer.models.backbone import Backbone
+from pointtransfer.models.backbone import Backbone, Decoder
 from pointtransfer.models.foreign_files import state_dicts_in
 from pointtransfer.models.plain_module import PlainModule
 from pointtransfer.registry.weights import OutsideWeights, checksum_of
 
 _WRAPPERS = re.compile(r"(?<![^.])(module|_orig_mod)\.")  # of DataParallel and torch.compile
 _COUNTER = "*num_batches_tracked"  # no output depends on it
+_DECODER = "decoder."
 _MOST_NAMED = 8
 
 
-def fill(encoder: Backbone, weights: OutsideWeights, points: Tensor) -> None:
-    """`points` are a batch to try it on, on any device. The encoder stays on the CPU."""
+def fill(encoder: Backbone, weights: OutsideWeights, points: Tensor) -> Decoder | None:
+    """`points` are a batch to try it on, on any device. The encoder stays on the CPU.
+
+    It returns the file's decoder, if the backbone knows the names of one.
+    """
     try:
         if checksum_of(weights.path) != weights.checksum:
             raise UserError("it was replaced after the run began. Run again.")
-        _fill(encoder, weights, points)
+        return _fill(encoder, weights, points)
     except UserError as error:
         raise UserError(f"weights.{weights.name}: {weights.path}: {error}") from None
 
 
-def _fill(encoder: Backbone, weights: OutsideWeights, points: Tensor) -> None:
+def _fill(encoder: Backbone, weights: OutsideWeights, points: Tensor) -> Decoder | None:
     network = _network_of(encoder)
     state, public = network.state_dict(), encoder.public_names()
     names = {key: (_bare(key), *public.aliases.get(key, ())) for key in state}
     offered = _offered(state_dicts_in(weights.path), names.values(), weights.prefix)
+    offered |= {n: convert(offered[n]) for n, convert in public.converters.items() if n in offered}
     ignored = (*weights.ignore, _COUNTER)
+    theirs = offered.keys() & {name for aliases in public.decoder.values() for name in aliases}
+    decoder = None if all(_matches(name, ignored) for name in theirs) else encoder.decoder()
+    if decoder:
+        state |= decoder.state_dict(prefix=_DECODER)
+        names |= {_DECODER + key: aliases for key, aliases in public.decoder.items()}
 
     taken, left_out, faults = {}, [], defaultdict(list)
     for key, own in state.items():
@@ -65,8 +75,14 @@ def _fill(encoder: Backbone, weights: OutsideWeights, points: Tensor) -> None:
             f"it does not fit its backbone. {said} "
             "'prefix' takes one part of a file, and 'ignore' leaves out a head."
         )
-    network.load_state_dict(state | taken)
+    state |= taken
+    if decoder:
+        if any(key.startswith(_DECODER) for key in left_out):
+            raise UserError("'ignore' leaves out a part of its decoder. Leave out all or none.")
+        decoder.load_state_dict({key: state.pop(_DECODER + key) for key in public.decoder})
+    network.load_state_dict(state)
     _require_idle(encoder, [key for key in left_out if state[key].is_floating_point()], points)
+    return decoder
 
 
 def _offered(

@@ -2,14 +2,15 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from pointtransfer.models.backbone import Backbone, Decoder, Features, Layer, LazyLayer
+from pointtransfer.models.backbone import Backbone, Decoder, Features, Layer
 from pointtransfer.models.heads import classifier, dropout_by_width
 from pointtransfer.models.units import BatchNorm, sparse_weight, units
+from pointtransfer.models.voxelised import Voxelised, averaged
 from pointtransfer.ops import sparse
 from pointtransfer.ops.linear import linear
 from pointtransfer.ops.sparse import Level
@@ -24,30 +25,9 @@ STEM_NEIGHBOURS, DOWN_IDENTITY = 0.1, 0.3  # scales of initial weights
 RELU, IDENTITY = 0.0, 1.0  # as slopes
 
 
-class Voxelised(NamedTuple):
-    """A layer's output on the voxels of a batch."""
-
-    rows: Tensor
-    level: Level
-    holder: Tensor  # (batch, points): the row of each point's voxel
-
-    def per_point(self) -> Tensor:
-        return self.rows.index_select(0, self.holder.flatten()).unflatten(0, self.holder.shape)
-
-    def pooled(self) -> Tensor:
-        return self.level.maximum(self.rows, len(self.holder))
-
-    def layer(self) -> LazyLayer:
-        return LazyLayer(self.per_point, self.pooled, self)
-
-
 def voxelise(points: Tensor, size: float = VOXEL) -> Voxelised:
     """The network's input: each voxel's mean colour, or its mean xyz where there are no colours."""
-    level = Level(quantise(points[..., :3], size))
-    values = points[..., -3:].flatten(0, 1)
-    sums = values.new_zeros(len(level), 3).index_add(0, level.holder, values)
-    rows = sums / level.holder.bincount()[:, None]
-    return Voxelised(rows, level, level.holder.view(points.shape[:2]))
+    return averaged(points[..., -3:], Level(quantise(points[..., :3], size)))
 
 
 def pool_levels(levels: Sequence[Voxelised]) -> Tensor:

@@ -10,6 +10,7 @@ from torch.nn import functional
 from pointtransfer.core.errors import UserError
 from pointtransfer.models.backbone import Backbone, Decoder, Features, Layer
 from pointtransfer.models.heads import classifier, dropout_by_width
+from pointtransfer.models.public_names import PublicNames, renamed
 from pointtransfer.models.units import BRANCH_SCALE, BatchNorm, Unit, sparse_weight
 from pointtransfer.models.voxelised import Voxelised, averaged
 from pointtransfer.ops import sparse, varying
@@ -245,3 +246,51 @@ class PointTransformerV3(Backbone):
 
     def sites(self, features: Features) -> Tensor:
         return features.sparse[1].holder
+
+    def public_names(self) -> PublicNames:
+        encoder = {"stem.weight": "embedding.stem.conv.weight", "stem.norm": "embedding.stem.norm"}
+        for n, count in enumerate(BLOCKS):
+            encoder |= _block_names(f"stages.{n}", f"enc.enc{n}", count)
+            encoder[f"stages.{n}.pooling.linear"] = f"enc.enc{n}.down.proj"
+            encoder[f"stages.{n}.pooling.norm"] = f"enc.enc{n}.down.norm.0"
+        decoder = {}
+        for n, count in enumerate(DECODER_BLOCKS):
+            stage = f"dec.dec{len(DECODER_BLOCKS) - 1 - n}"
+            decoder |= _block_names(f"ups.{n}", stage, count)
+            for ours, theirs in ("coarse", "proj"), ("skip", "proj_skip"):
+                decoder[f"ups.{n}.{ours}.linear"] = f"{stage}.up.{theirs}.0"
+                decoder[f"ups.{n}.{ours}.norm"] = f"{stage}.up.{theirs}.1"
+        convolutions = [name for name in (encoder | decoder).values() if name.endswith(".weight")]
+        with torch.device("meta"):
+            of_decoder = renamed(self.decoder(), decoder)
+        return PublicNames(
+            renamed(self, encoder),
+            ("cls_head", "seg_head"),
+            converters=dict.fromkeys(convolutions, _from_spconv),
+            decoder=of_decoder,
+        )
+
+
+def _block_names(ours: str, theirs: str, count: int) -> dict[str, str]:
+    parts = {
+        "position.weight": "cpe.0.weight",
+        "position.bias": "cpe.0.bias",
+        "position.linear": "cpe.1",
+        "position.norm": "cpe.2",
+        "attention_norm": "norm1.0",
+        "qkv": "attn.qkv",
+        "merge": "attn.proj",
+        "mlp_norm": "norm2.0",
+        "expand": "mlp.0.fc1",
+        "contract": "mlp.0.fc2",
+    }
+    return {
+        f"{ours}.blocks.{n}.{own}": f"{theirs}.block{n}.{other}"
+        for n in range(count)
+        for own, other in parts.items()
+    }
+
+
+def _from_spconv(weight: Tensor) -> Tensor:
+    """spconv 2 keeps (outputs, x, y, z, inputs)."""
+    return weight.flatten(1, 3).permute(1, 2, 0) if weight.ndim == 5 else weight

@@ -37,6 +37,10 @@ _BACKBONES = [
     BackboneSpec(
         "point_vit", "Point ViT", _MODELS + "point_vit:PointViT", 13, StepCost(80, 2, 30, 87),
     ),
+    BackboneSpec(
+        "ptv3", "PTv3", _MODELS + "ptv3:PointTransformerV3", 6, StepCost(10, 3, 10, 185),
+        on_voxels=True, takes_whole_scenes=True, takes_colour=True, replayable=False,
+    ),
 ]
 # The times on a GPU of these, and of the image control's network, are assumed.
 _DETECTORS = [
@@ -75,7 +79,7 @@ _VARIANTS = [
 NETWORKS = BACKBONES | {spec.name: spec for spec in _VARIANTS} | DETECTORS
 # Those of Hadgi et al. A further backbone joins no default, and no exhibit of the papers.
 PAPER_BACKBONES = ("pointnet", "dgcnn", "pointmlp", "minkowski", "pct")
-MODERN_BACKBONES = ("pointnext", "point_vit")  # those of the exhibits `modern`
+MODERN_BACKBONES = ("pointnext", "point_vit", "ptv3")  # those of the exhibits `modern`
 LAST_LAYER = -1  # of a plugin, whose depth only a job can find out
 PUBLISHED_VOXEL = 0.1
 

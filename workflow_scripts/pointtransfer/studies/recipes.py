@@ -45,6 +45,12 @@ RECIPES = {
         "scanobjectnn": Recipe(2e-3, 1e-4, 0.05, 250, _ADAMW | {"label_smoothing": 0.3}),
     },
     "point_vit": {_ANY_TARGET: Recipe(5e-4, 1e-6, 0.05, 300, _ADAMW | {"warmup_share": 10 / 300})},
+    # Its authors give `backbone_lr` to the blocks alone, and add the Lovász loss.
+    "ptv3": {
+        _ANY_TARGET: Recipe(
+            1e-3, 1e-7, 0.01, 300, {"optimizer": "adamw", "backbone_lr": 1e-4, "warmup_share": 0.05}
+        )
+    },
 }
 
 
