@@ -44,6 +44,7 @@ class Local:
     renamed: str | None = field(default=None, metadata=UNKEYED)  # the checksum now, if it differs
     identity: Path | None = field(default=None, metadata=INCIDENTAL)  # see data/identity.py
     listed: str | None = None  # a digest of what the reader lists, which no checksum covers
+    areas: int | None = None  # into which each scene is cut before the split
 
 
 @dataclass(frozen=True)

@@ -70,7 +70,12 @@ def _parser(with_axes: bool) -> argparse.ArgumentParser:
     _file_options(embed, "ENCODER", "an encoder.safetensors or model.safetensors", ".csv or .npz")
     embed.set_defaults(block=None, scale=1, votes=None)
     predict = add("predict", "apply", "write each shape's class, or each point's for a scene")
-    _file_options(predict, "MODEL", "a run's results or a model.safetensors", ".csv")
+    _file_options(
+        predict,
+        "MODEL",
+        "a run's results or a model.safetensors",
+        ".csv, or a scene's own .las, .laz or .ply",
+    )
     predict.add_argument(
         "--votes", type=int, metavar="N", help="draws of each shape's points; default: 3"
     )
@@ -97,7 +102,7 @@ def _init_options(command: argparse.ArgumentParser) -> None:
     add("--up", choices=_UP_AXES, help="the axis that points up in --data")
     add("--columns", **_COLUMNS)
     add("--group", metavar="COLUMN", help="the CSV's column that names each scan's object or room")
-    add("--source", type=Path, metavar="PATH", help="other shapes to pre-train on, labelled or not")
+    add("--source", type=Path, metavar="PATH", help="other shapes or scenes to pre-train on")
     add(
         "--source-up",
         choices=_UP_AXES,

@@ -40,6 +40,7 @@ class Dataset(Section):
         tuple[Annotated[str, one_of("feature", FEATURES)], ...], LIST, DISTINCT
     ] = ()
     block: Positive | None = None
+    areas: Annotated[int, Field(ge=2, le=1000), NUMBER] | None = None
     subset_of: str | None = None
     variant: str | None = None
     up: Literal["x", "y", "z"] | None = None
@@ -59,6 +60,8 @@ class Dataset(Section):
             self.reader or self.labels or self.columns or self.group or self.block
         ):
             raise ValueError("'columns', 'group', 'reader', 'labels' and 'block' need a 'path'.")
+        if self.areas and (self.group or not self.path):
+            raise ValueError("'areas' needs a 'path', and cannot go with 'group'.")
         if self.features and not self.path:
             raise ValueError("'features' are read from your own files, so they need a 'path'.")
         if self.reader and self.labels:

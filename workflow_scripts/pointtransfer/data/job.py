@@ -18,6 +18,7 @@ def run(cell: Prepare, resources: Resources) -> None:
     if isinstance(origin, Local):
         offered |= {"labels": origin.labels, "reader": origin.reader, "columns": origin.columns}
         offered |= {"settings": origin.scenes, "record": origin.splits, "group": origin.group}
+        offered |= {"areas": origin.areas}
         survey = partial(_survey, cell.spec.survey, origin, offered)
         offered |= {"planned": Planned(origin, cell.data_dir, survey)}
     require_inventory(origin.folder)

@@ -23,6 +23,7 @@ from pointtransfer.data.layouts import PUBLISHED, Survey, list_dataset
 from pointtransfer.data.layouts._listing import Block, ShapeFile
 from pointtransfer.data.measures import Measures, measure, stacked
 from pointtransfer.data.prepared import FORMAT, POINTS_FILE
+from pointtransfer.data.rooms.as_shapes import in_areas
 from pointtransfer.data.splits import HELD_OUT_SHARES, recorded_splits
 from pointtransfer.data.validation import (
     leave_out_copies,
@@ -60,6 +61,7 @@ def prepare(
     reader: Plugin | None = None,
     columns: Names = None,
     group: str | None = None,
+    areas: int | None = None,
     features: Sequence[str] = (),
     record: SplitRecord | None = None,
     workers: int = 1,
@@ -74,6 +76,8 @@ def prepare(
         logger.warning(note)
     blocks, damage = listing.blocks()
     blocks, first_ids = in_first_order(planned, listing, blocks)
+    if areas:
+        blocks, first_ids = in_areas(blocks, first_ids, areas, up)
 
     # The stored width is known only once every shape is read, so the clouds wait in a spool.
     with (

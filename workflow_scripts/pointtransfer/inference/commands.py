@@ -20,6 +20,7 @@ from pointtransfer.core.resources import Resources
 from pointtransfer.core.spreadsheets import as_text
 from pointtransfer.inference import shapes
 from pointtransfer.inference.finding import find_files
+from pointtransfer.io.parts import LAS, PLY
 from pointtransfer.tasks.stored import USUAL_VOTES, Columns, Inputs, Stored
 from pointtransfer.training.devices import claim_device
 
@@ -53,10 +54,25 @@ class Request:
         self._write(header, ([_text(f), *map("{:.9g}".format, row.tolist())] for f, row in pairs))
 
     def predict(self) -> None:
+        if self.output and self.output.suffix.lower() in (*LAS, *PLY):
+            self._annotate(*self._open(*LAS, *PLY), self.output)
+            return
         stored, inputs = self._open(".csv")
         blocks = resolve_name(stored.predictor)(stored, inputs)
         first = next(blocks)
         self._write(list(first), chain.from_iterable(map(_rows, chain([first], blocks))))
+
+    def _annotate(self, stored: Stored, inputs: Inputs, output: Path) -> None:
+        if not stored.task.annotate:
+            raise UserError(f"--output {output}: expected a .csv file, for a model of shapes.")
+        if len(self.files) > 1 or self.files[0].expanduser().is_dir():
+            raise UserError(
+                f"--output {output} is a copy of one file, with that file's header. "
+                "Run the command for each file, or write them all to a .csv."
+            )
+        if output.exists() and inputs.files[0].exists() and output.samefile(inputs.files[0]):
+            raise UserError(f"{inputs.files[0]} is to be read, so it cannot be the output.")
+        resolve_name(stored.task.annotate)(stored, inputs, output)
 
     def _open(self, *endings: str) -> tuple[Stored, Inputs]:
         if self.output and (self.output.is_dir() or self.output.suffix.lower() not in endings):

@@ -57,6 +57,7 @@ class Task:
     sample: str
     workload: str | None = None  # (cell) -> `Workload`, if an example is not one cloud
     predict: str | None = None  # (stored model, `Inputs`) -> blocks of rows, as columns by name
+    annotate: str | None = None  # (stored model, `Inputs`, path): copies a file with its classes
     in_grid: bool = True  # whether every backbone can take it
     has_confusion: bool = True  # whether its records give a confusion matrix
     needs_two_classes: bool = False  # among those that its target lists before it is read

@@ -60,12 +60,14 @@ def resolve_local(
         scenes = SceneSettings(dataset.block or 1.0, *chosen)
     elif dataset.block:
         raise bad_setting(f"{key}.block", f"it is for your own scenes, and this is {found.layout}.")
+    elif dataset.areas:
+        _check_scenes_as_source(f"{key}.areas", dataset.path, found, config)
     snapshot = Snapshot(dataset.path, found.files, config.data_dir)
     checksum = snapshot.checksum
     above = (*found.files, dataset.path)[0].absolute().parents
     generated = any((folder / NOTICE_FILE).exists() for folder in above)
     local = Local(dataset.path, checksum, found.layout, generated, dataset.labels, reader, scenes)
-    local = replace(local, columns=columns, group=group)
+    local = replace(local, columns=columns, group=group, areas=dataset.areas)
     if not listing:
         return local, found.classes, ""
     single = [file for file in found.files if file.suffix.lower() not in (".h5", ".hdf5")]
@@ -76,9 +78,23 @@ def resolve_local(
         renamed=None if checksum == first.checksum else checksum,
         identity=path,
         listed=digest_of(first.blocks) if reader else None,
-        files=len(single) * found.is_own,
+        files=len(single) * found.is_own * (dataset.areas or 1),
     )
     return local, found.classes, first.version
+
+
+def _check_scenes_as_source(key: str, path: Path, found: Survey, config: Config) -> None:
+    if found.layout != "loose_files":
+        raise bad_setting(key, f"it is for your own scenes, and this is {found.layout}.")
+    for name in config.grid.targets:
+        if target := config.datasets.get(name, Dataset()).path:
+            ours, theirs = path.resolve(), target.resolve()
+            if ours.is_relative_to(theirs) or theirs.is_relative_to(ours):
+                raise bad_setting(
+                    key,
+                    f"these scenes share a folder with '{name}', so pre-training would see the "
+                    "areas that are held out. Give the source a folder of other scenes.",
+                )
 
 
 def _refuse_dangling(key: str, root: Path, files: Sequence[Path], everywhere: bool) -> None:

@@ -14,6 +14,7 @@ TASK = Task(
     cell="pointtransfer.tasks.segmentation.planning:make_cell",
     workload="pointtransfer.tasks.segmentation.planning:workload",
     predict="pointtransfer.tasks.segmentation.predict:predict",
+    annotate="pointtransfer.tasks.segmentation.predict:annotate",
     sample="pointtransfer.tasks.samples:of_confusions",
     rivals={
         "largest_class": RivalSpec("The largest class", _RIVALS, learns=False),
