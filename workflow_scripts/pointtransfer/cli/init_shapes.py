@@ -44,7 +44,8 @@ def comparison(own: Dataset, other: Dataset | None) -> str:
         name, about = "other", "what the encoders are pre-trained on"
     if features := features_in(own.blocks, str(own.settings["up"])):
         print(f"The files also hold: {', '.join(features)}. Validation decides what helps.")
-    sizes = Counter(name for block in own.blocks for name in block.class_names).values()
+    training = (block for block in own.blocks if block.split != "test")
+    sizes = Counter(name for block in training for name in block.class_names).values()
     is_unbalanced = max(sizes, default=0) >= UNBALANCED * min(sizes, default=1)
     return _COMPARISON.format(
         datasets=section(own._replace(settings=own.settings | {"features": features}), other),

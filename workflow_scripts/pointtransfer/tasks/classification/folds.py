@@ -14,10 +14,10 @@ def assign_folds(labels: np.ndarray, families: np.ndarray, folds: int) -> np.nda
     places = np.unique(families, return_inverse=True)[1]
     members = np.zeros((places.max() + 1, labels.max() + 1), np.int32)  # a room has several classes
     np.add.at(members, (places, labels), 1)
-    is_needed = members[:, np.count_nonzero(members, axis=0) == 1].any(1)
+    of_lone_classes = members[:, np.count_nonzero(members, axis=0) == 1]
     counts, chosen = np.zeros((folds, members.shape[1]), int), np.full(len(members), NO_FOLD)
     for family in np.lexsort((-members.sum(1), members.argmax(1))):
-        if not is_needed[family]:
+        if not of_lone_classes[family].any():
             chosen[family] = fold = np.lexsort((counts.sum(1), counts @ members[family]))[0]
             counts[fold] += members[family]
     return chosen[places]
