@@ -9,7 +9,7 @@ from pkgutil import resolve_name
 
 import numpy as np
 
-from pointtransfer.cells.exhibits import Mistakes
+from pointtransfer.cells.answer import Final, Mistakes, Rival
 from pointtransfer.cells.transfer import Svm, Transfer
 from pointtransfer.core import provenance, records
 from pointtransfer.core.cell import with_needs
@@ -38,8 +38,11 @@ def invent(cell, about):
     if cell.target.name != "features.json" and not isinstance(cell, Svm):
         losses = 3 / np.sqrt(1 + np.arange(EPOCHS)) + rng.uniform(0, 0.3)
         record["history"] = [{"invented": loss} for loss in losses.tolist()]
-    if isinstance(cell, Transfer):
-        skill = 0.6 + 0.01 * len(cell.encoder.strategy) + 0.01 * len(cell.protocol)
+    if isinstance(cell, Final):
+        record["fitted_splits"] = ["train"]
+    if isinstance(cell, Transfer | Rival):
+        strategy = cell.encoder.strategy if isinstance(cell, Transfer) else ""
+        skill = 0.6 + 0.01 * len(strategy) + 0.01 * len(cell.protocol)
         record |= outcome(1000, skill) | {"test": outcome(SHAPES, skill), "classes": IDS[:CLASSES]}
     cell.target.parent.mkdir(parents=True, exist_ok=True)
     cell.target.write_text(json.dumps(record))
@@ -51,7 +54,7 @@ if __name__ == "__main__":
     about = provenance.of(report.metrics.shows[0])
     pictured = [one for one in report.exhibits if isinstance(one, Mistakes)]  # these need shapes
     object.__setattr__(report, "exhibits", tuple(e for e in report.exhibits if e not in pictured))
-    for cell in [*with_needs(report.metrics.shows), report.samples]:
+    for cell in [*with_needs(c for e in report.exhibits for c in e.needs), report.samples]:
         if not cell.shared:
             invent(cell, about)
     print(f"{len(report.metrics.shows)} cells")

@@ -42,7 +42,22 @@ def scored(outcome=bare_metrics, **settings):
     plan = smoke(**settings)
     for cell in plan.report.metrics.shows:
         invent(cell, fitted_shapes=5, points=64, classes=["a", "b"], seconds=1, **outcome(cell))
+    invent_finals(plan.report, outcome)
     return plan
+
+
+def invent_finals(report, outcome):
+    """For an answer. Its rivals get every shape wrong."""
+
+    def all_wrong(scores):
+        lost = {"metrics": dict.fromkeys(scores["metrics"], 0)}
+        lost |= {"predicted": [int(not n) for n in scores["labels"]]} if "labels" in scores else {}
+        return scores | lost | ({"test": all_wrong(scores["test"])} if "test" in scores else {})
+
+    for final in {one for exhibit in report.exhibits for one in getattr(exhibit, "finals", ())}:
+        for rival in final.rivals:
+            invent(rival, **{"classes": ["a", "b"]} | all_wrong(outcome(final.transfers[0])))
+        invent(final, fitted_shapes=5, fitted_splits=["train"])
 
 
 def invent_all(cells, outcome, diverges):

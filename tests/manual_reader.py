@@ -21,6 +21,7 @@ import numpy as np
 import snakemake.cli
 import torch
 
+from pointtransfer.cells.answer import Final
 from pointtransfer.cli import main as cli
 from pointtransfer.config.files import read_config
 from pointtransfer.io.formats import READERS
@@ -159,7 +160,9 @@ class Reader:
     def _weights(self, path, kind):
         """A path in this config's results must be a cell's, which at the smoke scale is run."""
         plan = plan_of([], [])
-        if path.is_relative_to(plan.results):
+        if path == plan.results:
+            assert any(isinstance(cell, Final) for cell in plan.made_here), "no final model"
+        elif path.is_relative_to(plan.results):
             cells = [cell for cell in plan.cells if cell.target.parent in (path, path.parent)]
             assert cells, f"no cell writes {path}"
             if plan.config.scale == "smoke":

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from matplotlib.figure import Figure as Canvas
 from matplotlib.text import Text
 
-from invented import invent_all, predictions, rows
+from invented import invent_all, invent_finals, predictions, rows
 from pointtransfer.cells.analysis import Embedding
 from pointtransfer.cells.exhibits import DetectionFigure, Figure
 from pointtransfer.cells.training import Encoder
@@ -57,6 +57,7 @@ def reported(exhibits, diverges):
     plan = smoke(exhibits=exhibits, grid=GRID, seeds=[0, 1, 2], backbones=backbones)
     report = replace(plan.report, claims=None, samples=None)
     invent_all([cell for one in report.exhibits for cell in one.shows], outcome, diverges)
+    invent_finals(report, outcome)
     return make(report)
 
 
@@ -86,16 +87,17 @@ def test_every_face_of_an_exhibit_shows_it(kind, which, drawn):
     report = reported(kind, some if which == "one seed" else lambda cell: True)
     said = f"diverged in {1 if which == 'one seed' else 3} of 3 seeds"
     for exhibit in report.exhibits:
-        if exhibit.stem == "answer_modelnet40" and which == "one seed":
+        if exhibit.stem == "answer_modelnet40":
             continue  # the winner's mistakes
         statuses = {
             row["status"] for row in rows(exhibit.file("csv")) if row.get("from") != "truth"
         }
         assert any("diverged" in status for status in statuses)
         boxes = isinstance(exhibit, DetectionFigure)  # the control finds none, and so has no row
-        assert ("ok" in statuses) == (which == "one seed" and not boxes)
+        has_rivals = kind == "answer"  # which cannot diverge
+        assert ("ok" in statuses) == (has_rivals or (which == "one seed" and not boxes))
         if isinstance(exhibit, Figure):
-            has_one_seed = re.search("tsne|detection|answer_", exhibit.stem)
+            has_one_seed = re.search("tsne|detection", exhibit.stem)
             assert ("diverged" if has_one_seed else said) in words_in(drawn[exhibit.stem])
         else:
             assert all(said in exhibit.file(end).read_text() for end in ("md", "tex"))

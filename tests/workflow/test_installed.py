@@ -22,6 +22,7 @@ PIP = ["-m", "pip", "--disable-pip-version-check"]
 OFFLINE = ["--no-deps", "--no-build-isolation", "--no-index", "--no-cache-dir"]
 SMALLEST = ["--config", "grid.backbones=pointnet", "grid.strategies=dae", "points=64"]
 SMALLEST += ["pretrain.epochs=1", "finetune.epochs=2", "width=0.125"]
+SMALLEST += ["grid.protocols=svm,finetune", "answer.folds=0"]
 
 
 @pytest.fixture(scope="module")
@@ -104,7 +105,7 @@ def test_from_init_to_predict(top, package):
     assert again.count(": transfer: ") == 2 and ": pretrain: " not in again
 
     (cell,) = study.glob("results/own/cells/*/pointnet/dae/seed0/own/svm*")
-    pointtransfer(top, "predict", cell, scans, "--output", "classes.csv")
+    pointtransfer(top, "predict", cell, scans, "--votes", "1", "--output", "classes.csv")
     rows = csv.DictReader((top / "classes.csv").read_text("utf-8").splitlines())
     found = {os.path.relpath(row["file"], scans): row["class"] for row in rows}
     record = json.loads((cell / "metrics.json").read_text())

@@ -163,28 +163,6 @@ class Answer(Exhibit):
     shows_test: bool
 
 
-class AnswerTable(Answer, Table):
-    job = "pointtransfer.exhibits.tables.answer:run"
-
-
-class AnswerFigure(Answer, Figure):
-    job = "pointtransfer.exhibits.figures.answer:run"
-
-
-class Mistakes(Answer, Figure):
-    """Of one target."""
-
-    job = "pointtransfer.exhibits.figures.mistakes:run"
-
-    @property
-    def stem(self) -> str:
-        return f"{self.name}_{self.transfers[0].scored_on.name}"
-
-    @property
-    def needs(self) -> tuple[Cell, ...]:
-        return *self.shows, *dict.fromkeys(cell.scored_on.prepared for cell in self.transfers)
-
-
 @dataclass(frozen=True)
 class Samples(Cell):
     job = "pointtransfer.analysis.samples:run"

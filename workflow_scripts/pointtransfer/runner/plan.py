@@ -18,7 +18,6 @@ from pointtransfer.core.store import Attempt
 from pointtransfer.runner.ledger import Ledger, can_be_kept
 from pointtransfer.runner.samples import samples_for
 from pointtransfer.studies import exhibits
-from pointtransfer.studies.answer import answer_exhibits
 from pointtransfer.studies.checks import check_cells, check_grid
 from pointtransfer.studies.evidence import evidence_among, plain_among
 from pointtransfer.studies.gpu_memory import hungriest
@@ -36,7 +35,7 @@ class Plan:
         self.looks = looks_of(self.config)
         known = {
             name: [replace(exhibit, looks=self.looks) for exhibit in made]
-            for name, made in (exhibits.all_exhibits(study) | answer_exhibits(study)).items()
+            for name, made in exhibits.all_exhibits(study).items()
         }
 
         self.notices: dict[str, str] = {}  # by dataset: how to get it

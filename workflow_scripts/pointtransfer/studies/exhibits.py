@@ -6,15 +6,12 @@ from itertools import chain
 
 from pointtransfer.cells.analysis import Analysis
 from pointtransfer.cells.exhibits import (
-    AnswerFigure,
-    AnswerTable,
     Bars,
     DetectionFigure,
     DetectionTable,
     Exhibit,
     GradientControlLines,
     GradientLines,
-    Mistakes,
     Overview,
     Scatter,
     Table,
@@ -26,11 +23,11 @@ from pointtransfer.config.schema import Config, Grid
 from pointtransfer.core.errors import unknown
 from pointtransfer.registry.components import PAPER_BACKBONES
 from pointtransfer.studies import further, modern, strl
+from pointtransfer.studies.answer import answer_exhibits
 from pointtransfer.studies.grid import (
     ANALYSES,
     grid_analyses,
     grid_transfers,
-    protocols_where,
     swept,
 )
 from pointtransfer.studies.study import Study
@@ -311,30 +308,13 @@ def all_exhibits(study: Study) -> dict[str, list[Exhibit]]:
     made["grid"] = [
         kind(study.results, "grid", caption, cells, all_metrics=True) for kind in (Bars, Table)
     ]
-    if protocols := protocols_where(study, lambda one: one.has_model):
-        made["answer"] = _answer(study, protocols)
+    made |= answer_exhibits(study)
     made["claims"] = []  # the plan makes them, from whatever else is chosen
     chosen = expand(study.config.exhibits, ["fig1", *made])
     others = [name for name in chosen if name not in ("fig1", "claims")]
     others = others or [name for name in made if name not in modern.NAMES]
     shown = [cell for name in others for exhibit in made[name] for cell in exhibit.shows]
     return made | {"fig1": [_overview(study, shown)]}
-
-
-def _answer(study: Study, protocols: list[str]) -> list[Exhibit]:
-    cells = grid_transfers(study.on_validation(), protocols)
-    shows_test = study.config.score_on == "test"
-    named = study.results, "answer"
-    made: list[Exhibit] = [
-        AnswerFigure(*named, "The leading candidates, in order of validation.", cells, shows_test),
-        AnswerTable(*named, "Every candidate, in order of validation.", cells, shows_test),
-    ]
-    for target in study.config.grid.targets:
-        own = tuple(cell for cell in cells if cell.scored_on.name == target)
-        if own[0].task.has_confusion:
-            caption = f"The winner's confusion matrix and worst mistakes on {target}."
-            made.append(Mistakes(*named, caption, own, shows_test))
-    return made
 
 
 def _overview(study: Study, shown: list[Transfer | Analysis]) -> Overview:
