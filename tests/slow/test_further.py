@@ -20,7 +20,7 @@ from pointtransfer.core.records import read_record
 from pointtransfer.data.shapes import open_shapes
 from pointtransfer.exhibits.figures import lines
 from pointtransfer.exhibits.figures.further_plots import PLOTS
-from pointtransfer.exhibits.notes import GENERATED, notes
+from pointtransfer.exhibits.notes import GENERATED, settings
 from pointtransfer.studies.axes import select
 from pointtransfer.studies.costs import cost_of
 from pointtransfer.studies.further import OF_THE_GRID
@@ -138,7 +138,7 @@ def test_each_figure_draws_the_means_of_its_csv_beside_the_control(run):
         rows = rows_of(run[name].file("csv"))
         canvas = lines.draw(run[name], list(plot.points(run[name])))
         assert GENERATED in canvas.get_supxlabel()
-        assert "range of 2 seeds" in canvas.get_supxlabel().replace("\n", " ")
+        assert "range of 2 seeds" in canvas.get_label()
         for line, strategy in zip(canvas.axes[0].lines, ["scratch", "point_contrast"], strict=True):
             own = [
                 r for r in rows if (r["strategy"], r["protocol"]) == (strategy, rows[0]["protocol"])
@@ -282,13 +282,13 @@ def test_a_backbone_has_its_own_rate_in_one_stage():
         ("pct", "finetune")
     }
     assert {c.encoder.pretraining.schedule.lr for c in cells if c.encoder.pretraining} == {0.003}
-    assert "Learning rate of fine-tuning: PCT 0.01, PointNet 0.003." in notes(cells, "")
+    assert "Learning rate of fine-tuning: PCT 0.01, PointNet 0.003." in settings(cells)
 
 
 def test_a_caption_gives_each_backbones_points_without_pre_training_too():
     grid = {"backbones": "pointnet,dgcnn", "strategies": "scratch", "protocols": "finetune"}
     cells = exhibit("grid", grid, networks={"dgcnn": {"points": 32}}).shows
-    assert "Points a shape: PointNet 64, DGCNN 32." in notes(cells, "")
+    assert "Points a shape: PointNet 64, DGCNN 32." in settings(cells)
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,7 @@ import pointtransfer as pt
 from pointtransfer.config.loading import load_config
 from pointtransfer.config.schedules import Magnitudes
 from pointtransfer.core.cell import with_needs
+from pointtransfer.exhibits import notes
 from pointtransfer.exhibits.figures import bars
 from pointtransfer.exhibits.summary import Summary
 from pointtransfer.pretraining.pretrain import PretrainingTask
@@ -205,7 +206,7 @@ def test_exhibits_set_each_value_beside_its_control(in_tmp):
         "SVM, svm.points=64",
         "SVM, svm.points=32",
     ]
-    assert not any("width" in note for note in summary.notes)
+    assert not any("width" in line for line in notes.settings(summary.cells))
     labels = [label.get_text() for label in bars.draw(summary).axes[0].get_xticklabels(minor=True)]
     assert labels[:2] == [
         "width=0.125, svm.points=64",

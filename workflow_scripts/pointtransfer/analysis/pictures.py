@@ -1,4 +1,4 @@
-"""Small pictures of clouds, seen from above and aside, with the nearer points brighter."""
+"""Pictures of clouds, seen from above and aside, with the nearer points brighter."""
 
 import base64
 import io
@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from PIL import Image, ImageDraw
 
-PIXELS = 256
+PIXELS = 512
 MOST_POINTS = 20_000
 BLUE = (0.2, 0.55, 0.85)
 
@@ -22,7 +22,7 @@ def of_room(xyz: np.ndarray, colours: np.ndarray) -> Image.Image:
     low, high = xyz.min(0), xyz.max(0)
     kept = xyz[:, 2] <= high[2] - (high[2] - low[2]) / 4
     centred = (xyz[kept] - (low + high) / 2) / (np.linalg.norm(high - low) / 2 or 1)
-    return _draw(centred, colours[kept], 55, 3 * PIXELS // 2)
+    return _draw(centred, colours[kept], 55, PIXELS)
 
 
 def as_base64(picture: Image.Image) -> str:

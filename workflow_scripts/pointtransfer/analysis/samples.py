@@ -22,8 +22,7 @@ from pointtransfer.pretraining.scratch import initial_encoder
 from pointtransfer.pretraining.strategy import Source
 from pointtransfer.training.seeds import seed_for
 
-SHAPES = 3
-VIEW_REACH = 1.7  # views are moved and scaled, and must stay in the picture
+SHAPES, MOST_VIEWS = 4, 3
 
 Tile = tuple[str, Image]
 
@@ -52,10 +51,17 @@ def _some(selection: Selection) -> Shapes:
     return spaced(shapes, min(SHAPES, len(shapes)))
 
 
+def _named(shapes: Shapes, place: int) -> str:
+    """By its class, if it has one, and its file."""
+    name = str(shapes.ids[place])
+    label = shapes.classes[shapes.labels[place]]
+    return f"{label} ({name})" if label else name
+
+
 def _shapes(selection: Selection) -> list[Tile]:
     shapes, tiles = _some(selection), []
-    for name, xyz in zip(shapes.ids, shapes.dataset.points[shapes.rows], strict=True):
-        tiles.append((str(name), pictures.of_shape(xyz)))
+    for place, xyz in enumerate(shapes.dataset.points[shapes.rows]):
+        tiles.append((_named(shapes, place), pictures.of_shape(xyz)))
         tiles.append(("its normals", pictures.of_shape(xyz, np.abs(estimate_normals(xyz)))))
     return tiles
 
@@ -83,6 +89,8 @@ def _views(encoder: Encoder) -> list[Tile]:
     seed_for(0, "samples")
     batch = strategy.loader(shapes, device)(shapes, torch.arange(len(shapes)), device)
     views = strategy.views(batch).points.detach()[:: len(shapes), :, :3]  # those of the first shape
-    tiles = [(str(shapes.ids[0]), batch.points[0])]
-    tiles += [(f"view {number}", view) for number, view in enumerate(views[:5], start=1)]
-    return [(caption, pictures.of_shape(xyz.numpy(), reach=VIEW_REACH)) for caption, xyz in tiles]
+    clouds = {_named(shapes, 0): batch.points[0]}
+    clouds |= {f"its view {n}": view for n, view in enumerate(views[:MOST_VIEWS], start=1)}
+    # Views are moved and scaled. One reach shows that, and keeps them all in their pictures.
+    reach = 1.05 * max(float(xyz[:, :3].norm(dim=1).max()) for xyz in clouds.values())
+    return [(name, pictures.of_shape(xyz.numpy(), reach=reach)) for name, xyz in clouds.items()]

@@ -94,6 +94,14 @@ class Bars(Figure):
     job = "pointtransfer.exhibits.figures.bars:run"
 
 
+class Gains(Figure):
+    job = "pointtransfer.exhibits.figures.gains:run"
+
+    @property
+    def stem(self) -> str:
+        return f"{self.name}_gains"
+
+
 class GradientLines(Figure):
     job = "pointtransfer.exhibits.figures.gradient_lines:run"
 

@@ -10,6 +10,7 @@ from pointtransfer.cells.exhibits import (
     DetectionFigure,
     DetectionTable,
     Exhibit,
+    Gains,
     GradientControlLines,
     GradientLines,
     Overview,
@@ -308,6 +309,9 @@ def all_exhibits(study: Study) -> dict[str, list[Exhibit]]:
     made["grid"] = [
         kind(study.results, "grid", caption, cells, all_metrics=True) for kind in (Bars, Table)
     ]
+    if any(cell.metrics and not cell.encoder.is_untrained for cell in cells):
+        caption = "The gain of each pre-trained encoder over the same network without pre-training."
+        made["grid"].insert(0, Gains(study.results, "grid", caption, cells))
     made |= answer_exhibits(study)
     made["claims"] = []  # the plan makes them, from whatever else is chosen
     chosen = expand(study.config.exhibits, ["fig1", *made])
