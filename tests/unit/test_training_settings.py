@@ -156,7 +156,7 @@ def test_validation_accuracy_is_shown_by_epoch_and_changes_no_weight(caplog, mon
     assert stage.panels[-1].heading == "PointNet: validation accuracy (%)"
 
     seen = []
-    monkeypatch.setattr(score, "_validate", lambda _, shapes, device: seen.append(shapes) or {})
+    monkeypatch.setattr(score, "_validate", lambda _, shapes: seen.append(shapes) or {})
     score.run(cell, Resources(device="cpu"))
     assert [[*shapes.ids] for shapes in seen] == [[*open_shapes(cell.scored_on).ids]] * 2
     torch.testing.assert_close(pt.load_encoder(cell.model).state_dict(), weights, rtol=0, atol=0)

@@ -88,11 +88,13 @@ def _train(
     network = Classification(
         encoder, classes, frozen, cell.rotate, schedule.label_smoothing, schedule.augmentations
     )
-    validate = partial(_validate, network, watched, job.device) if watched else None
     if frozen:
-        _fit_probe(job, network, training, validate)
+        _fit_probe(job, network, training, watched)
+    elif watched:
+        logits = partial(outputs_of, network.logits, watched, job.device)
+        job.fit(network, training, validate=partial(_validate, logits, watched))
     else:
-        job.fit(network, training, validate=validate)
+        job.fit(network, training)
     return network.eval()
 
 
@@ -102,14 +104,15 @@ def _save(cell: Transfer, network: Classification, training: Shapes, path: Path)
 
 
 def _fit_probe(
-    job: TrainingJob,
-    network: Classification,
-    training: Shapes,
-    validate: Callable[[], Measures] | None,
+    job: TrainingJob, network: Classification, training: Shapes, watched: Shapes | None
 ) -> None:
     seen = infer(lambda points: network.encoder(network.augmented(points)), training, job.device)
     features, labels = torch.from_numpy(seen), torch.from_numpy(training.labels)
     network.head = head = StandardisedLinear(features, len(training.classes), job.schedule.augments)
+    validate = None
+    if watched:  # the encoder is frozen, so their features serve every epoch
+        held_out = outputs_of(network.encoder, watched, job.device)
+        validate = partial(_validate, partial(head, held_out), watched)
     if job.schedule.augments:
         job.fit(network, training, validate=validate)
     else:
@@ -118,8 +121,9 @@ def _fit_probe(
     network.head = head.folded()
 
 
-def _validate(network: Classification, shapes: Shapes, device: torch.device) -> Measures:
+@torch.no_grad()
+def _validate(logits_now: Callable[[], torch.Tensor], shapes: Shapes) -> Measures:
     """An output that is not finite counts as wrong, since only the last epoch's must be."""
-    logits = outputs_of(network.logits, shapes, device).cpu()
+    logits = logits_now().cpu()
     right = (logits.argmax(1) == torch.from_numpy(shapes.labels)) & logits.isfinite().all(1)
     return {VALIDATION_ACCURACY: 100 * right.double().mean().item()}
