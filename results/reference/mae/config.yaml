@@ -2,6 +2,7 @@
 name: mae
 scale: paper
 seeds: [0]
+exhibits: [answer]  # one encoder serves both splits, so validation can be read first
 grid:
   source: modelnet40
   backbones: [point_vit]

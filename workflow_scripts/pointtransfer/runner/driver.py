@@ -48,6 +48,7 @@ class Driver:
                 if self.snakemake.skips_hooks:
                     raise UserError("--no-hooks would skip the step that keeps results safe.")
                 self._lock = RunLock(plan)
+                # A ledger of its own: another run may finish shared data while this one waits.
                 to_make = plan.ledger(self._is_forced).to_make(plan.wanted)
                 self._lock.reserve([cell for cell in to_make if cell.shared])
                 self._lock.record_splits()
@@ -93,7 +94,7 @@ class Driver:
         with without_traceback():
             if question := self._question():
                 raise UserError(f"nothing was run or changed.\n{question}")
-            cells = self._cells_of(self.snakemake.outputs_to_make)
+            cells = self._to_make
             views.update(self.plan, self.ledger, cells)
         self._has_started = True
         for cell in cells:
@@ -148,10 +149,12 @@ class Driver:
             _say("Error: some exhibits cannot be made.")
             _say(*(f"  {reason}" for reason in plan.withheld), *plan.notices.values())
 
+    @cached_property
+    def _to_make(self) -> list[Cell]:
+        return self._cells_of(self.snakemake.outputs_to_make)
+
     def _question(self) -> str | None:
-        found = outdated.find(
-            self.plan, self._cells_of(self.snakemake.outputs_to_make), self.ledger
-        )
+        found = outdated.find(self.plan, self._to_make, self.ledger)
         return outdated.question(found, self.plan, self.on_gpu)
 
     def _disproved(self) -> list[Outdated]:

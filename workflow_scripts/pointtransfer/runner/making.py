@@ -48,7 +48,8 @@ def settle(cell: Result, is_forced: bool) -> bool:
     provenance.began = time.monotonic()
     inputs = cell.of.needs if isinstance(cell, CrossValidated) else cell.needs
     inputs = () if isinstance(cell, Final) else inputs  # it chooses among those that are left
-    for cause in filter(None, (divergence_of(need) for need in inputs if not need.shared)):
+    causes = (divergence_of(need) for need in inputs if not need.shared)
+    if cause := next(filter(None, causes), None):
         write_divergence(cell, cause)
         _store(cell)
         return True
