@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import pointtransfer as pt
+from exported import assert_as_predicted
 from pointtransfer.core.records import read_record
 from pointtransfer.core.resources import Resources
 from pointtransfer.exhibits.ranking import Ranking
@@ -93,6 +94,19 @@ def test_every_model_gives_the_classes_that_its_cell_recorded(plan, finished):
         files = [finished[0] / "scans" / name for name in record["test"]["ids"]]
         found = pt.predict(one.best_cell.model, files, columns=COLUMNS, votes=1)
         assert found.classes == [record["classes"][n] for n in record["test"]["predicted"]]
+
+
+@pytest.mark.parametrize("protocol", ["hybrid", "forest", "largest_class", "svm", "finetune"])
+def test_an_exported_model_answers_as_predict_does(protocol, plan, tmp_path):
+    ranking = Ranking(final_of(plan))
+    cells = [one.best_cell for one in ranking.candidates]
+    if model := next((cell.model for cell in cells if cell.protocol == protocol), None):
+        model = plan.results if protocol == ranking.winner.best_cell.protocol else model
+    else:
+        cell = next(one.first for one in ranking.stopped if one.first.protocol == protocol)
+        refit(cell, model := tmp_path / "m.safetensors", True, Resources(1, "cpu"))
+    files = [f"scans/{number}.npy" for number in range(7)]
+    assert_as_predicted(model, files, tmp_path, {"intensity": 3}, columns=COLUMNS)
 
 
 def test_a_network_that_trains_can_be_fitted_again(plan, tmp_path):

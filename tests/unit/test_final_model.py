@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
@@ -15,9 +16,9 @@ from pointtransfer.cli.init_features import features_in
 from pointtransfer.data.measures import measure
 from pointtransfer.io.geometry import Shape, cloud_from_array
 from pointtransfer.tasks.classification import heads
+from pointtransfer.tasks.classification.classifier import vote
 from pointtransfer.tasks.classification.descriptors import describe
 from pointtransfer.tasks.classification.folds import NO_FOLD, assign_folds, is_clearly_behind
-from pointtransfer.tasks.classification.predict import vote
 from pointtransfer.tasks.classification.units import require_same_units
 
 RNG = np.random.default_rng(0)
@@ -120,6 +121,6 @@ def test_only_a_plain_change_of_unit_is_refused(radii, odd):
 
 
 def test_draws_vote_with_their_confidence():
-    labels, confidences = np.array([[0, 1], [2, 0], [2, 0]]), [[0.9, 0.9], [0.6, 0.3], [0.6, 0.3]]
-    winners, confidence = vote(labels, np.array(confidences))
-    assert winners.tolist() == [2, 1] and confidence == pytest.approx([0.4, 0.3])
+    labels, confidences = [[0, 1], [2, 0], [2, 0]], [[0.9, 0.9], [0.6, 0.3], [0.6, 0.3]]
+    winners, confidence = vote(torch.tensor(labels), torch.tensor(confidences))
+    assert winners.tolist() == [2, 1] and confidence.tolist() == pytest.approx([0.4, 0.3])

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from pointtransfer.core.errors import UserError
     from pointtransfer.data.normals import estimate_normals
+    from pointtransfer.inference.exporting import export
     from pointtransfer.inference.shapes import embed, predict
     from pointtransfer.io.formats import read_points
     from pointtransfer.models.build import build_backbone
@@ -18,6 +19,7 @@ __all__ = [
     "build_backbone",
     "embed",
     "estimate_normals",
+    "export",
     "load_encoder",
     "load_results",
     "predict",
@@ -31,6 +33,7 @@ _HOMES = {
     "build_backbone": "models.build",
     "embed": "inference.shapes",
     "estimate_normals": "data.normals",
+    "export": "inference.exporting",
     "load_encoder": "models.weights",
     "load_results": "runner.notebook",
     "run": "runner.notebook",

@@ -20,6 +20,11 @@ _COLUMNS: dict[str, Any] = {
     "metavar": "NAMES",
     "help": "the fields of a row in your files, such as time,x,y,z",
 }
+_VOTES: dict[str, Any] = {
+    "type": int,
+    "metavar": "N",
+    "help": "draws of each shape's points; default: 3",
+}
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -76,9 +81,7 @@ def _parser(with_axes: bool) -> argparse.ArgumentParser:
         "a run's results or a model.safetensors",
         ".csv, or a scene's own .las, .laz or .ply",
     )
-    predict.add_argument(
-        "--votes", type=int, metavar="N", help="draws of each shape's points; default: 3"
-    )
+    predict.add_argument("--votes", **_VOTES)
     predict.add_argument(
         "--scale",
         type=float,
@@ -92,6 +95,7 @@ def _parser(with_axes: bool) -> argparse.ArgumentParser:
         metavar="SIDE",
         help="for scenes in another unit: a block's side in it",
     )
+    _export_options(add("export", "export", "write a model of shapes, or an encoder, as ONNX"))
     return parser
 
 
@@ -139,9 +143,22 @@ def _file_options(command: argparse.ArgumentParser, name: str, what: str, kinds:
     add("weights", type=Path, metavar=name, help=f"{what}, or the folder that holds it")
     add("files", type=Path, nargs="+", metavar="FILES", help="files, or folders to search")
     add("--output", "-o", type=Path, metavar="FILE", help=f"{kinds}; default: CSV, printed")
-    add("--up", choices=_UP_AXES, help="the axis that points up in FILES; default: as in its data")
     add("--columns", **_COLUMNS)
-    add("--points", type=int, metavar="N", help="points a shape; default: as in training")
-    add("--plugin", type=Path, metavar="FILE", help="the Python file of a backbone of your own")
+    _model_options(command)
     add("--device", choices=("auto", "cpu", "cuda"), default="auto")
     add("--cores", type=int, metavar="N", help="default: all")
+
+
+def _export_options(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument
+    add("weights", type=Path, metavar="MODEL", help="as for predict, or an encoder as for embed")
+    add("--output", "-o", type=Path, metavar="FILE", required=True, help="ending in .onnx")
+    add("--votes", **_VOTES)
+    _model_options(command)
+
+
+def _model_options(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument
+    add("--up", choices=_UP_AXES, help="the axis that points up in your scans; default: its data's")
+    add("--points", type=int, metavar="N", help="points a shape; default: as in training")
+    add("--plugin", type=Path, metavar="FILE", help="the Python file of a backbone of your own")

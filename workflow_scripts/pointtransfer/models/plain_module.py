@@ -145,7 +145,7 @@ class PlainModule(WithDefaultHeads):
                 waiting.remove(tap)
                 # Copies, since a later layer may work in place.
                 report(tap, [one.clone() for one in tap.tensors_in(inputs_and_output[-1])])
-            if not waiting:
+            if not waiting and not torch.compiler.is_exporting():  # whose tracer it would derail
                 raise _AllRead
 
         with ExitStack() as stack:

@@ -253,7 +253,7 @@ class PointTransformerV3(Backbone):
             encoder |= _block_names(f"stages.{n}", f"enc.enc{n}", count)
             encoder[f"stages.{n}.pooling.linear"] = f"enc.enc{n}.down.proj"
             encoder[f"stages.{n}.pooling.norm"] = f"enc.enc{n}.down.norm.0"
-        decoder = {}
+        decoder: dict[str, str] = {}
         for n, count in enumerate(DECODER_BLOCKS):
             stage = f"dec.dec{len(DECODER_BLOCKS) - 1 - n}"
             decoder |= _block_names(f"ups.{n}", stage, count)

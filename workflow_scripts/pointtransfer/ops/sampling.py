@@ -7,6 +7,7 @@ from torch import Tensor
 
 from pointtransfer import engines
 from pointtransfer.ops import kernels
+from pointtransfer.ops.looping import repeat_while
 from pointtransfer.ops.neighbours import nearest, take
 
 
@@ -23,10 +24,30 @@ def farthest(points: Tensor, count: int) -> Tensor:
         return picks
     if gpu := kernels.triton(points):
         return gpu.sampling.farthest(points, count)
+    if torch.compiler.is_exporting():
+        return _farthest_in_a_graph(points, gaps, picks)
     for i in range(1, count):
-        gaps = gaps.minimum((points - take(points, picks[:, i - 1 : i])).square().sum(-1))
-        picks[:, i] = gaps.argmax(1)
+        gaps, picks[:, i : i + 1] = _next_pick(points.mT, gaps, picks[:, i - 1 : i])
     return picks
+
+
+def _next_pick(xyz: Tensor, gaps: Tensor, last: Tensor) -> tuple[Tensor, Tensor]:
+    """From (batch, 3, points) and a (batch, 1) pick: the narrowed gaps, and the next pick."""
+    offsets = xyz - xyz.gather(2, last[:, None].expand(-1, 3, 1))
+    gaps = gaps.minimum((offsets * offsets).sum(1))
+    return gaps, gaps.argmax(1, keepdim=True)
+
+
+def _farthest_in_a_graph(points: Tensor, gaps: Tensor, picks: Tensor) -> Tensor:
+    """Its loop counts in a tensor, for which a GPU would have to wait at every step."""
+    xyz, count = points.mT.contiguous(), picks.shape[1]
+
+    def step(place: Tensor, gaps: Tensor, picks: Tensor) -> tuple[Tensor, ...]:
+        gaps, pick = _next_pick(xyz, gaps, picks.gather(1, place - 1))
+        return place + 1, gaps, picks.scatter(1, place, pick)
+
+    start = picks.new_ones(len(picks), 1)
+    return repeat_while(lambda place, *_: place[0, 0] < count, step, start, gaps, picks)[2]
 
 
 def interpolate(rows: Tensor, coarse: Tensor, fine: Tensor, power: int = 2) -> Tensor:

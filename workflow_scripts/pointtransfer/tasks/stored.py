@@ -102,8 +102,13 @@ class Stored:
         return self.task.protocol(self.about["protocol"]).frozen
 
     @property
+    def has_classes(self) -> bool:
+        """Unlike an encoder."""
+        return "model_format" in self.about
+
+    @property
     def classes(self) -> list[str]:
-        if "model_format" not in self.about:
+        if not self.has_classes:
             raise UserError(
                 f"{self.path} is an encoder, which knows no classes. Give the model.safetensors "
                 "of a cell below it, such as <target>/finetune/."
@@ -122,7 +127,7 @@ class Stored:
         points = int(self.about.get("points", USUAL_POINTS)) if points is None else points
         trained_up = self.about.get("up", "z")
         # A model was fitted to the user's files, but an encoder has only seen its source.
-        if not up and trained_up != "z" and "model_format" not in self.about:
+        if not up and trained_up != "z" and not self.has_classes:
             raise UserError(
                 f"{self.path} was pre-trained on files with {trained_up} up, which says nothing "
                 "about yours. Say which axis points up in them, as in --up z or up='z'."

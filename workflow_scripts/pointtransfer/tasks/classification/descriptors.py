@@ -1,40 +1,47 @@
 """Hand-made features of a normalised, upright cloud. Stored models depend on each column."""
 
-import numpy as np
+from pointtransfer.data.summaries import (
+    Array,
+    along_principal_axes,
+    extent,
+    lengths,
+    library_of,
+    magnitude,
+    quantiles,
+)
 
-DECILES = np.linspace(0, 1, 11)
+DECILES = tuple(tenths / 10 for tenths in range(11))
 SLICES = 6
 _TINY = 1e-9
 
 
-def describe(clouds: np.ndarray) -> np.ndarray:
-    """(clouds, points, 3) to (clouds, 89) float32."""
-    exact = (cloud.astype(np.float64) for cloud in clouds)
-    return np.array([np.hstack([*_whole(one), *_slices(one)]) for one in exact], np.float32)
+def describe(clouds: Array) -> Array:
+    """(clouds, points, 3) to (clouds, 89) float32, in NumPy or in PyTorch."""
+    xp = library_of(clouds)
+    exact = xp.asarray(clouds, dtype=xp.float64)
+    z = exact[..., 2]
+    heights = (z - xp.amin(z, 1)[:, None]) / (extent(z)[:, None] + _TINY)  # from 0 to just under 1
+    columns = xp.concatenate([*_whole(exact, heights), *_slices(exact, heights)], 1)
+    return xp.asarray(columns, dtype=xp.float32)
 
 
-def _whole(cloud: np.ndarray) -> list[np.ndarray]:
+def _whole(clouds: Array, heights: Array) -> list[Array]:
     """Its spread, its extents, and how its points are distributed along and about the vertical."""
-    flat = cloud[:, :2]
-    variances, axes = np.linalg.eigh(flat.T @ flat / len(flat))
-    across, along = np.abs(flat @ axes).T
-    radii = np.linalg.norm(flat, axis=1), np.linalg.norm(cloud, axis=1)
-    profiles = np.array([cloud[:, 2], _heights(cloud), across, along, *radii])
-    deciles = np.quantile(profiles, DECILES, axis=1).T.ravel()
-    return [np.sqrt(np.abs(variances)), np.ptp(cloud, axis=0), deciles]
+    xp, radii = library_of(clouds), (lengths(clouds[..., :2]), lengths(clouds))
+    sideways = map(abs, along_principal_axes(clouds))
+    profiles = xp.stack([clouds[..., 2], heights, *sideways, *radii], 1)
+    deciles = quantiles(profiles, DECILES).reshape(len(clouds), -1)
+    return [magnitude(profiles[:, 2:4]), extent(clouds.mT), deciles]
 
 
-def _slices(cloud: np.ndarray) -> list[np.ndarray]:
+def _slices(clouds: Array, heights: Array) -> list[Array]:
     """For each horizontal slice: its share of the points, its spread, and how far off centre."""
-    places = (SLICES * _heights(cloud)).astype(int)
-    counts = np.bincount(places, minlength=SLICES)
-    x, y, squares = (
-        np.bincount(places, values, SLICES) / np.maximum(counts, 1)
-        for values in (*cloud[:, :2].T, np.square(cloud[:, :2]).sum(1))
+    xp, flat = library_of(clouds), clouds[..., :2]
+    places = xp.asarray(SLICES * heights, dtype=xp.int64)[:, None]
+    inside = xp.asarray(
+        places == xp.arange(SLICES, device=clouds.device)[:, None], dtype=xp.float64
     )
-    return [counts / len(cloud), np.sqrt(np.abs(squares - x**2 - y**2)), np.hypot(x, y)]
-
-
-def _heights(cloud: np.ndarray) -> np.ndarray:
-    """From 0 to just under 1."""
-    return (cloud[:, 2] - cloud[:, 2].min()) / (np.ptp(cloud[:, 2]) + _TINY)
+    weights = inside / inside.sum(2)[..., None].clip(min=1)
+    centres = weights @ flat
+    variances = (weights @ (flat * flat) - centres * centres).sum(2)
+    return [inside.mean(2), xp.sqrt(abs(variances)), lengths(centres)]

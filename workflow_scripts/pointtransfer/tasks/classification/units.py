@@ -14,14 +14,17 @@ _MOST_NAMED = 10
 _REMEDIES = {"size": "Give --scale, such as 0.001 for millimetres where training had metres."}
 
 
+def limit_for_one(least: float, most: float) -> float:
+    return max(ONE_FILE, (most / least) ** 0.5)  # a wide range has a long tail
+
+
 def require_same_units(
     files: Sequence[Path], measures: Measures, magnitudes: Mapping[str, Sequence[float]]
 ) -> None:
     """`magnitudes` has the least and the most of training, for each feature with a unit."""
     for name, (least, most) in magnitudes.items():
         found = np.exp(measures[name][:, 0], dtype=float)
-        beyond = np.maximum(least / found, found / most)
-        limit = max(ONE_FILE, np.sqrt(most / least))  # a wide range has a long tail
+        beyond, limit = np.maximum(least / found, found / most), limit_for_one(least, most)
         (odd,) = np.nonzero(beyond > (MEDIAN_FILE if np.median(beyond) > MEDIAN_FILE else limit))
         if len(odd):
             listed = "".join(f"\n  {files[at]}: {found[at]:.3g}" for at in odd[:_MOST_NAMED])

@@ -1,0 +1,32 @@
+"""Running exported models in onnxruntime."""
+
+import json
+import os
+
+import numpy as np
+
+import pointtransfer as pt
+from pointtransfer.cli import main as cli
+
+
+def session_of(path):
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    import onnxruntime
+
+    return onnxruntime.InferenceSession(path)
+
+
+def assert_as_predicted(model, files, folder, attributes, columns=None):
+    """For .npy files that the draws use whole. `attributes` gives each input's columns."""
+    cli.main(["export", str(model), "--output", str(folder / "model.onnx")])
+    session, rows = session_of(folder / "model.onnx"), np.array([np.load(one) for one in files])
+    # The order in which `predict` draws them.
+    rows = rows[:, np.random.default_rng(0).choice(*[rows.shape[1]] * 2, replace=False)]
+    places = {"points": slice(3)} | attributes
+    inputs = {one.name: rows[..., places[one.name]] for one in session.get_inputs()}
+    labels, confidence = session.run(["label", "confidence"], inputs)
+    classes = json.loads(session.get_modelmeta().custom_metadata_map["classes"])
+    expected = pt.predict(model, files, columns=columns)
+    np.testing.assert_array_equal([classes[label] for label in labels], expected.classes)
+    np.testing.assert_allclose(confidence, expected.confidence, atol=1e-4)
+    return session, inputs
