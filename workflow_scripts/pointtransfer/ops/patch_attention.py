@@ -176,10 +176,10 @@ def _backward_cloud(
             arrived = _as_columns(grad, outputs[own], _SCALE)
             lanes, real = asked.shape[1], np.arange(own.stop - first)
             offsets = np.zeros((2, lanes), np.float32)  # of the scores, and of their gradients
-            for q in real:
-                offsets[0, q] = -log_sums[rows[first + q], head]
+            for lane in real:
+                offsets[0, lane] = -log_sums[rows[first + lane], head]
                 for c in range(HEAD):
-                    offsets[1, q] -= arrived[c, q] * out[outputs[first + q], c]
+                    offsets[1, lane] -= arrived[c, lane] * out[outputs[first + lane], c]
             weights, slopes = np.empty((2, _KEYS, lanes), np.float32)
             of_queries, by_channel = np.zeros_like(asked), channels * lanes
             query_at, grad_at, by_key = queries[own] * HEAD, outputs[own] * HEAD, np.arange(_KEYS)
@@ -199,6 +199,6 @@ def _backward_cloud(
                 multiply(qkv, channels, key_at, slopes, at, of_queries, by_channel, 0)
                 multiply(slopes, at, real, qkv, query_at, grad_qkv, key_at, 0)
                 multiply(weights, at, real, grad, grad_at, grad_qkv, value_at, 0)
-            for q in real:
+            for lane in real:
                 for c in range(HEAD):
-                    grad_qkv[queries[first + q], c] = of_queries[c, q]
+                    grad_qkv[queries[first + lane], c] = of_queries[c, lane]
