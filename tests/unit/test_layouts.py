@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from pointtransfer.core.errors import UserError
-from pointtransfer.data.layouts import LAYOUTS, survey
+from pointtransfer.data.layouts import LAYOUTS, PUBLISHED, survey
 from pointtransfer.data.prepare import prepare
 from pointtransfer.data.prepared import Prepared
 from pointtransfer.data.sampling import checksum
@@ -114,6 +114,12 @@ def shapenet_parts(root):
             put_shape(root / f"{name}.txt")
 
 
+def shapenet_parts_hdf5(root):
+    modelnet_hdf5(root)
+    (root / "shape_names.txt").unlink()
+    put(root / "all_object_categories.txt", f"Chair\t{CHAIR}\nBin\t{BIN}\n")
+
+
 @pytest.mark.parametrize("top", ["", "download/Pack"])
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_each_layout_gives_labelled_upright_shapes(tmp_path, layout, top):
@@ -135,7 +141,7 @@ def test_each_layout_gives_labelled_upright_shapes(tmp_path, layout, top):
     assert (prepared.points.std(axis=1).argmax(axis=1) == 2).all()
 
 
-@pytest.mark.parametrize("layout", [name for name in LAYOUTS if name.startswith("shapenet")])
+@pytest.mark.parametrize("layout", [n for n in LAYOUTS if n in PUBLISHED and "shapenet" in n])
 def test_a_shapenet_model_keeps_its_lowest_synset(tmp_path, layout):
     cellphone, telephone = "02992529", "04401088"
     entries = [(telephone, "both"), (telephone, "own"), (cellphone, "both"), (CHAIR, "")]

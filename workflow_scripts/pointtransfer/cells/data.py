@@ -9,6 +9,7 @@ from pointtransfer.core.cell import INCIDENTAL, UNKEYED, Cell
 from pointtransfer.core.digests import digest_of
 from pointtransfer.registry.catalogue import CATALOGUE, Archive, DatasetSpec, Holds, spec_of
 from pointtransfer.registry.plugins import Plugin
+from pointtransfer.registry.tasks import task_named
 
 # The datasets that the papers' exhibits name.
 ROOMS, IMAGES, SCANS = "s3dis", "oxford_pets", "scannet"
@@ -45,6 +46,7 @@ class Local:
     identity: Path | None = field(default=None, metadata=INCIDENTAL)  # see data/identity.py
     listed: str | None = None  # a digest of what the reader lists, which no checksum covers
     areas: int | None = None  # into which each scene is cut before the split
+    parts: bool = False  # whether each point of its shapes is read with its label
 
 
 @dataclass(frozen=True)
@@ -130,6 +132,13 @@ class Generate(Cell):
 Origin = Local | Download | Generate
 
 
+def reads_parts(task: str | None) -> bool:
+    """Whether the task of this name needs a label for each point of a shape."""
+    return (
+        task is not None and task_named(task).holds == "shapes" and task_named(task).labels_points
+    )
+
+
 @dataclass(frozen=True)
 class Prepare(Cell):
     """Every class of a dataset, so that all choices of classes share one copy."""
@@ -150,11 +159,19 @@ class Prepare(Cell):
         return spec_of(self.origin.layout)
 
     @property
+    def parts(self) -> bool:
+        """Whether each point of its shapes is stored with its label."""
+        if isinstance(self.origin, Local):
+            return self.origin.parts
+        return reads_parts(CATALOGUE[self.origin.name].task)
+
+    @property
     def code(self) -> tuple[str, ...]:
         reader = self.spec.survey or f"pointtransfer.data.layouts.{self.origin.layout}"
         has_groups = isinstance(self.origin, Local) and self.origin.group
         groups = ["pointtransfer.data.layouts.groups"] if has_groups else []
-        return self.job, self.spec.prepare, reader, *groups
+        parts = ["pointtransfer.data.layouts.parts"] if self.parts else []
+        return self.job, self.spec.prepare, reader, *groups, *parts
 
     @property
     def origins(self) -> tuple[tuple[str, str], ...]:

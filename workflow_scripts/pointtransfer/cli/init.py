@@ -5,7 +5,7 @@ import shlex
 import shutil
 from pathlib import Path
 
-from pointtransfer.cli import init_scenes, init_shapes
+from pointtransfer.cli import init_parts, init_scenes, init_shapes
 from pointtransfer.cli.init_datasets import LABELLED, SCENES, look_at
 from pointtransfer.core.errors import UserError
 from pointtransfer.core.installation import WORKFLOW
@@ -40,17 +40,19 @@ def init(
     source_up: str | None,
     columns: Names = None,
     group: str | None = None,
+    task: str | None = None,
 ) -> None:
-    if (not data and (up or source or columns or group)) or (source_up and not source):
+    if (not data and (up or source or columns or group or task)) or (source_up and not source):
         raise UserError(
-            "--columns, --group, --up and --source go with --data, and --source-up with --source."
+            "--columns, --group, --task, --up and --source go with --data, "
+            "and --source-up with --source."
         )
     folder = folder.expanduser()
     config = folder / "config.yaml"
     if config.exists():
         raise UserError(f"{config} is there already. Edit it, or choose another folder.")
     if data:
-        text = _comparison(folder, data, up, source, source_up, columns, group)
+        text = _comparison(folder, data, up, source, source_up, columns, group, task)
     else:
         text = (WORKFLOW / "config.yaml").read_text("utf-8")
 
@@ -71,8 +73,9 @@ def _comparison(
     source_up: str | None,
     columns: Names,
     group: str | None,
+    task: str | None,
 ) -> str:
-    own = look_at(folder, "own", data, up, columns=columns, group=group)
+    own = look_at(folder, "own", data, up, columns=columns, group=group, task=task)
     holds, classes = own.found.holds, own.found.classes
     if holds not in (LABELLED, SCENES):
         raise UserError(
@@ -80,8 +83,10 @@ def _comparison(
             "label. If each point has a label, say which field it is, as in --columns x,y,z,label. "
             "Unlabelled shapes can be the --source."
         )
-    if len(classes) == 1:
+    if not task and (hint := init_parts.hint(own)):
+        print(hint)
+    if len(classes) == 1 and not task:
         raise UserError(f"{data} has the one class '{classes[0]}', and a classifier needs two.")
     other = look_at(folder, "other", source, source_up, usual_up=up) if source else None
-    starter = init_scenes if holds == SCENES else init_shapes
+    starter = init_parts if task else init_scenes if holds == SCENES else init_shapes
     return _CONFIG.format(comparison=starter.comparison(own, other))

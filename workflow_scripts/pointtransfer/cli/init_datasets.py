@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from pointtransfer.cells.data import reads_parts
 from pointtransfer.core.errors import UserError
 from pointtransfer.data.layouts import Survey, list_dataset
 from pointtransfer.data.layouts._listing import Block
@@ -47,6 +48,7 @@ def look_at(
     usual_up: str | None = None,
     columns: Names = None,
     group: str | None = None,
+    task: str | None = None,
 ) -> Dataset:
     path = path.expanduser().resolve()
     if folder.resolve().is_relative_to(path):
@@ -54,7 +56,7 @@ def look_at(
             f"{folder} lies in {path}, where its results would pass for data. "
             "Choose a folder outside it."
         )
-    found, listing = list_dataset(path, name, columns=columns, group=group)
+    found, listing = list_dataset(path, name, columns=columns, group=group, parts=reads_parts(task))
     refuse_dangling_links(path, found.files, everywhere=True)
     for note in listing.notes:
         print(f"{path}: {note}")
@@ -64,7 +66,9 @@ def look_at(
         up = usual_up if usual_up and found.up == "z" else found.up
     blocks, damage = listing.blocks()
     examples = sum(len(block.ids) for block in blocks) + len(damage)
-    classes = f" in {len(found.classes)} classes" if found.classes else ""
+    count = len(found.classes)
+    classes = f" in {count} class{'es' * (count > 1)}" * bool(count)
     print(f"{path}: {examples:,} {found.holds}{classes}, read as {up} up.")
-    settings: dict[str, object] = {"up": up, "columns": list(columns or ()), "group": group}
+    settings: dict[str, object] = {"task": task, "up": up}
+    settings |= {"columns": list(columns or ()), "group": group}
     return Dataset(name, path, found, examples, settings, blocks)

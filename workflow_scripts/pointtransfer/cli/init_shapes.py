@@ -35,13 +35,6 @@ finetune: {{epochs: {epochs}, batch_size: 16, optimizer: adam, lr: 0.003}}"""
 
 
 def comparison(own: Dataset, other: Dataset | None) -> str:
-    strategies = [SHIPPED, "scratch"]
-    name, about = "own", "for strategies that you add, such as dae or strl"
-    if other:
-        if other.found.holds == SCENES:
-            raise UserError(f"{other.path} holds scenes, but --source takes single shapes.")
-        strategies += [*["supervised"] * (len(other.found.classes) > 1), "dae", "strl"]
-        name, about = "other", "what the encoders are pre-trained on"
     if features := features_in(own.blocks, str(own.settings["up"])):
         print(f"The files also hold: {', '.join(features)}. Validation decides what helps.")
     training = (block for block in own.blocks if block.split != "test")
@@ -51,10 +44,24 @@ def comparison(own: Dataset, other: Dataset | None) -> str:
         datasets=section(own._replace(settings=own.settings | {"features": features}), other),
         folds=FOLDS if own.examples <= MOST_CROSS_VALIDATED else 0,
         metric=CLASS_MEAN if is_unbalanced else "accuracy",
-        backbones=", ".join(SHIPPED_BY_BACKBONE),
-        source=name,
-        about_source=about,
-        strategies=", ".join(strategies),
-        source_epochs=(other or own).epochs,
-        epochs=own.epochs,
+        **candidates(own, other),
     )
+
+
+def candidates(own: Dataset, other: Dataset | None) -> dict[str, object]:
+    """What is compared on any target of shapes, and for how many epochs."""
+    strategies = [SHIPPED, "scratch"]
+    name, about = "own", "for strategies that you add, such as dae or strl"
+    if other:
+        if other.found.holds == SCENES:
+            raise UserError(f"{other.path} holds scenes, but --source takes single shapes.")
+        strategies += [*["supervised"] * (len(other.found.classes) > 1), "dae", "strl"]
+        name, about = "other", "what the encoders are pre-trained on"
+    return {
+        "backbones": ", ".join(SHIPPED_BY_BACKBONE),
+        "source": name,
+        "about_source": about,
+        "strategies": ", ".join(strategies),
+        "source_epochs": (other or own).epochs,
+        "epochs": own.epochs,
+    }

@@ -16,6 +16,7 @@ from pointtransfer.config.values import (
     one_of,
 )
 from pointtransfer.registry.catalogue import Mirror
+from pointtransfer.registry.tasks import TASK_NAMES
 
 FEATURES = ("size", "colour", "intensity", "returns")
 
@@ -32,6 +33,7 @@ class OwnMirror(Section, Mirror):
 
 class Dataset(Section):
     path: Folder | None = None
+    task: Annotated[str, one_of("task", TASK_NAMES)] | None = None
     reader: Folder | None = None
     labels: str | None = None
     columns: Annotated[tuple[str, ...], LIST] = ()
@@ -60,6 +62,8 @@ class Dataset(Section):
             self.reader or self.labels or self.columns or self.group or self.block
         ):
             raise ValueError("'columns', 'group', 'reader', 'labels' and 'block' need a 'path'.")
+        if self.task and not self.path:
+            raise ValueError("'task' says how to read your own files, so it needs a 'path'.")
         if self.areas and (self.group or not self.path):
             raise ValueError("'areas' needs a 'path', and cannot go with 'group'.")
         if self.features and not self.path:

@@ -12,12 +12,12 @@ from pointtransfer.config.schema import DETECTION_STAGES, Config
 from pointtransfer.core.errors import UserError, unknown
 
 SCALES: dict[str, dict] = yaml.safe_load(Path(__file__).with_name("scales.yaml").read_bytes())
-_SAMPLED = ("pretrain", "finetune", "probe", "svm", "analysis")
+_SAMPLED = ("pretrain", "finetune", "probe", "svm", "analysis", "parts")
 _STRL_ON_SHAPES = ("strl_pointnet", "strl_dgcnn", "strl_finetune")
 _ON_SCENES = ("segment", "strl_scenes", "strl_segment", *DETECTION_STAGES)
 _FOR_EVERY_STAGE = {
     "points": (*_SAMPLED, *_STRL_ON_SHAPES),
-    "precision": ("pretrain", "finetune", "probe", *_STRL_ON_SHAPES, *_ON_SCENES),
+    "precision": ("pretrain", "finetune", "probe", "parts", *_STRL_ON_SHAPES, *_ON_SCENES),
 }
 _PLAIN_WORDS = {
     "tuple_type": "expected a list in square brackets",

@@ -12,6 +12,7 @@ paper:
   finetune: &transfer {points: 1024, epochs: 200, batch_size: 32, optimizer: sgd, lr: 0.001, weight_decay: 0.000001}
   probe: *transfer
   segment: {<<: *transfer, points: 4096, epochs: 100, batch_size: 24, rooms_a_batch: 24, voxel: 0.05}
+  parts: {<<: *transfer, points: 2048, optimizer: adam}
   svm: {points: 1024}
   analysis: {points: 1024}
   strl_pointnet: &lars {points: 2048, epochs: 50, batch_size: 48, optimizer: lars, lr: 0.001, weight_decay: 0}
@@ -39,6 +40,7 @@ demo:
     modelnet40: {classes: 16, train: 14, test: 20}
     modelnet10: {classes: 10, train: 8, test: 15}
     scanobjectnn: {classes: 8, train: 28, test: 25}
+    shapenet_seg: {classes: 8, train: 30, test: 15}
     procedural: {classes: 54, train: 12, test: 4}
     s3dis: {classes: 13, train: 10, test: 3}
     scannet: {train: 20, test: 4}
@@ -59,6 +61,7 @@ demo:
   probe: {<<: *demo, epochs: 50, lr: 0.001, augmentations: none}
   protocols: {shots: [5, 10]}
   segment: {<<: *demo, epochs: 12, batch_size: 8, lr: 0.01, rooms_a_batch: 2, voxel: 0.15}
+  parts: {<<: *demo, epochs: 24, batch_size: 16, lr: 0.01}
   svm: {points: 128}
   analysis: {points: 128}
   strl_pointnet: &demo_lars {<<: *lars, points: 128, epochs: 26, lr: 0.003}
@@ -77,6 +80,7 @@ smoke:
     modelnet40: *tiny
     modelnet10: *tiny
     scanobjectnn: *tiny
+    shapenet_seg: *tiny
     procedural: *tiny
     s3dis: {classes: 13, train: 10, test: 1}
     scannet: {train: 1, test: 1}
@@ -93,6 +97,7 @@ smoke:
   probe: *brief
   protocols: {ways: [2, 4], shots: [3], episodes: 5}
   segment: {<<: *brief, rooms_a_batch: 2, voxel: 0.2}
+  parts: *brief
   svm: {points: 64}
   analysis: {points: 64}
   strl_pointnet: {<<: *lars, points: 64, epochs: 2}

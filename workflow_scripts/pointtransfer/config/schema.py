@@ -61,6 +61,7 @@ class ByStage(Section, Generic[Value]):
     probe: Value | None = None
     finetune: Value | None = None
     segment: Value | None = None
+    parts: Value | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -179,6 +180,7 @@ class Config(Section):
     finetune: Schedule
     probe: Schedule
     segment: RoomSchedule
+    parts: Schedule
     svm: SvmSettings
     protocols: ProtocolSettings = ProtocolSettings()
     analysis: Sampling
@@ -282,7 +284,8 @@ class Config(Section):
 
     @model_validator(mode="after")
     def _sets_only_what_is_read(self) -> Self:
-        for stage in ("pretrain", "strl_pointnet", "strl_dgcnn", "strl_scenes", *DETECTION_STAGES):
+        pretraining = ("pretrain", "strl_pointnet", "strl_dgcnn", "strl_scenes")
+        for stage in (*pretraining, "parts", *DETECTION_STAGES):
             if getattr(self, stage).label_smoothing:
                 raise ValueError(f"{stage}.label_smoothing: this stage does not smooth labels.")
         for stage, settings in self:

@@ -11,6 +11,7 @@ from torch import Tensor
 from pointtransfer.data.shapes import Shapes
 from pointtransfer.transforms.batch import Batch
 
+IGNORED = -100  # a point's label that cross-entropy skips
 _GPU_SHARE = 0.2  # of its memory, that a dataset may take
 
 

@@ -83,7 +83,8 @@ def _describe(
     used = {block.path for block in blocks}
     for block in blocks:
         files = [block.path]
-        if origin.scenes and (beside := label_file(block.path, origin.labels)):
+        beside = listing.label_files.get(block.path)
+        if beside := label_file(block.path, origin.labels) if origin.scenes else beside:
             files.append(beside)
             used.add(beside)
         # What a reader lists need not be a file. Then its name is all that tells it apart.

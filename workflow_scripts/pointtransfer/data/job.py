@@ -15,6 +15,7 @@ def run(cell: Prepare, resources: Resources) -> None:
     origin = cell.origin
     offered: dict[str, object] = {"up": cell.up, "prefer": cell.prefer}
     offered |= {"points": cell.points, "size": cell.points, "features": cell.features}
+    offered |= {"parts": cell.parts}
     if isinstance(origin, Local):
         offered |= {"labels": origin.labels, "reader": origin.reader, "columns": origin.columns}
         offered |= {"settings": origin.scenes, "record": origin.splits, "group": origin.group}

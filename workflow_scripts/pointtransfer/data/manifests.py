@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from tokenize import TokenError
 from typing import Any, BinaryIO
@@ -10,6 +11,7 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import DTypeLike
 
+from pointtransfer.cells.data import Selection
 from pointtransfer.cells.split_record import SPLITS
 from pointtransfer.core.errors import UserError
 
@@ -18,6 +20,12 @@ MANIFEST_FILE = "manifest.json"
 
 def read_manifest(folder: Path) -> dict[str, Any]:
     return json.loads((folder / MANIFEST_FILE).read_bytes())
+
+
+def all_labelled(data: Selection, may_take_test: bool) -> Selection:
+    """What a final model is fitted on: every split, but never a test split of the user's own."""
+    drawn = read_manifest(data.prepared.folder).get("drawn_splits", ())
+    return replace(data, splits=SPLITS if may_take_test and "test" in drawn else SPLITS[:2])
 
 
 @contextmanager

@@ -1,7 +1,7 @@
 """Turns a dataset in its native layout into a prepared folder."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -20,8 +20,9 @@ from pointtransfer.data.engine import Draft, blaming, read_all
 from pointtransfer.data.families import families_of, is_modelnet
 from pointtransfer.data.identity import in_first_order
 from pointtransfer.data.layouts import PUBLISHED, Survey, list_dataset
-from pointtransfer.data.layouts._listing import Block, ShapeFile
+from pointtransfer.data.layouts._listing import Block, Listing, PointLabels, ShapeFile
 from pointtransfer.data.measures import Measures, measure, stacked
+from pointtransfer.data.parts import drawn_labels, parts_by_class, stored_labels
 from pointtransfer.data.prepared import FORMAT, POINTS_FILE
 from pointtransfer.data.rooms.as_shapes import in_areas
 from pointtransfer.data.splits import HELD_OUT_SHARES, recorded_splits
@@ -48,6 +49,7 @@ class Sampled(NamedTuple):
     fingerprint: np.ndarray
     sketch: np.ndarray
     measures: Measures
+    parts: PointLabels | None = None  # of the points that were drawn
 
 
 def prepare(
@@ -63,13 +65,14 @@ def prepare(
     group: str | None = None,
     areas: int | None = None,
     features: Sequence[str] = (),
+    parts: bool = False,
     record: SplitRecord | None = None,
     workers: int = 1,
     planned: Planned | None = None,
 ) -> None:
     """Samples, turns upright, normalises and splits every shape under `root`, into `out`."""
     _check_settings(points, up or "z")
-    found, listing = list_dataset(root, prefer, labels, reader, columns, group)
+    found, listing = list_dataset(root, prefer, labels, reader, columns, group, parts)
     up = up or found.up
     logger.info("Reading %s as %s, %s up", root, found.layout, up)
     for note in listing.notes:
@@ -85,10 +88,14 @@ def prepare(
         naming(out / POINTS_FILE),
         TemporaryFile(dir=draft.folder) as spool,
     ):
-        shapes, dropped = _spool(blocks, points, up, workers, spool, damage, features=features)
+        shapes, dropped = _spool(
+            blocks, points, up, workers, spool, damage, None, features, listing
+        )
         draft.confirm()
+        width = max(shape.size for shape in shapes)
+        of_parts = _append_parts(draft, listing, blocks, shapes, width) if parts else {}
         rows = _describe(root, found, blocks, first_ids, shapes, record)
-        clouds = _filled(spool, shapes, max(shape.size for shape in shapes))
+        clouds = _filled(spool, shapes, width)
         for cloud in with_progress(clouds, len(shapes), "Writing shapes"):
             draft.append(points=cloud[None].astype(np.float32))
         draft.append(fingerprints=np.array([shape.fingerprint for shape in shapes]))
@@ -97,7 +104,19 @@ def prepare(
         about = {"layout": found.layout, "source_up": up, "dropped_rows": dropped}
         about |= {"features": list(features)} if features else {}
         added = record.own_rows() if record else []
-        draft.finish(FORMAT, {**about, **rows, "split_rows": added})
+        draft.finish(FORMAT, {**about, **rows, **of_parts, "split_rows": added})
+
+
+def _append_parts(
+    draft: Draft, listing: Listing, blocks: Sequence[Block], shapes: Sequence[Sampled], width: int
+) -> dict[str, object]:
+    """Returns the manifest's entry for them."""
+    classes = [name for block in blocks for name in block.class_names]
+    pairs = list(zip(classes, (shape.parts for shape in shapes if shape.parts), strict=True))
+    names = parts_by_class(pairs, listing.parts)
+    for name, labels in pairs:
+        draft.append(parts=stored_labels(labels, names[name], width)[None])
+    return {"parts": names}
 
 
 def prepare_files(
@@ -160,9 +179,11 @@ def _spool(
     damage: Sequence[str] = (),
     seed: int | None = None,
     features: Sequence[str] = (),
+    listing: Listing | None = None,
 ) -> tuple[list[Sampled], dict[str, int]]:
     """Writes each shape's points to the spool. Returns the shapes, and the rows dropped by id."""
-    read, shapes = partial(_sample_block, points=points, up=up, seed=seed, features=features), []
+    sample = partial(_sample_shape, points=points, up=up, seed=seed, features=features)
+    read, shapes = partial(_sample_block, sample, listing.point_labels if listing else None), []
     for block in read_all(read, blocks, workers, processes=True, damage=damage):
         shapes += [shape for shape, _ in block]
         spool.writelines(cloud for _, cloud in block)
@@ -172,15 +193,17 @@ def _spool(
 
 
 def _sample_block(
-    block: Block, points: int, up: str, seed: int | None, features: Sequence[str]
+    sample: Callable[[Shape, PointLabels | None], tuple[Sampled, bytes]],
+    labels_of: Callable[[Path, str, Shape], PointLabels] | None,
+    block: Block,
 ) -> list[tuple[Sampled, bytes]]:
     with blaming(block.path):
         shapes = block.read()
     results, damage = [], []
-    for shape_id, shape in zip(block.ids, shapes, strict=True):
+    for shape_id, name, shape in zip(block.ids, block.class_names, shapes, strict=True):
         try:
-            results.append(_sample_shape(shape, points, up, seed, features))
-        except ValueError as error:
+            results.append(sample(shape, labels_of(block.path, name, shape) if labels_of else None))
+        except (OSError, ValueError) as error:
             damage.append(f"{block.path}: shape {shape_id}: {error}.")
     if damage:
         raise UserError("\n  ".join(damage))
@@ -188,18 +211,22 @@ def _sample_block(
 
 
 def _sample_shape(
-    raw: Shape, points: int, up: str, seed: int | None, features: Sequence[str]
+    raw: Shape,
+    labels: PointLabels | None,
+    points: int,
+    up: str,
+    seed: int | None,
+    features: Sequence[str],
 ) -> tuple[Sampled, bytes]:
     shape = raw.without_non_finite()
     checksum = sampling.checksum(shape)
     seed = int(checksum, 16) if seed is None else seed
-    xyz = sampling.sample(shape, points, np.random.default_rng(seed))
+    xyz, vertices = sampling.sample_with_vertices(shape, points, np.random.default_rng(seed))
     cloud = sampling.turn_upright(sampling.normalise(xyz), up).astype(np.float32)
     dropped = len(raw.vertices) - len(shape.vertices)
     marks = copies.fingerprint(shape.vertices), near_copies.sketch(shape, seed)
-    return Sampled(
-        checksum, len(cloud), dropped, *marks, measure(shape, features, up)
-    ), cloud.tobytes()
+    about = measure(shape, features, up), drawn_labels(labels, vertices) if labels else None
+    return Sampled(checksum, len(cloud), dropped, *marks, *about), cloud.tobytes()
 
 
 def _describe(

@@ -1,6 +1,6 @@
 """A prepared dataset on disk: points.npy, what copies are found by, and manifest.json."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -33,6 +33,9 @@ class Prepared:
     families: np.ndarray | None = None  # if they join more than exact copies; see `originals`
     published: bool = False  # a benchmark, in which only exact copies count
     measures: Mapping[str, np.ndarray] = field(default_factory=dict)  # (N, columns), by feature
+    # (N, P) uint8, if it was prepared with them: indices into the `part_names` of the shape's class
+    parts: np.ndarray | None = None
+    part_names: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
     @classmethod
     def open(cls, folder: str | Path) -> "Prepared":
@@ -41,12 +44,15 @@ class Prepared:
             names = (*_TEXT_COLUMNS, *manifest.keys() & {"families"})
             columns = read_columns({"first_ids": manifest["ids"]} | manifest, *names)
             columns["published"] = bool(manifest.get("published"))
+            columns["part_names"] = manifest.get("parts", {})
             features = manifest.get("features", ())
         count = len(columns["labels"])
         columns["measures"] = {
             name: map_array(folder / f"{name}.npy", np.float32, (count, -1)) for name in features
         }
         points = map_array(folder / POINTS_FILE, np.float32, (count, -1, 3))
+        if columns["part_names"]:
+            columns["parts"] = map_array(folder / "parts.npy", np.uint8, points.shape[:2])
         fingerprints = np.full((count, copies.WIDTH), np.nan)
         if (path := folder / FINGERPRINTS_FILE).exists():
             fingerprints[:] = map_array(path, np.float64, fingerprints.shape)

@@ -22,13 +22,23 @@ def checksum(shape: Shape) -> str:
 
 def sample(shape: Shape, count: int, rng: np.random.Generator) -> np.ndarray:
     """Points in random order: `count` on a mesh's surface, or at most `count` of a cloud's."""
+    return sample_with_vertices(shape, count, rng)[0]
+
+
+def sample_with_vertices(
+    shape: Shape, count: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """As `sample`, with each point's vertex: on a mesh, the corner that weighs most in it."""
     if len(shape.triangles):
         return _sample_surface(shape, count, rng)
     size = len(shape.vertices)
-    return shape.vertices[rng.choice(size, min(size, count), replace=False)]
+    chosen = rng.choice(size, min(size, count), replace=False)
+    return shape.vertices[chosen], chosen
 
 
-def _sample_surface(shape: Shape, count: int, rng: np.random.Generator) -> np.ndarray:
+def _sample_surface(
+    shape: Shape, count: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
     origin, second, third = shape.vertices.take(shape.triangles.T, axis=0)  # quicker than []
     u, v = second - origin, third - origin
     areas = np.linalg.norm(np.cross(u, v), axis=1)
@@ -38,7 +48,8 @@ def _sample_surface(shape: Shape, count: int, rng: np.random.Generator) -> np.nd
     weights = rng.random((count, 2))
     # The parallelogram's far half folds back onto the triangle.
     weights = np.where(weights.sum(axis=1, keepdims=True) > 1, 1 - weights, weights)
-    return origin[chosen] + weights[:, :1] * u[chosen] + weights[:, 1:] * v[chosen]
+    xyz = origin[chosen] + weights[:, :1] * u[chosen] + weights[:, 1:] * v[chosen]
+    return xyz, shape.triangles[chosen, np.c_[1 - weights.sum(axis=1), weights].argmax(axis=1)]
 
 
 def turn_upright(xyz: np.ndarray, up: str) -> np.ndarray:

@@ -44,7 +44,7 @@ def finding(ranking: Ranking, is_alone: bool) -> Finding:
 def heading(ranking: Ranking) -> str:
     group, data = ranking.winner.group, describe(ranking.target)
     if _unbeaten_guess(ranking):
-        return f"No candidate beats always answering '{_largest_class(ranking)}' on {data}"
+        return f"No candidate beats always answering {_constant_answer(ranking)} on {data}"
     if isinstance(group, RivalGroup):
         return f"No network beats the classical model on {data}: {group.title}"
     return f"The winner on {data}: {group.title}"
@@ -66,8 +66,7 @@ def expectation(ranking: Ranking) -> str:
 
 def metrics_of(ranking: Ranking) -> list[str]:
     """The one that decides comes first."""
-    others = ranking.task.metrics if ranking.task.has_confusion else ()
-    return list(dict.fromkeys([ranking.metric, *others]))
+    return list(dict.fromkeys([ranking.metric, *ranking.task.metrics]))
 
 
 def stated(sample: Sample, after_mean: str, sign: str = "") -> str:
@@ -92,11 +91,13 @@ def _unbeaten_guess(ranking: Ranking) -> tuple[str, float] | None:
     return None
 
 
-def _largest_class(ranking: Ranking) -> str:
+def _constant_answer(ranking: Ranking) -> str:
     guess = ranking.best_rival(learns=False)
     assert guess
+    if answer := ranking.task.rivals[guess.group.first.protocol].answer:
+        return answer
     record = guess.outcomes["validation"][0]
-    return record["classes"][confusion_of(record).sum(0).argmax()]
+    return f"'{record['classes'][confusion_of(record).sum(0).argmax()]}'"
 
 
 def _against_largest_class(ranking: Ranking) -> str:

@@ -48,7 +48,7 @@ def schedules_said(cells: Sequence[Transfer | Analysis]) -> list[str]:
             stages["pre-training"].add((backbone, plan.schedule))
         if isinstance(cell, Transfer) and isinstance(cell.schedule, Schedule):
             stage = "the probe" if cell.protocol_spec.frozen else "fine-tuning"
-            stage += f" on {cell.task.unit}s" * (cell.task.holds != "shapes")
+            stage += f" on {cell.task.subject}" * (not cell.task.classifies_shapes)
             stages[stage].add((backbone, cell.schedule))
     return [
         sentence

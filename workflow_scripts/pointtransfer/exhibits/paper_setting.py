@@ -102,7 +102,7 @@ def _facts(cell: Result, counts_classes: bool) -> dict[tuple[str, str], str]:
         }
     stages["Data"]["split"] = " + ".join(shapes.splits)
     if isinstance(cell, Transfer):
-        stage = title(cell.protocol) if cell.task.holds == "shapes" else cell.task.label
+        stage = title(cell.protocol) if cell.task.classifies_shapes else cell.task.label
         stages[stage] = {**cell.schedule.model_dump(), "voxel": getattr(cell, "voxel", None)}
     else:
         stages["Gradients"] = {"points": shapes.prepared.points}

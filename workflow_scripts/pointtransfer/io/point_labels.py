@@ -94,6 +94,13 @@ def name_labels(values: np.ndarray) -> tuple[list[str], np.ndarray]:
     return list(map(_as_text, distinct.tolist())), places.astype(np.uint8)
 
 
+def name_finite(values: np.ndarray, vertices: np.ndarray) -> tuple[list[str], np.ndarray]:
+    """As `name_labels`, for those of the (n, 3) vertices that are finite."""
+    if len(values) != len(vertices):
+        raise ValueError(f"it has {len(vertices)} points, but {len(values)} labels")
+    return name_labels(values[np.isfinite(vertices).all(axis=1)])
+
+
 def _as_text(value: float | str | bytes) -> str:
     if isinstance(value, str | bytes):
         return composed((value.decode() if isinstance(value, bytes) else value).strip())

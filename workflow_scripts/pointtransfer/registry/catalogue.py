@@ -99,6 +99,7 @@ class DatasetSpec(_Record):
     classes: tuple[str, ...] = ()
     packs: dict[str, Pack] = {}  # the first is the default
     holds: Holds = "shapes"
+    task: str | None = None  # under this name, if it is not the usual one for what it holds
     rotates: bool = False  # whether fine-tuning turns its shapes about the vertical
     copies_each: int = 1  # the most copies of one object, where its files do not mark them
     variants: dict[str, int] = {}  # each with its own `copies_each`; the first is the default

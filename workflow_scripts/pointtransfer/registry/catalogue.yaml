@@ -108,6 +108,25 @@ scanobjectnn:
               checksum: md5:36876af479f9ad39abad5ebcd89038dd
             - url: https://download.cs.stanford.edu/orion/scanobjectnn/h5_files.zip
 
+shapenet_seg:
+  title: ShapeNetPart
+  task: parts
+  examples: 16881
+  gigabytes: 4
+  generator: pointtransfer.synthetic.shapenet_parts:generate_parts
+  credit: Yi et al., 2016
+  licence: https://huggingface.co/datasets/ShapeNet/ShapeNetCore-archive
+  classes: [airplane, bag, cap, car, chair, earphone, guitar, knife, lamp, laptop, motorbike, mug,
+            pistol, rocket, skateboard, table]
+  packs:
+    normals:
+      layout: shapenet_parts
+      archives:
+        - name: shapenetcore_partanno_segmentation_benchmark_v0_normal.zip
+          mirrors:
+            - url: https://huggingface.co/datasets/cminst/ShapeNet/resolve/main/shapenetcore_partanno_segmentation_benchmark_v0_normal.zip
+              checksum: sha256:0e26411700bae2da38ee8ecc719ba4db2e6e0133486e258665952ad5dfced0fe
+
 procedural:
   title: Procedural shapes
   generator: pointtransfer.synthetic.shapes.procedural:generate_procedural

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pkgutil import resolve_name
 from typing import NamedTuple
 
-TASK_NAMES = ("classification", "segmentation", "detection")
+TASK_NAMES = ("classification", "segmentation", "detection", "parts")
 
 
 class Protocol(NamedTuple):
@@ -37,6 +37,7 @@ class RivalSpec(NamedTuple):
     job: str  # (`Rival`, resources): writes its record and its model, as the task's others do
     predict: str | None = None  # as `Task.predict`, if that does not take this one's model
     learns: bool = True  # unlike the rival that always answers the largest class
+    answer: str | None = None  # of one that does not learn, in words, if that is no single class
     takes_features: bool = False  # a dataset's, and so is tried with and without them
     seconds_each: float = 0.002  # to fit it on one example, for `plan`
 
@@ -58,6 +59,8 @@ class Task:
     workload: str | None = None  # (cell) -> `Workload`, if an example is not one cloud
     predict: str | None = None  # (stored model, `Inputs`) -> blocks of rows, as columns by name
     annotate: str | None = None  # (stored model, `Inputs`, path): copies a file with its classes
+    labels_points: bool = False  # through the backbone's decoder
+    form: str | None = None  # the entry of a backbone's `for_tasks` that it takes, if not its name
     in_grid: bool = True  # whether every backbone can take it
     has_confusion: bool = True  # whether its records give a confusion matrix
     needs_two_classes: bool = False  # among those that its target lists before it is read
@@ -67,6 +70,16 @@ class Task:
     # `fitted_splits`. It writes the final model. Without it, that is a copy of the winner's.
     refit: str | None = None
     learners: Mapping[str, str] = field(default_factory=dict)  # what those two use, by protocol
+
+    @property
+    def classifies_shapes(self) -> bool:
+        """The analyses need such a task, and a caption takes it for granted."""
+        return self.holds == "shapes" and not self.labels_points
+
+    @property
+    def subject(self) -> str:
+        """What a caption says that it is scored on: "shapes", "rooms" or "parts"."""
+        return f"{self.unit}s" if self is task_for(self.holds) else self.name
 
     @property
     def protocol_names(self) -> list[str]:
@@ -97,5 +110,5 @@ def all_tasks() -> list[Task]:
 
 
 def task_for(holds: str) -> Task | None:
-    """The task on a dataset that holds this, if there is one."""
+    """The usual task on a dataset that holds this, if there is one. It is the first listed."""
     return next((task for task in all_tasks() if task.holds == holds), None)

@@ -11,7 +11,6 @@ from pointtransfer.core.cell import Cell
 from pointtransfer.core.errors import unknown
 from pointtransfer.registry.catalogue import OWN_SCENES
 from pointtransfer.registry.components import SCRATCH, STRATEGIES, WITH_NORMALS
-from pointtransfer.registry.tasks import task_for
 from pointtransfer.studies.recipes import RECIPES
 from pointtransfer.studies.study import Study
 
@@ -36,7 +35,7 @@ def check_grid(study: Study) -> None:
         if name not in study.datasets:
             raise bad_setting(f"grid.{key}", unknown("dataset", name, study.datasets))
         dataset = study.datasets[name]
-        task = task_for(dataset.holds)
+        task = dataset.task
         if key == "source" and dataset.holds in ("shapes", "depth videos"):
             _require_learners(study, name, dataset.holds)
         elif key == "source" or not (task and task.in_grid):
@@ -47,7 +46,7 @@ def check_grid(study: Study) -> None:
             needed = " or ".join(map(repr, task.protocol_names))
             raise bad_setting("grid.protocols", f"'{name}' needs {needed}.")
         else:
-            _require_same_network(study, name, task.name)
+            _require_same_network(study, name, task.form or task.name)
 
 
 def check_cells(cells: Iterable[Cell]) -> None:
@@ -90,7 +89,7 @@ def _reader_of_layers(cell: Cell) -> str | None:
     if isinstance(cell, Encoder) and (plan := cell.pretraining):
         reads = plan.normals or plan.spec.trains_decoder or plan.spec.reads_rows
         return f"the strategy '{cell.strategy}'" if reads else None
-    if isinstance(cell, Transfer) and cell.task.holds != "shapes":
+    if isinstance(cell, Transfer) and not cell.task.classifies_shapes:
         return f"the target '{cell.fitted_on.name}'"
     is_by_layer = isinstance(cell, InnerSvms | Drift | Embedding)
     is_by_layer |= isinstance(cell, Transfer) and cell.layer == "first"

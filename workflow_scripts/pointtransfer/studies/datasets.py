@@ -17,7 +17,15 @@ from pointtransfer.data.layouts import GENERIC
 from pointtransfer.data.layouts.class_folders import class_and_split
 from pointtransfer.data.validation import no_longer_has
 from pointtransfer.io.text import composed
-from pointtransfer.registry.catalogue import CATALOGUE, OWN_SCENES, DatasetSpec, Holds, spec_of
+from pointtransfer.registry.catalogue import (
+    CATALOGUE,
+    OWN_SCENES,
+    OWN_SHAPES,
+    DatasetSpec,
+    Holds,
+    spec_of,
+)
+from pointtransfer.registry.tasks import Task, task_for, task_named
 from pointtransfer.studies.local_datasets import resolve_local
 
 SPLIT_RECORDS = Path("splits")  # beside results/, since data_dir may be deleted at any time
@@ -35,6 +43,7 @@ class Resolved:
     version: str = ""  # of a user's shapes or scenes, for the split record
     vanished: frozenset[str] = frozenset()  # classes that it once had
     features: tuple[str, ...] = ()
+    task: Task | None = None  # that it is scored on as a target
 
     @property
     def spec(self) -> DatasetSpec:
@@ -126,11 +135,21 @@ def _whole(name: str, dataset: Dataset, config: Config) -> Resolved:
         if variant not in variants:
             raise bad_setting(f"{key}.variant", unknown("variant", variant, variants))
         prefer = None if variant == variants[0] else variant
-    if dataset.features and spec_of(origin.layout).holds != "shapes":
-        raise bad_setting(f"{key}.features", "only shapes take them.")
+    task = _task(name, dataset, spec_of(origin.layout).holds)
+    if dataset.features and not (task and task.classifies_shapes):
+        raise bad_setting(f"{key}.features", "only shapes take them, to be classified.")
     features = tuple(name for name in FEATURES if name in dataset.features)
     whole = Resolved(name, config.data_dir, origin, prefer, dataset.up, classes, version=version)
-    return replace(whole, features=features)
+    return replace(whole, features=features, task=task)
+
+
+def _task(name: str, dataset: Dataset, holds: Holds) -> Task | None:
+    if not (named := dataset.task or CATALOGUE.get(name, OWN_SHAPES).task):
+        return task_for(holds)
+    if (task := task_named(named)).holds != holds:
+        cause = f"'{named}' is a task on {task.holds}, and this dataset holds {holds}."
+        raise bad_setting(f"datasets.{name}.task", cause)
+    return task
 
 
 def _with_split_records(datasets: dict[str, Resolved]) -> dict[str, Resolved]:

@@ -76,8 +76,9 @@ def grid_analyses(study: Study) -> dict[str, list[Exhibit]]:
 
 
 def shape_targets(study: Study) -> list[str]:
-    targets = study.config.grid.targets
-    return [name for name in targets if study.datasets[name].holds == "shapes"]
+    """Those of the grid whose shapes are classified."""
+    tasks = {name: study.datasets[name].task for name in study.config.grid.targets}
+    return [name for name, task in tasks.items() if task and task.classifies_shapes]
 
 
 def protocols_where(study: Study, holds: Callable[[Protocol], bool]) -> list[str]:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from pkgutil import resolve_name
 
-from pointtransfer.cells.data import Local, SceneSettings
+from pointtransfer.cells.data import Local, SceneSettings, reads_parts
 from pointtransfer.config.loading import bad_setting
 from pointtransfer.config.schema import Config, Dataset
 from pointtransfer.core.digests import digest_of
@@ -40,15 +40,14 @@ def resolve_local(
     if own_survey and (reader or dataset.labels or columns or group):
         settings = "'columns', 'group', 'reader' and 'labels'"
         raise bad_setting(key, f"{settings} are for your own data; use another name.")
-    listing = None
+    listing, parts = None, reads_parts(dataset.task or CATALOGUE.get(name, OWN_SHAPES).task)
     try:
         if own_survey:
             classes, files = resolve_name(own_survey)(dataset.path)
             found = Survey(CATALOGUE[name].layout, classes, "z", files)
         else:
-            found, listing = list_dataset(
-                dataset.path, dataset.variant or name, dataset.labels, reader, columns, group
-            )
+            settings_of = dataset.variant or name, dataset.labels, reader, columns, group, parts
+            found, listing = list_dataset(dataset.path, *settings_of)
     except UserError as error:
         _refuse_dangling(key, dataset.path, (), everywhere=False)  # the likelier cause
         hint = "" if own_survey else _other_name(dataset.path)
@@ -67,7 +66,7 @@ def resolve_local(
     above = (*found.files, dataset.path)[0].absolute().parents
     generated = any((folder / NOTICE_FILE).exists() for folder in above)
     local = Local(dataset.path, checksum, found.layout, generated, dataset.labels, reader, scenes)
-    local = replace(local, columns=columns, group=group, areas=dataset.areas)
+    local = replace(local, columns=columns, group=group, areas=dataset.areas, parts=parts)
     if not listing:
         return local, found.classes, ""
     single = [file for file in found.files if file.suffix.lower() not in (".h5", ".hdf5")]
@@ -84,7 +83,7 @@ def resolve_local(
 
 
 def _check_scenes_as_source(key: str, path: Path, found: Survey, config: Config) -> None:
-    if found.layout != "loose_files":
+    if found.layout != "loose_files" or found.classes:
         raise bad_setting(key, f"it is for your own scenes, and this is {found.layout}.")
     for name in config.grid.targets:
         if target := config.datasets.get(name, Dataset()).path:

@@ -33,7 +33,7 @@ from pointtransfer.registry.components import (
 )
 from pointtransfer.registry.plugins import PluginModel
 from pointtransfer.registry.specs import BackboneSpec, StrategySpec
-from pointtransfer.registry.tasks import Task, task_for
+from pointtransfer.registry.tasks import Task
 from pointtransfer.studies.datasets import Resolved, resolve_datasets
 from pointtransfer.studies.plugins import (
     at_shipped_width,
@@ -82,7 +82,7 @@ class Study:
         cells = []
         for backbone, target in product(backbones, targets):
             task = self.task_on(target)
-            network = dict(self.backbone(backbone).for_tasks).get(task.name, backbone)
+            network = dict(self.backbone(backbone).for_tasks).get(task.form or task.name, backbone)
             encoders = self._encoders(
                 [network], strategies, source, regularised, network != backbone
             )
@@ -105,7 +105,7 @@ class Study:
         return self.under(config.but(finetune=config.finetune.but(**recipe.settings)))
 
     def task_on(self, target: str) -> Task:
-        task = task_for(self.datasets[target].holds)
+        task = self.datasets[target].task
         assert task
         return task
 

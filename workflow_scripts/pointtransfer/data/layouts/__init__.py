@@ -35,6 +35,7 @@ LAYOUTS = {
     "shapenet_hdf5": "train*.h5 with train*_id2name.json",
     "shapenet_meshes": "<synset>/<model>/models/model_normalized.obj",
     "shapenet_parts": "<synset>/<model>.txt with synsetoffset2category.txt",
+    "shapenet_parts_hdf5": "ply_data_train*.h5 with all_object_categories.txt",
 }
 OWN_LAYOUTS = {
     "label_table": "a CSV file of file and label, given as the path or called labels.csv",
@@ -44,7 +45,9 @@ OWN_LAYOUTS = {
 NO_LABELS = "none"
 # Many a published pack also looks like class folders, so those are tried last.
 GENERIC = "class_folders"
-PUBLISHED = LAYOUTS.keys() - {GENERIC, "hdf5_folder"}  # the layouts of one benchmark each
+# The layouts of one benchmark each. ShapeNetPart's HDF5 pack does not name its models, so only
+# their likeness can keep them out of a source, as it does for a user's shapes.
+PUBLISHED = LAYOUTS.keys() - {GENERIC, "hdf5_folder", "shapenet_parts_hdf5"}
 MOST_TOP_FOLDERS = 3
 
 
@@ -76,12 +79,14 @@ def survey(
     reader: "Plugin | None" = None,
     columns: Names = None,
     group: str | None = None,
+    parts: bool = False,
 ) -> Survey:
     """Finds the one dataset at `root`. `prefer` chooses where one pack holds two.
 
-    `labels`, `reader`, `columns` and `group` are the dataset's settings of those names.
+    `labels`, `reader`, `columns` and `group` are the dataset's settings of those names. With
+    `parts`, it holds shapes with a label for each point.
     """
-    return list_dataset(root, prefer, labels, reader, columns, group)[0]
+    return list_dataset(root, prefer, labels, reader, columns, group, parts)[0]
 
 
 def list_dataset(
@@ -91,6 +96,7 @@ def list_dataset(
     reader: "Plugin | None" = None,
     columns: Names = None,
     group: str | None = None,
+    parts: bool = False,
 ) -> tuple[Survey, Listing]:
     """The survey, and where each of the shapes is."""
     if not root.exists():
@@ -105,11 +111,14 @@ def list_dataset(
         if reader:
             name, listing = "reader", _layout("reader").list_with(reader, root)
         elif root.is_dir():
-            name, listing = _list_folder(top, prefer, labels, columns, group)
+            name, listing = _list_folder(top, prefer, labels, columns, group, parts)
         else:
             name, listing = _list_file(root, labels, group)
         if group and name != "label_table":
             listing = _layout("groups").with_groups(listing, root, group)
+        if parts:
+            names_column = name != "label_table" and labels != NO_LABELS
+            listing = _layout("parts").with_parts(listing, labels if names_column else None)
         listing = _with_notes(listing.with_columns(columns), name, top)
     except OSError as error:
         raise UserError(f"cannot read the dataset in {root}: {error}") from error
@@ -144,7 +153,12 @@ def _list_file(path: Path, labels: str | None, group: str | None) -> tuple[str, 
 
 
 def _list_folder(
-    top: Folder, prefer: str | None, labels: str | None, columns: Names, group: str | None
+    top: Folder,
+    prefer: str | None,
+    labels: str | None,
+    columns: Names,
+    group: str | None,
+    parts: bool,
 ) -> tuple[str, Listing]:
     label_table, loose_files, scenes = map(_layout, ("label_table", "loose_files", "scenes"))
     if labels == NO_LABELS:
@@ -152,7 +166,7 @@ def _list_folder(
     for table in top.paths(label_table.USUAL_NAME):
         if label_table.names_files(table):
             return "label_table", label_table.list_table(table, labels, group)
-    if labels:
+    if labels and not parts:
         return "scenes", scenes.list_scenes(top, labels)
     found = _search(top, MOST_TOP_FOLDERS)
     if any(name != GENERIC for name, _ in found):
@@ -169,7 +183,7 @@ def _list_folder(
             return name, listing
     listing = listing or loose_files.list_files(top)
     paths = [source.path for source in listing.sources]
-    if scenes.are_scenes(top.path, paths, columns):
+    if not parts and scenes.are_scenes(top.path, paths, columns):
         return "scenes", scenes.list_scenes(top, None)
     may_be_notes = not found and all(path.suffix.lower() in NOTES for path in paths)
     if may_be_notes and not any(scenes.readable(paths, columns)):

@@ -3,11 +3,13 @@
 import math
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import accumulate
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple, Protocol
+
+import numpy as np
 
 from pointtransfer.core.errors import UserError
 from pointtransfer.io.columns import Names
@@ -30,6 +32,11 @@ SPLIT_NAMES = {
     "test": "test",
     "testing": "test",
 }
+
+
+class PointLabels(NamedTuple):
+    names: list[str]  # "" stands for no label
+    places: np.ndarray  # (points,) uint8, indices into `names`
 
 
 @dataclass(frozen=True)
@@ -78,10 +85,15 @@ class Listing:
     sources: Sequence[Source]
     lists: Sequence[Path] = ()  # files that name classes, shapes or splits
     notes: Sequence[str] = ()  # what was passed over, for the log
+    # Of a benchmark of parts: for each class, the part that each label in its files stands for.
+    parts: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    # If they are to be read: those of a shape's finite points, from its file, class and content.
+    point_labels: Callable[[Path, str, Shape], PointLabels] | None = None
+    label_files: Mapping[Path, Path] = field(default_factory=dict)  # where a shape's file has one
 
     @property
     def files(self) -> set[Path]:
-        return {*self.lists, *(source.path for source in self.sources)}
+        return {*self.lists, *self.label_files.values(), *(source.path for source in self.sources)}
 
     def with_columns(self, columns: Names) -> "Listing":
         """The same files, whose rows are read as the fields that `columns` names."""

@@ -1,9 +1,12 @@
-"""HDF5 files that hold `data` (N, P, 3), `label` (N,) or (N, 1), and perhaps `id` (N,)."""
+"""HDF5 files that hold `data` (N, P, 3), `label` (N,) or (N, 1), and perhaps `id` (N,).
+
+Each point's part may be in `pid` or `seg`, (N, P).
+"""
 
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +16,11 @@ from pointtransfer.data.layouts._folder import Folder
 from pointtransfer.data.layouts._listing import SPLIT_NAMES, Block
 from pointtransfer.io.array_files import open_hdf5, stored
 from pointtransfer.io.columns import Names
-from pointtransfer.io.geometry import Shape, cloud_from_array
+from pointtransfer.io.geometry import Columns, Shape, cloud_from_array
 from pointtransfer.io.text import some
 
 ROWS_AT_ONCE = 128
+PART_ARRAYS = ("pid", "seg")
 
 
 def split_files(folder: Folder, prefix: str = "") -> dict[Path, str]:
@@ -89,7 +93,24 @@ def _read_ids(path: Path) -> list[str]:
 def _read_rows(path: Path, rows: slice, columns: Names) -> list[Shape]:
     with open_hdf5(path) as file:
         clouds = file["data"][rows]
-    return [cloud_from_array(cloud, columns).marking_missed_returns() for cloud in clouds]
+        has_parts = any(key in file for key in PART_ARRAYS)
+    shapes = [cloud_from_array(cloud, columns).marking_missed_returns() for cloud in clouds]
+    if not has_parts:
+        return shapes
+    parts = cache(partial(_read_parts, path, rows))  # a classifier never needs them
+
+    def with_parts(row: int, own: Callable[[], Columns]) -> Columns:
+        return {**own(), "label": parts()[row].ravel()}
+
+    return [replace(s, columns=partial(with_parts, n, s.columns)) for n, s in enumerate(shapes)]
+
+
+def _read_parts(path: Path, rows: slice) -> np.ndarray:
+    with open_hdf5(path) as file:
+        key = next(key for key in PART_ARRAYS if key in file)
+        if (shape := _dataset(file, key).shape)[:2] != file["data"].shape[:2]:
+            raise ValueError(f"'{key}' has shape {shape}, not {file['data'].shape[:2]}")
+        return file[key][rows]
 
 
 def _dataset(file: Any, key: str) -> Any:

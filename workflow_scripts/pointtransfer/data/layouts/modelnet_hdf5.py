@@ -14,7 +14,9 @@ PREFIX = "ply_data_"
 
 
 def fits(folder: Folder) -> bool:
-    return bool(split_files(folder, PREFIX))
+    """ShapeNetPart's files are named alike, and have another list of classes."""
+    is_other = "all_object_categories.txt" in folder.files and "shape_names.txt" not in folder.files
+    return bool(split_files(folder, PREFIX)) and not is_other
 
 
 def list_shapes(folder: Folder, prefer: str | None) -> Listing:

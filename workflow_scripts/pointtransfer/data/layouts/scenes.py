@@ -35,7 +35,7 @@ def are_scenes(root: Path, paths: Sequence[Path], columns: Names = None) -> bool
     if any(point_labels.label_file(path, None) for path in paths[:FILES_TO_TRY]):
         return True
     candidates = [path for path in paths if path.suffix.lower() not in NEVER_LABELLED]
-    verdicts = [_labels_in(shape) for shape in readable(candidates, columns)]
+    verdicts = [labels_in(shape) for shape in readable(candidates, columns)]
     found = [verdict for verdict in verdicts if verdict]
     # Every LAS file has a classification, and a constant with no name could be anything.
     telling = (
@@ -48,7 +48,7 @@ def are_scenes(root: Path, paths: Sequence[Path], columns: Names = None) -> bool
     return True
 
 
-def _labels_in(shape: Shape) -> tuple[str, list[str]] | None:
+def labels_in(shape: Shape) -> tuple[str, list[str]] | None:
     """The name of the column that seems to hold labels, and the labels."""
     try:
         columns = shape.columns()

@@ -10,7 +10,13 @@ from pointtransfer.core.errors import UserError
 from pointtransfer.data.layouts._folder import Folder
 from pointtransfer.data.layouts._listing import Block, Listing
 from pointtransfer.data.layouts.hdf5_files import row_blocks, split_files
-from pointtransfer.data.layouts.synsets import SYNSETS, note_on, read_json_list, second_entries
+from pointtransfer.data.layouts.synsets import (
+    SYNSETS,
+    note_on,
+    part_numbers,
+    read_json_list,
+    second_entries,
+)
 from pointtransfer.io.geometry import Shape
 
 UP = "y"
@@ -56,4 +62,4 @@ def list_shapes(folder: Folder, prefer: str | None) -> Listing:
     entries = (entry for s in sources for entry in zip(s.ids, s.class_names, strict=True))
     classes = sorted({label for name, label in entries if name not in extra})
     sources = [replace(source, left_out=frozenset(extra)) for source in sources]
-    return Listing(tuple(classes), sources, lists, note_on(extra))
+    return Listing(tuple(classes), sources, lists, note_on(extra), part_numbers())

@@ -1,9 +1,12 @@
-"""ShapeNet's part benchmark, read as whole shapes: <synset>/<model>.txt."""
+"""ShapeNet's part benchmark: <synset>/<model>.txt, whose last column is each point's part."""
+
+from dataclasses import replace
 
 from pointtransfer.data.layouts._folder import Folder
 from pointtransfer.data.layouts._listing import SPLIT_NAMES, Listing, ShapeFile, follow_split_lists
 from pointtransfer.data.layouts.synsets import (
     class_name,
+    part_numbers,
     read_json_list,
     synset_folders,
     with_one_label,
@@ -29,4 +32,5 @@ def list_shapes(folder: Folder, prefer: str | None) -> Listing:
     for path in lists:
         for entry in read_json_list(path):
             split_of_id[entry.removeprefix("shape_data/")] = SPLIT_NAMES[path.name.split("_")[1]]
-    return with_one_label(follow_split_lists(shapes, split_of_id, lists))
+    listing = with_one_label(follow_split_lists(shapes, split_of_id, lists))
+    return replace(listing, parts=part_numbers(any(one.path.suffix == ".pts" for one in shapes)))

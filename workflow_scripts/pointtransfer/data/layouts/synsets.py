@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterable
 from dataclasses import replace
+from itertools import count, islice
 from pathlib import Path
 
 from pointtransfer.core.errors import UserError
@@ -67,12 +68,28 @@ SYNSETS = {
     "04530566": "watercraft",
     "04554684": "washer",
 }
+# ShapeNetPart's categories, with the count of each one's parts. It numbers all 50 in this order.
+PART_COUNTS = {
+    **{"airplane": 4, "bag": 2, "cap": 2, "car": 4, "chair": 4, "earphone": 3, "guitar": 3},
+    **{"knife": 2, "lamp": 4, "laptop": 2, "motorbike": 6, "mug": 2, "pistol": 3, "rocket": 3},
+    **{"skateboard": 3, "table": 3},
+}
 _ENTRY = re.compile(r"(\d{8})[/-]([^.]+).*")
 
 
 def class_name(synset: str) -> str:
     """A synset outside ShapeNetCore v2 keeps its number."""
     return SYNSETS.get(synset, synset)
+
+
+def part_numbers(from_one: bool = False) -> dict[str, dict[str, str]]:
+    """As `Listing.parts`. One release numbers each category's parts from 1."""
+    numbers = map(str, count())
+    own = {name: list(islice(numbers, size)) for name, size in PART_COUNTS.items()}
+    return {
+        name: {str(place) if from_one else part: part for place, part in enumerate(parts, 1)}
+        for name, parts in own.items()
+    }
 
 
 def second_entries(ids: Iterable[str]) -> set[str]:

@@ -25,12 +25,10 @@ def read_labelled(block: Block, setting: str | None) -> Labelled:
         values = point_labels.read_label_file(beside)
     else:
         values = columns.pop(point_labels.label_column(columns, setting))
-    if len(values) != len(raw.vertices):
-        raise ValueError(f"it has {len(raw.vertices)} points, but {len(values)} labels")
+    names, labels = point_labels.name_finite(values, raw.vertices)
     if not np.ptp(xyz, axis=0).any():
         raise ValueError("all its points are the same")
     finite = np.isfinite(raw.vertices).all(axis=1)
-    names, labels = point_labels.name_labels(values[finite])
     colours = point_labels.colours_in(columns)
     cloud = Cloud(
         xyz,

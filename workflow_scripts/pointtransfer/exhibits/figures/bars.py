@@ -17,7 +17,7 @@ from pointtransfer.exhibits.metrics import score_rows
 from pointtransfer.exhibits.rows import frame_of
 from pointtransfer.exhibits.style import COLOURS, metric_title, title
 from pointtransfer.exhibits.summary import Column, Summary, divergence_in, spread
-from pointtransfer.registry.tasks import all_tasks
+from pointtransfer.registry.tasks import Task, all_tasks
 
 _PROTOCOLS = dict.fromkeys(one.name for task in all_tasks() for one in task.protocols)
 HATCHES = dict(zip(_PROTOCOLS, cycle(["....", "", "////", "xxxx", "----", "||||"])))
@@ -49,15 +49,24 @@ def draw(summary: Summary) -> Canvas:
         protocol = f": {title(columns[0].protocol)}" * is_wide
         heading = summary.target_title(columns[0].target) + protocol
         panel.set_title(heading.replace(" (", "\n(") if across > 1 else heading, pad=0)
-    others = dict.fromkeys(
-        f", or {metric_title(column.metric)} on {cell.task.unit}s"
-        for (_, column), cell in summary.cell_at.items()
-        if column.metric != "accuracy" and cell.task.holds != "shapes"
-    )
     for panel in panels[:, 0]:
-        panel.set_ylabel(f"Accuracy{''.join(others)} (%)")
+        panel.set_ylabel(_axis_title(summary))
     _add_legend(canvas, summary)
     return canvas
+
+
+def _axis_title(summary: Summary) -> str:
+    """Where one task has several metrics, each bar names its own."""
+    by_task: dict[Task, set[str]] = {}
+    titles: list[str] = []
+    for (_, column), cell in summary.cell_at.items():
+        if column.metric == "accuracy" or cell.task.classifies_shapes:
+            titles = ["Accuracy"]
+        else:
+            by_task.setdefault(cell.task, set()).add(metric_title(column.metric))
+    for task, (first, *others) in by_task.items():
+        titles.append(f"{('score' if titles else 'Score') if others else first} on {task.subject}")
+    return f"{', or '.join(titles)} (%)"
 
 
 def _by_panel(summary: Summary, with_protocol: bool) -> list[list[Column]]:

@@ -9,13 +9,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from pointtransfer.data.batches import IGNORED
 from pointtransfer.data.rooms.prepared import FEWEST_BLOCK_POINTS, UNLABELLED, Rooms
 from pointtransfer.tasks.segmentation.crops import CROP_VOXELS, crops_of
 from pointtransfer.transforms.batch import Batch
 from pointtransfer.transforms.scene_points import relit, turned
 from pointtransfer.transforms.scene_poses import step_generator
-
-IGNORED = -100  # the label that cross-entropy skips
 
 # Clouds to classify, rows of the dataset, and for each row its place among the clouds' points.
 Piece = tuple[np.ndarray, np.ndarray, np.ndarray]

@@ -7,9 +7,10 @@ from pointtransfer.data.engine import blaming
 from pointtransfer.data.rooms.prepared import Cloud, Rooms
 from pointtransfer.registry.components import NETWORKS
 from pointtransfer.tasks.segmentation.batches import Blocks, Voxels
-from pointtransfer.tasks.segmentation.network import Segmenter, label_scene
+from pointtransfer.tasks.segmentation.network import label_scene
 from pointtransfer.tasks.segmentation.rivals import MODELS
 from pointtransfer.tasks.segmentation.spooling import Labeller
+from pointtransfer.tasks.segmenter import Segmenter
 from pointtransfer.tasks.stored import Stored
 
 BLOCKS_A_BATCH = 8

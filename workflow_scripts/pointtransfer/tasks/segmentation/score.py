@@ -6,7 +6,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from torch import nn
 
 from pointtransfer.cells.segmentation import Segmentation
 from pointtransfer.core.resources import Resources
@@ -15,12 +14,12 @@ from pointtransfer.models.weights import load_decoder
 from pointtransfer.tasks.encoders import weights_of
 from pointtransfer.tasks.model_files import save_network
 from pointtransfer.tasks.segmentation.batches import Blocks, Voxels
-from pointtransfer.tasks.segmentation.network import Segmenter, label_scene
+from pointtransfer.tasks.segmentation.network import label_scene
 from pointtransfer.tasks.segmentation.notes import notes_on
 from pointtransfer.tasks.segmentation.outcomes import class_sizes, outcomes_of, tiles_in
+from pointtransfer.tasks.segmenter import Segmenter, fit_segmenter
 from pointtransfer.training.job import TrainingJob
 from pointtransfer.training.seeds import seed_for
-from pointtransfer.training.statistics import calibrate
 
 log = logging.getLogger(__name__)
 
@@ -70,16 +69,8 @@ def _train(
     feed: Blocks | Voxels = Blocks(rooms, chosen, schedule.points, size, cell.augment)
     if cell.voxel:
         feed = Voxels(rooms, chosen, cell.voxel, encoder.voxel, size, colour, cell.augment)
-    examples = feed.examples()
-    if frozen and not has_decoder:
-        calibrate(
-            nn.ModuleList([encoder, task.decoder]) if cell.encoder.is_untrained else task.decoder,
-            lambda positions: task.logits(feed.load(examples, positions, device).points),
-            len(examples),
-            size,
-        )
-    job.fit(task, examples, feed.load)
-    return task.eval(), feed, has_decoder
+    fit_segmenter(cell, job, task, feed.examples(), feed.load, has_decoder)
+    return task, feed, has_decoder
 
 
 def _notes(cell: Segmentation) -> dict[str, str]:

@@ -15,6 +15,7 @@ TASK = Task(
     workload="pointtransfer.tasks.segmentation.planning:workload",
     predict="pointtransfer.tasks.segmentation.predict:predict",
     annotate="pointtransfer.tasks.segmentation.predict:annotate",
+    labels_points=True,
     sample="pointtransfer.tasks.samples:of_confusions",
     rivals={
         "largest_class": RivalSpec("The largest class", _RIVALS, learns=False),
