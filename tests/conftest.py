@@ -9,6 +9,7 @@ from hypothesis import settings
 from pointtransfer.core import digests
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # test processes share the cores
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # onnxruntime would report over the network
 # A background process ignores Ctrl-C, and so would its children. Some tests press it.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 

@@ -221,6 +221,8 @@ class Reader:
             for path in options.files:
                 self.stand_ins.shapes(path)
             words = [*words, "--cores", "1"]
+        elif options.command == "export":
+            self._weights(options.weights, "model")
         elif options.command == "debug":
             assert any(cell.target.parent == options.cell for cell in plan_of([], []).cells)
             return

@@ -123,6 +123,7 @@ def test_the_runs_folder_classifies_new_files_in_their_own_unit(plan, tmp_path):
         assert pt.predict(plan.results, files, scale=1 / unit).classes == list(SIZES)
     with pytest.raises(pt.UserError, match=r"(?s)another unit. Give --scale.*large\.npy"):
         pt.predict(plan.results, files)
+    assert len(pt.embed(plan.results, files).features) == 2  # whose encoder reads no size
 
 
 def test_a_file_without_a_models_feature_is_refused(plan):

@@ -64,7 +64,8 @@ def _batches(
     with sampled_files(*given, seed=0, features=features, draws=inputs.votes) as (draws, measures):
         if "size" in measures:
             measures = {**measures, "size": measures["size"] + np.float32(np.log(inputs.scale))}
-        require_same_units(inputs.files, measures, json.loads(stored.about.get("magnitudes", "{}")))
+        if features:  # `embed` reads none, whatever the model's head does
+            require_same_units(inputs.files, measures, json.loads(stored.about["magnitudes"]))
         starts = range(0, len(inputs.files), BATCH_SIZE)
         for start in with_progress(starts, len(starts), "Encoding batches"):
             clouds = np.stack([next(draws) for _ in inputs.files[start : start + BATCH_SIZE]], 1)
