@@ -56,12 +56,18 @@ def test_the_forest_learns_one_tile_and_labels_another(monkeypatch, capsys):
     cli.main([*predict, "new/b.las", "--output", "b.las"])
     assert (laspy.read("b.las").classification == truth).mean() > 0.97
     np.save("bare.npy", laspy.read("b.las").xyz)
+    for factor in (0, 256):
+        other = laspy.read("b.las")
+        other.intensity *= factor
+        other.write(f"times{factor}.las")
     before = Path("b.las").read_bytes()
     for words, cause in [
         (["b.las", "-o", "b.las"], "cannot be the output"),
         (["new", "-o", "b.las"], "a copy of one file"),
         (["bare.npy", "-o", "b.las"], "cannot keep its header"),
         (["bare.npy"], "reads each point's intensity"),
+        (["times0.las"], "intensity, and it has only zeros"),
+        (["times256.las"], "probably on another scale"),
     ]:
         with pytest.raises(SystemExit, match=cause):
             cli.main([*predict, *words])

@@ -110,6 +110,17 @@ def test_init_finds_what_every_file_holds(scaled, lacking, found, tmp_path):
     assert features_in(own.blocks, "z") == found
 
 
+@pytest.mark.parametrize("is_label", [True, False])
+def test_init_takes_no_unnamed_label_for_part_of_a_colour(is_label, tmp_path):
+    for number in range(6):
+        (folder := tmp_path / "scans" / "ab"[number % 2]).mkdir(parents=True, exist_ok=True)
+        rows = np.c_[RNG.normal(size=(30, 3)), RNG.integers(0, 256, (30, 3))]
+        rows[:, 5] = number % 2 if is_label else rows[:, 5]
+        np.savetxt(folder / f"{number}.txt", rows)
+    own = look_at(tmp_path / "study", "own", tmp_path / "scans", "z")
+    assert ("colour" in features_in(own.blocks, "z")) != is_label
+
+
 @pytest.mark.parametrize(
     ("radii", "odd"), [([1, 2, 30], 0), ([1, 2, 70], 1), ([25, 30, 2], 2), ([0.1], 1), ([0.5], 0)]
 )

@@ -65,7 +65,7 @@ def label_column(columns: Columns, setting: str | None) -> str:
     if usual := [bare[name] for name in LABEL_COLUMNS if name in bare]:
         return usual[0]
     if all(map(str.isdecimal, columns)):
-        if _ends_in_colour(columns):
+        if ends_in_colour(columns):
             raise ValueError(
                 "its last three columns look like a colour, not a label. "
                 + advice("x, y, z, red, green, blue, label")
@@ -74,7 +74,7 @@ def label_column(columns: Columns, setting: str | None) -> str:
     raise ValueError(f"no column is called 'label'; set 'labels' to one of: {', '.join(columns)}")
 
 
-def _ends_in_colour(columns: Columns) -> bool:
+def ends_in_colour(columns: Columns) -> bool:
     """Blue is spread like red and green, whereas labels are few and small beside them."""
     last = list(columns.values())[-3:]
     if len(last) < 3 or any(values.dtype.kind not in "fiu" for values in last):

@@ -185,7 +185,8 @@ def _channels(scenes: Sequence[Scene]) -> list[str]:
     for name in point_labels.CHANNELS:
         if len({end for scene in scenes for end in scene.ranges.get(name, ())}) < 2:
             continue
-        if lacking := {scene.file for scene in scenes if name not in scene.ranges}:
+        having = {scene.file for scene in scenes if any(scene.ranges.get(name, ()))}
+        if lacking := {scene.file for scene in scenes} - having:
             logger.warning("The %s is not used, since these lack it: %s", name, some(lacking))
         else:
             kept.append(name)

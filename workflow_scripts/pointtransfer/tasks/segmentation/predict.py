@@ -23,6 +23,7 @@ from pointtransfer.tasks.stored import Columns, Inputs, Stored
 log = logging.getLogger(__name__)
 
 _NARROWEST = 0.1  # of a block
+_MOST_BEYOND = 3  # the factor by which a channel may lie beyond those of all the training tiles
 
 
 def predict(stored: Stored, inputs: Inputs) -> Iterator[Columns]:
@@ -95,7 +96,21 @@ def _spooled(file: Path, stored: Stored, inputs: Inputs) -> Iterator[Spool]:
             log.warning("The model was trained with colours, and %s has none.", file)
         if not inputs.block:
             _require_unit(spool, block)
+        _require_channels(spool, json.loads(stored.about.get("magnitudes", "{}")))
         yield spool
+
+
+def _require_channels(spool: Spool, of_training: dict[str, list[float]]) -> None:
+    """LAS has zeros for a channel that was not measured, and intensities of 8 to 16 bits."""
+    for name, found in spool.magnitudes.items():
+        least, most = of_training.get(name, (0, np.inf))
+        if not found:
+            raise ValueError(f"the model reads each point's {name}, and it has only zeros")
+        if not least / _MOST_BEYOND <= found <= most * _MOST_BEYOND:
+            raise ValueError(
+                f"its {name} is about {found:.3g}, and that of the training tiles was {least:.3g} "
+                f"to {most:.3g}, so it is probably on another scale. Convert it first"
+            )
 
 
 def _require_unit(spool: Spool, block: float) -> None:

@@ -1,5 +1,6 @@
 """The job of the answer's rivals on scenes: the forest, and the largest class."""
 
+import json
 from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
@@ -57,5 +58,15 @@ def write_model(cell: Rival, scenes: Scenes, chosen: np.ndarray, path: Path) -> 
     """Fitted on these tiles."""
     model = MODELS[cell.protocol].fitted(scenes, chosen, cell.seed)
     arrays, notes = model.stored
+    notes["magnitudes"] = json.dumps(_magnitudes(scenes, chosen))
     save_composed(cell, arrays, scenes.classes, notes_on(cell.fitted_on) | notes, path)
     return model
+
+
+def _magnitudes(scenes: Scenes, chosen: np.ndarray) -> dict[str, list[float]]:
+    """For each channel, the least and the most root mean square of a tile."""
+    found = {}
+    for name, values in scenes.channels.items():
+        squares = [np.square(values[a:b], dtype=float).mean() for a, b in scenes.bounds[chosen]]
+        found[name] = np.sqrt([min(squares), max(squares)]).tolist()
+    return found

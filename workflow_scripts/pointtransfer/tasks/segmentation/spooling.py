@@ -31,6 +31,7 @@ class Spool:
         self._sizes: list[int] = []  # of the parts, with the rows that are not finite
         self._corners = np.empty((0, 2))
         self._brightest = 0.0
+        self._squares = dict.fromkeys(channels, 0.0)
         self.dropped_rows = 0
 
     def fill(self, parts: Iterable[Shape]) -> None:
@@ -48,6 +49,8 @@ class Spool:
                 ground = np.vstack([self._corners, rows["xyz"][:, :2]])
                 self._corners = np.array([ground.min(0), ground.max(0)])
                 self._append(f"part{number}", rows)
+                for name in self._channels:
+                    self._squares[name] += np.square(rows[name], dtype=float).sum()
         if origin is None:
             raise ValueError(f"it holds no {'finite ' * bool(self.dropped_rows)}points")
 
@@ -59,6 +62,12 @@ class Spool:
     @property
     def has_colours(self) -> bool:
         return self._brightest > 0
+
+    @property
+    def magnitudes(self) -> dict[str, float]:
+        """Each channel's root mean square."""
+        count = sum(self._sizes) - self.dropped_rows
+        return {name: np.sqrt(total / count) for name, total in self._squares.items()}
 
     def typical_block(self) -> float:
         """The points in the block of a typical point."""
