@@ -9,6 +9,7 @@ import yaml
 
 from cloud_writers import WRITERS, write_cloud
 from pointtransfer.cells.data import SceneSettings
+from pointtransfer.cli.init_scenes import _typical
 from pointtransfer.core.errors import UserError
 from pointtransfer.core.records import read_record
 from pointtransfer.data.layouts import survey
@@ -265,3 +266,20 @@ def test_the_scans_of_a_room_of_scannet_stay_on_one_side():
     assert (len(scenes.scenes), len(sides)) == (15, 5)
     outcome = outcomes_of(lambda tile: np.zeros(300, np.uint8), scenes, np.arange(15), None)
     assert outcome["ids"] == [f"scene000{room}" for room in range(5)]
+
+
+def test_areas_split_a_rooms_only_scan_but_never_two_scans_of_one_room():
+    for seed, name in enumerate(["scene0001_00", "scene0001_01", "scene0002_00"]):
+        write_cloud(Path(f"site/{name}a.npy"), *scene(seed))
+    prepare_scenes(Path("site"), Path("out"), settings=SceneSettings(1, (), ()), areas=2)
+    groups = Rooms.open("out").groups
+    assert {name[:12] for name in groups} == {"scene0001_00", "scene0001_01"}
+    assert set(groups.values()) == {"scene0001"}
+
+
+def test_init_looks_at_typical_scenes_and_not_at_slivers():
+    sizes = {Path(f"{n}.las"): size for n, size in enumerate([1, 2, 3, 4 * 10**8, 5 * 10**8] * 2)}
+    for path, size in sizes.items():
+        with path.open("wb") as file:
+            file.truncate(size)
+    assert [sizes[path] for path in _typical(sizes)] == [5 * 10**8]

@@ -1,7 +1,8 @@
 """The comparison that `init` writes for labelled scenes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from math import ceil
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from pointtransfer.cli.init_datasets import SCENES, Dataset, section
 from pointtransfer.data.engine import blaming
 from pointtransfer.data.layouts import NO_LABELS
 from pointtransfer.data.layouts._folder import Folder
-from pointtransfer.data.layouts._listing import Block, sample_of
+from pointtransfer.data.layouts._listing import SAMPLED_BYTES, Block
 from pointtransfer.data.layouts.scenes import class_lists, readable
 from pointtransfer.data.rooms.labelled import read_labelled
 from pointtransfer.data.rooms.spacing import block_for, voxel_for
@@ -20,6 +21,7 @@ from pointtransfer.io.parts import LAS
 from pointtransfer.tasks.segmentation.crops import crops_of
 
 _AREAS = 16  # in all, where there are too few scenes to split
+_MOST_SEEN = 10
 _FEWEST_SCENE_BLOCKS, _MOST_AREAS = 6, 1000  # of a source's file; a smaller one is a shape
 # Training takes about so many crops, whatever the dataset's size.
 _CROPS, _FEWEST_EPOCHS, _MOST_EPOCHS = 2400, 2, 60
@@ -59,6 +61,7 @@ class _Seen(NamedTuple):
     xyz: np.ndarray  # upright
     labels: list[str]
     is_las: bool
+    file_bytes: int
 
 
 def comparison(own: Dataset, other: Dataset | None) -> str:
@@ -75,8 +78,8 @@ def comparison(own: Dataset, other: Dataset | None) -> str:
     block = block_for(scene.xyz for scene in seen)
     voxel = voxel_for(scene.xyz / block for scene in seen)
     print(f"Blocks are {block:g} wide and voxels {voxel * block:.2g}, in the files' unit.")
-    blocks = np.mean([_blocks_of(one.xyz, block) for one in seen])
-    crops = crops_of(round(blocks * len(training)), voxel)
+    share = sum(one.file_bytes for one in seen) / sum(one.path.stat().st_size for one in training)
+    crops = crops_of(round(sum(_blocks_of(one.xyz, block) for one in seen) / share), voxel)
     settings = {"block": block, "exclude": _unlabelled(own, seen), "areas": _areas(own)}
     other = other and _as_source(other, block)
     return _COMPARISON.format(
@@ -110,13 +113,22 @@ def _blocks_of(xyz: np.ndarray, block: float) -> int:
     return len(np.unique((xyz[:, :2] - xyz[:, :2].min(0)) // block @ [1, 1j]))
 
 
+def _typical(paths: Iterable[Path]) -> list[Path]:
+    """A few files, from the one that holds the middle byte down: the smallest are often slivers."""
+    sizes = dict(sorted(((path, path.stat().st_size) for path in paths), key=lambda p: -p[1]))
+    middle = np.searchsorted(np.cumsum([*sizes.values()]), sum(sizes.values()) / 2)
+    chosen = list(sizes)[middle:][:_MOST_SEEN]
+    fitting = np.searchsorted(np.cumsum([sizes[path] for path in chosen]), SAMPLED_BYTES)
+    return chosen[: max(1, fitting)]
+
+
 def _glance(own: Dataset, files: Sequence[Block]) -> list[_Seen]:
     by_path, seen = {file.path: file for file in files}, []
-    for path in sample_of(by_path):
+    for path in _typical(by_path):
         with blaming(path):
             scene = read_labelled(by_path[path], None)
         xyz = turn_upright(scene.cloud.points - scene.cloud.points[0], str(own.settings["up"]))
-        seen.append(_Seen(xyz, scene.names, path.suffix.lower() in LAS))
+        seen.append(_Seen(xyz, scene.names, path.suffix.lower() in LAS, path.stat().st_size))
     return seen
 
 

@@ -20,3 +20,6 @@
 - release: 0.3.0
   methods: [backbone:pvrcnn & strategy:strl, backbone:pvrcnn & strategy:simclr]
   what: On lidar scans, the projector now sees only the direction of the pooled feature.
+- release: 0.4.0
+  methods: [layout:scenes & task:segmentation]
+  what: The scans of one room now count once in a score, and ScanNet's names tell the room.

@@ -7,7 +7,7 @@ import numpy as np
 from pointtransfer.data import sampling, summaries
 from pointtransfer.io.columns import advice
 from pointtransfer.io.geometry import Columns, Shape
-from pointtransfer.io.point_labels import colours_in
+from pointtransfer.io.point_labels import CHANNELS, colours_in
 
 Measures = Mapping[str, np.ndarray]  # by feature: (columns,) of one shape, or (shapes, columns)
 
@@ -47,15 +47,15 @@ def _colour(columns: Columns) -> np.ndarray:
 
 
 def _intensity(columns: Columns) -> np.ndarray:
-    values = _column(columns, "intensity", "reflectance", "reflectivity", "remission", "i")
+    values = _column(columns, *CHANNELS["intensity"], "i")
     if not values.any():  # LAS has zeros for none
         raise ValueError(f"it has no intensity. {advice('x, y, z, intensity')}")
     return summaries.intensity(values)
 
 
 def _returns(columns: Columns) -> np.ndarray:
-    numbers = _column(columns, "return_number", "returnnumber")
-    totals = _column(columns, "number_of_returns", "numberofreturns")
+    numbers = _column(columns, *CHANNELS["return_number"])
+    totals = _column(columns, *CHANNELS["number_of_returns"])
     if not (numbers.any() and totals.any()):
         raise ValueError("it has no returns, which are 'return_number' and 'number_of_returns'")
     return np.hstack([summaries.returns(values[:, None]) for values in (numbers, totals)])

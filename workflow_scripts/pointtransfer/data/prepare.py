@@ -225,7 +225,12 @@ def _sample_shape(
     cloud = sampling.turn_upright(sampling.normalise(xyz), up).astype(np.float32)
     dropped = len(raw.vertices) - len(shape.vertices)
     marks = copies.fingerprint(shape.vertices), near_copies.sketch(shape, seed)
-    about = measure(shape, features, up), drawn_labels(labels, vertices) if labels else None
+    try:
+        measures = measure(shape, features, up)
+    except ValueError as error:
+        remedy = "To train without that, take it out of the dataset's 'features'"
+        raise ValueError(f"{str(error).rstrip('.')}. {remedy}") from None
+    about = measures, drawn_labels(labels, vertices) if labels else None
     return Sampled(checksum, len(cloud), dropped, *marks, *about), cloud.tobytes()
 
 

@@ -51,7 +51,8 @@ def heading(ranking: Ranking) -> str:
 
 
 def expectation(ranking: Ranking) -> str:
-    unit = ranking.task.unit
+    in_areas = getattr(ranking.target.prepared.origin, "areas", None)
+    unit = "area" if in_areas else ranking.task.unit
     if not (unbiased := ranking.unbiased):
         return "No test score is shown: 'score_on' is 'validation', or there is no test split."
     first, *others = filter(None, (_score(unbiased, "test", name) for name in metrics_of(ranking)))
@@ -61,7 +62,9 @@ def expectation(ranking: Ranking) -> str:
     if not is_test:
         basis = f"That is measured on {counted(count, unit)}, each left out of both the fitting and"
     scores = " and ".join([first, *others])
-    return f"On new {unit}s like these, expect {scores}. {basis} the choice."
+    where = "areas of the same scenes" if in_areas else f"{unit}s like these"
+    elsewhere = " Another site will probably score lower." if in_areas else ""
+    return f"On new {where}, expect {scores}. {basis} the choice.{elsewhere}"
 
 
 def metrics_of(ranking: Ranking) -> list[str]:

@@ -65,13 +65,15 @@ def lidar_said(schedules: Iterable[Schedule]) -> list[str]:
 
 
 def outside_weights(cells: Iterable[Transfer | Analysis]) -> list[str]:
-    """A sentence, if any of the cells starts from weights that were trained elsewhere."""
-    names = dict.fromkeys(title(cell.encoder.strategy) for cell in cells if cell.encoder.outside)
+    """Sentences, if any of the cells starts from weights that this run did not train."""
+    encoders = [cell.encoder for cell in cells]
+    names = dict.fromkeys(title(encoder.strategy) for encoder in encoders if encoder.outside)
     line = (
         f"The weights of {' and '.join(names)} were trained elsewhere. Their training data is "
         "unknown to us, and may include the scored shapes."
     )
-    return [line] * bool(names)
+    shipped = "The shipped encoder was pre-trained on generated shapes alone."
+    return [line] * bool(names) + [shipped] * any(encoder.shipped for encoder in encoders)
 
 
 def protocols_said(cells: Iterable[Transfer | Analysis]) -> list[str]:

@@ -58,7 +58,7 @@ class Request:
             self._annotate(*self._open(*LAS, *PLY), self.output)
             return
         stored, inputs = self._open(".csv")
-        blocks = resolve_name(stored.predictor)(stored, inputs)
+        blocks = resolve_name(str(stored.task.predict))(stored, inputs)
         first = next(blocks)
         self._write(list(first), chain.from_iterable(map(_rows, chain([first], blocks))))
 

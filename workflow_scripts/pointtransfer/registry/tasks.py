@@ -35,7 +35,6 @@ class RivalSpec(NamedTuple):
 
     label: str
     job: str  # (`Rival`, resources): writes its record and its model, as the task's others do
-    predict: str | None = None  # as `Task.predict`, if that does not take this one's model
     learns: bool = True  # unlike the rival that always answers the largest class
     answer: str | None = None  # of one that does not learn, in words, if that is no single class
     takes_features: bool = False  # a dataset's, and so is tried with and without them
@@ -49,7 +48,7 @@ class Task:
     name: str
     label: str
     holds: str  # what its targets hold, as `Selection.holds` says
-    unit: str  # what an interval counts as one independent draw: "shape", "room" or "frame"
+    unit: str  # what an interval counts as one independent draw: "shape", "scene" or "frame"
     protocols: tuple[Protocol, ...]
     metrics: Mapping[str, str]  # the label of each
     cell: str  # (study, encoder, target, protocol, layer) -> the `Transfer` that scores it
@@ -78,7 +77,7 @@ class Task:
 
     @property
     def subject(self) -> str:
-        """What a caption says that it is scored on: "shapes", "rooms" or "parts"."""
+        """What a caption says that it is scored on: "shapes", "scenes" or "parts"."""
         return f"{self.unit}s" if self is task_for(self.holds) else self.name
 
     @property

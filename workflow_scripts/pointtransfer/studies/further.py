@@ -78,7 +78,7 @@ def _density(study: Study) -> Cells:
 def _compute(study: Study) -> Cells:
     settings = study.config.further
     for cell in _grid(study, ["finetune"]):
-        if cell.encoder.outside:  # what its pre-training cost is not known
+        if cell.encoder.outside or cell.encoder.shipped:  # what its pre-training cost is not known
             continue
         assert isinstance(cell.schedule, Schedule)
         usual, factors = cell.schedule.epochs, settings.epoch_factors

@@ -85,12 +85,6 @@ class Stored:
             return {key.removeprefix(AFTER_ENCODER): file.get_tensor(key) for key in own}
 
     @property
-    def predictor(self) -> str:
-        """The function that applies it, as `Task.predict` describes."""
-        rival = self.task.rivals.get(self.about.get("protocol", ""))
-        return str((rival and rival.predict) or self.task.predict)
-
-    @property
     def task(self) -> Task:
         """Up to version 0.2.0, a file did not name it."""
         earlier = task_for("scenes" if self.about.get("normalisation") == BLOCKS else "shapes")

@@ -3,6 +3,7 @@
 import logging
 import re
 import zlib
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import partial
 from itertools import compress
@@ -255,7 +256,8 @@ def _split(
         if split not in splits[is_kept]:
             raise UserError(
                 f"{root} has no scene for its {split} split. It needs at least two different "
-                "scenes, of different groups; set the dataset's 'areas' to split a large one."
+                "scenes, of different groups; set the dataset's 'areas' to split a large one, "
+                "if it is the only scan of its room."
             )
     return list(compress(zip(used, splits.tolist(), strict=True), is_kept))
 
@@ -263,9 +265,12 @@ def _split(
 def _groups(scenes: Sequence[Scene]) -> list[str]:
     """Those that are given, or else the rooms that ScanNet's names tell."""
     rooms = [_SCANNET_NAME.search(scene.file) for scene in scenes]
-    if any(scene.group or scene.area for scene in scenes) or not all(rooms):
+    if any(scene.group for scene in scenes) or not all(rooms):
         return [scene.group for scene in scenes]
-    return [room[1] for room in rooms if room]
+    names = [room[1] for room in rooms if room]
+    # Areas of a room's only scan share no point, whereas those of two scans overlap.
+    scans = Counter(dict(zip((scene.file for scene in scenes), names, strict=True)).values())
+    return [name * (scans[name] > 1 or not s.area) for s, name in zip(scenes, names, strict=True)]
 
 
 def _tell_of_gaps(

@@ -122,8 +122,8 @@ def _of_compute(exhibit: Exhibit) -> list[str]:
         "Floating-point operations in the matrix products of pre-training and fine-tuning. "
         "Each marker is a whole fine-tuning of its own length."
     ]
-    if any(cell.encoder.outside for cell in exhibit.transfers):
-        lines.append("What it took to train outside weights is not known, and not counted.")
+    if any(cell.encoder.outside or cell.encoder.shipped for cell in exhibit.transfers):
+        lines.append("What it took to train outside or shipped weights is not counted.")
     return lines
 
 

@@ -12,6 +12,7 @@ from pointtransfer.data.measures import Measures
 ONE_FILE, MEDIAN_FILE = 10, 3
 _MOST_NAMED = 10
 _REMEDIES = {"size": "Give --scale, such as 0.001 for millimetres where training had metres."}
+_FOR_A_FEW = "The other files are fine, so convert these or move them out."
 
 
 def limit_for_one(least: float, most: float) -> float:
@@ -25,11 +26,13 @@ def require_same_units(
     for name, (least, most) in magnitudes.items():
         found = np.exp(measures[name][:, 0], dtype=float)
         beyond, limit = np.maximum(least / found, found / most), limit_for_one(least, most)
-        (odd,) = np.nonzero(beyond > (MEDIAN_FILE if np.median(beyond) > MEDIAN_FILE else limit))
+        are_most = np.median(beyond) > MEDIAN_FILE
+        (odd,) = np.nonzero(beyond > (MEDIAN_FILE if are_most else limit))
         if len(odd):
+            remedy = _REMEDIES.get(name, "Convert them first.") if are_most else _FOR_A_FEW
             listed = "".join(f"\n  {files[at]}: {found[at]:.3g}" for at in odd[:_MOST_NAMED])
             raise UserError(
                 f"this model reads {name}, which ran from {least:.3g} to {most:.3g} in training. "
                 f"In {len(odd):,} of these files it is far from that, so they are probably in "
-                f"another unit. {_REMEDIES.get(name, 'Convert them first.')}{listed}"
+                f"another unit. {remedy}{listed}"
             )

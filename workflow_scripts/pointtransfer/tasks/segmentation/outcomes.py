@@ -1,5 +1,6 @@
 """Scoring a model's classes against those of the scenes."""
 
+import logging
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -11,6 +12,8 @@ from pointtransfer.core.errors import UserError
 from pointtransfer.core.progress import with_progress
 from pointtransfer.data.rooms.prepared import Scenes
 from pointtransfer.data.rooms.splits import split_by_area
+
+log = logging.getLogger(__name__)
 
 WORST_ROOMS, SHOWN_POINTS = 3, 20_000  # whose predictions are kept, for pictures
 
@@ -26,6 +29,9 @@ def outcomes_of(
     outcome, test = _outcome(label, rooms, scored, WORST_ROOMS if reserved else 0), None
     with suppress(UserError):  # there are no test rooms, which only the answer minds
         test = tiles_in(rooms, reserved, areas) if reserved else None
+    # Only validation's is shown as it comes, since a test score must sway no choice.
+    level = logging.INFO if reserved else logging.DEBUG
+    log.log(level, "mIoU %.1f%% on %d scenes", outcome["metrics"]["miou"], outcome["scored_shapes"])
     return outcome | ({} if test is None else {"test": _outcome(label, rooms, test, WORST_ROOMS)})
 
 
@@ -35,7 +41,7 @@ def _outcome(
     """Each scene's confusion matrix, and the worst scenes. `label` gives a tile's uint8 classes."""
     confusions: dict[str, np.ndarray] = {}
     previews: dict[str, dict[str, Any]] = {}
-    for room in with_progress(chosen, len(chosen), "Scoring rooms"):
+    for room in with_progress(chosen, len(chosen), "Scoring scenes"):
         predicted = label(room)
         truth = rooms.labels[slice(*rooms.bounds[room])]
         if (counts := confusion_of(truth, predicted, len(rooms.classes))).any():

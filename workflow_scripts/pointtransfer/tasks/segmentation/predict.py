@@ -18,7 +18,7 @@ from pointtransfer.data.rooms.prepared import FEWEST_BLOCK_POINTS
 from pointtransfer.io.parts import copy_with_classes, read_parts
 from pointtransfer.tasks.segmentation.labellers import labeller_of
 from pointtransfer.tasks.segmentation.spooling import Spool
-from pointtransfer.tasks.stored import Columns, Inputs, Stored
+from pointtransfer.tasks.stored import USUAL_VOTES, Columns, Inputs, Stored
 
 log = logging.getLogger(__name__)
 
@@ -72,6 +72,8 @@ def _completed(stored: Stored, inputs: Inputs) -> Inputs:
     """With training's up axis, unless another is given."""
     if inputs.points:
         raise UserError("--points is for shapes. Every point of a scene gets a class.")
+    if (inputs.scale, inputs.votes) != (1, USUAL_VOTES):
+        raise UserError("--scale and --votes are for shapes. For another unit, give --block.")
     up, block = inputs.up or stored.about["up"], _block(stored, inputs)
     if not 0 < block < np.inf:
         raise UserError(f"--block is {block:g}; expected a length above 0.")
@@ -93,6 +95,8 @@ def _spooled(file: Path, stored: Stored, inputs: Inputs) -> Iterator[Spool]:
         if dropped := spool.dropped_rows:
             log.warning("%d rows of %s are not finite, or are missed returns", dropped, file)
         if with_colours and not spool.has_colours:
+            if stored.network is None:  # a forest that reads colours relies on them
+                raise ValueError("the model reads each point's colour, and it has none")
             log.warning("The model was trained with colours, and %s has none.", file)
         if not inputs.block:
             _require_unit(spool, block)

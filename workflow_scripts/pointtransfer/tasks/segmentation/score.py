@@ -33,7 +33,6 @@ def run(cell: Segmentation, resources: Resources) -> None:
         return label_scene(task, feed, room, job.device)[0]
 
     outcome = outcomes_of(label, rooms, scored, cell.reserved, cell.areas)
-    log.debug("mIoU %.2f%% on %d rooms", outcome["metrics"]["miou"], len(scored))
     save_network(cell, task, rooms.classes, _notes(cell))
     job.record(
         fitted_shapes=len(set(rooms.scenes[training])),
