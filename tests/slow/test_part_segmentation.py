@@ -66,6 +66,8 @@ def test_the_answer_has_rivals_and_a_final_model():
     record = read_record(final)
     assert record["winner"] == final.rivals[1].key and "class mIoU" in record["summary"][1]
     assert record["fitted_shapes"] == 20
+    with pytest.raises(SystemExit, match="labels the points of shapes"):
+        cli.main(["export", str(plan.results), "--output", "model.onnx"])
     file = min(final.data.prepared.origin.folder.glob("0*/*.txt"))
     assert (predicted(plan.results, file)["class"] == np.loadtxt(file)[:, 6]).mean() > 0.8
 

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pointtransfer.cli.init import init
+from pointtransfer.cli import main as cli
 from pointtransfer.core.errors import UserError
 from pointtransfer.data.batches import IGNORED
 from pointtransfer.data.layouts.synsets import part_numbers
@@ -182,7 +182,7 @@ def test_settings_that_do_not_fit_are_refused(settings, cause):
 def test_init_says_that_there_are_parts(task, capsys):
     write(with_normals)
     save("raw/03001627/chair.txt", np.c_[stack(9)[0], [12] * 40])
-    init(Path("study"), Path("raw"), None, None, None, task=task)
+    cli.main(["init", "study", "--data", "raw", *(["--task", task] if task else [])])
     assert ("run init with --task parts" in capsys.readouterr().out) == (not task)
     cells = plan_of([Path("study/config.yaml")], []).report.metrics.shows
     assert {cell.task.name for cell in cells} == {task or "classification"}

@@ -5,8 +5,8 @@ from pointtransfer.cells.transfer import InnerSvms
 from pointtransfer.core.records import write_record
 from pointtransfer.core.resources import Resources
 from pointtransfer.tasks.classification.control import open_frozen
-from pointtransfer.tasks.classification.outcomes import open_target
 from pointtransfer.tasks.classification.svm import fit_svm
+from pointtransfer.tasks.targets import open_target
 from pointtransfer.training.devices import claim_device
 
 

@@ -29,7 +29,8 @@ threads: 1  # a job's; jobs run side by side
 
 def main(options: argparse.Namespace) -> None:
     source = options.source, options.source_up
-    init(options.folder, options.data, options.up, *source, options.columns, options.group)
+    reading = options.columns, options.group, options.task
+    init(options.folder, options.data, options.up, *source, *reading)
 
 
 def init(

@@ -103,6 +103,7 @@ def _init_options(command: argparse.ArgumentParser) -> None:
     add = command.add_argument
     add("folder", type=Path, metavar="DIR")
     add("--data", type=Path, metavar="PATH", help="your class folders, or a CSV of file and label")
+    add("--task", choices=["parts"], help="segment shapes whose points are labelled with parts")
     add("--up", choices=_UP_AXES, help="the axis that points up in --data")
     add("--columns", **_COLUMNS)
     add("--group", metavar="COLUMN", help="the CSV's column that names each scan's object or room")

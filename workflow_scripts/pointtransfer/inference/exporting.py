@@ -62,7 +62,7 @@ def export(
 def _standalone(
     stored: Stored, points: int | None, up: str | None, votes: int | None
 ) -> Standalone:
-    if stored.task.holds != "shapes":
+    if not stored.task.classifies_shapes:
         raise UserError(
             f"{stored.path} labels the points of {stored.task.holds}, and only models that "
             "classify shapes can be exported. Apply it with `pointtransfer predict`."

@@ -65,7 +65,7 @@ def features_of(stored: Stored, inputs: Inputs) -> Embedded:
 
 
 def _for_shapes(stored: Stored) -> Stored:
-    if stored.task.holds != "shapes":
+    if not stored.task.classifies_shapes:
         raise UserError(
             f"{stored.path} labels the points of {stored.task.holds}, which "
             "`pointtransfer predict` does. For features of shapes, give the "

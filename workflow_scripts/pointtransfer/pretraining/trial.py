@@ -38,7 +38,7 @@ def try_out(cells: Iterable[Cell], device_name: str) -> Iterator[str]:
             yield _summary(bare, tried[bare])
         if network := tried[bare]:
             contract.check_pairing(network, encoder.pretraining)
-            if isinstance(cell, Transfer) and cell.task.holds != "shapes":
+            if isinstance(cell, Transfer) and cell.task.labels_points:
                 network.decoder()
 
 

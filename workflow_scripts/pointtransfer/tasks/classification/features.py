@@ -12,9 +12,9 @@ from pointtransfer.data.shapes import Shapes
 from pointtransfer.models.backbone import Backbone
 from pointtransfer.tasks.classification.control import open_frozen
 from pointtransfer.tasks.classification.feature_files import Part, save_features
-from pointtransfer.tasks.classification.outcomes import open_target
 from pointtransfer.tasks.inference import infer
 from pointtransfer.tasks.model_files import statistics_of
+from pointtransfer.tasks.targets import open_target
 from pointtransfer.training.devices import claim_device
 
 

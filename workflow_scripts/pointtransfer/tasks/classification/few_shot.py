@@ -9,9 +9,9 @@ from pointtransfer.cells.transfer import FewShot
 from pointtransfer.core.errors import UserError
 from pointtransfer.core.records import write_record
 from pointtransfer.core.resources import Resources
-from pointtransfer.tasks.classification import outcomes
 from pointtransfer.tasks.classification.feature_files import Part, load_features
 from pointtransfer.tasks.classification.svm import fit_svm
+from pointtransfer.tasks.targets import scored_shapes
 
 
 def run(cell: FewShot, resources: Resources) -> None:
@@ -28,7 +28,7 @@ def run(cell: FewShot, resources: Resources) -> None:
         classes=about["classes"],
         metrics={metric: float(np.mean(one["accuracies"])) for metric, one in tallies.items()},
         episodes=tallies,
-        **outcomes.scored_shapes(scored.ids, scored.checksums, scored.labels),
+        **scored_shapes(scored.ids, scored.checksums, scored.labels),
     )
 
 

@@ -12,7 +12,7 @@ from pointtransfer.cells.answer import CrossValidated, Rival
 from pointtransfer.cells.transfer import Transfer
 from pointtransfer.core.resources import Resources
 from pointtransfer.data.shapes import Shapes
-from pointtransfer.tasks.classification import outcomes
+from pointtransfer.tasks.targets import open_parts, open_target
 
 
 class Model(NamedTuple):
@@ -28,7 +28,7 @@ Learner = Callable[[np.ndarray], Model]  # fits on the shapes at these places
 def open_learner(cell: Transfer | Rival, resources: Resources) -> tuple[Shapes, Learner]:
     """The shapes are those to fit on, then those to score, and then any reserved ones."""
     cell = cell.of if isinstance(cell, CrossValidated) else cell
-    parts = outcomes.open_parts(cell) if isinstance(cell, Rival) else outcomes.open_target(cell)
+    parts = open_parts(cell) if isinstance(cell, Rival) else open_target(cell)
     rows, labels = map(np.concatenate, zip(*((p.rows, p.labels) for p in parts), strict=True))
     shapes = replace(parts[0], rows=rows, labels=labels)
     return shapes, resolve_name(cell.task.learners[cell.protocol])(cell, shapes, resources)

@@ -1,34 +1,13 @@
 """What a cell records of the split that it is scored on: enough for intervals and for pictures."""
 
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
-from pointtransfer.cells.answer import Rival
-from pointtransfer.cells.transfer import OnTarget
-from pointtransfer.core.errors import UserError
-from pointtransfer.data.shapes import Shapes, open_shapes
-from pointtransfer.data.sources import refuse_overlap
+from pointtransfer.data.shapes import Shapes
+from pointtransfer.tasks.targets import scored_shapes
 
 WORST_SHAPES = 12
-
-
-def open_parts(cell: OnTarget | Rival) -> list[Shapes]:
-    """The shapes to fit on, those to score, and perhaps the reserved ones."""
-    parts = [open_shapes(cell.fitted_on), open_shapes(cell.scored_on)]
-    with suppress(UserError):  # the chosen classes have no test shapes, which only the answer minds
-        parts += [open_shapes(cell.reserved)] if cell.reserved else []
-    return parts
-
-
-def open_target(cell: OnTarget) -> list[Shapes]:
-    """As `open_parts`. It refuses an encoder that has seen any but the first."""
-    parts = open_parts(cell)
-    if cell.encoder.pretraining:
-        for held_out in parts[1:]:
-            refuse_overlap(cell.encoder.pretraining, held_out)
-    return parts
 
 
 def of_shapes(
@@ -46,14 +25,6 @@ def of_shapes(
         "predicted": predicted.tolist(),
         "worst": wrong[np.argsort(-margins[wrong], kind="stable")][:WORST_SHAPES].tolist(),
     }
-
-
-def scored_shapes(ids: np.ndarray, checksums: np.ndarray, labels: np.ndarray) -> dict[str, Any]:
-    """Each is (shapes,). Shapes with one checksum are one unit of an interval."""
-    about = {"scored_shapes": len(ids), "ids": ids.tolist(), "labels": labels.tolist()}
-    if len(set(checksums)) < len(checksums):
-        about["units"] = np.unique(checksums, return_inverse=True)[1].tolist()
-    return about
 
 
 def of_logits(shapes: Shapes, logits: np.ndarray) -> dict[str, Any]:

@@ -11,8 +11,8 @@ from pointtransfer.cells.transfer import LEVELS, Robustness
 from pointtransfer.core.records import read_brief, write_record
 from pointtransfer.core.resources import Resources
 from pointtransfer.data.shapes import open_shapes
-from pointtransfer.tasks.classification import outcomes
 from pointtransfer.tasks.classification.fitted import FittedModel
+from pointtransfer.tasks.targets import scored_shapes
 from pointtransfer.training.devices import claim_device
 from pointtransfer.training.seeds import seed_for
 from pointtransfer.transforms.corruptions import CORRUPTIONS
@@ -39,7 +39,7 @@ def run(cell: Robustness, resources: Resources) -> None:
         classes=scored.classes,
         metrics={"accuracy": float(np.mean([*metrics.values()])), **metrics, **by_level},
         levels_right=levels_right,
-        **outcomes.scored_shapes(scored.ids, scored.dataset.originals[scored.rows], scored.labels),
+        **scored_shapes(scored.ids, scored.dataset.originals[scored.rows], scored.labels),
     )
 
 

@@ -24,6 +24,7 @@ from pointtransfer.tasks.classification.network import Classification, HeadAlone
 from pointtransfer.tasks.encoders import open_encoder
 from pointtransfer.tasks.inference import infer, outputs_of
 from pointtransfer.tasks.model_files import save_network
+from pointtransfer.tasks.targets import open_target
 from pointtransfer.training.job import TrainingJob
 from pointtransfer.training.loop import Measures
 from pointtransfer.training.seeds import seed_for
@@ -33,7 +34,7 @@ log = logging.getLogger(__name__)
 
 def run(cell: Transfer, resources: Resources) -> None:
     job = TrainingJob(cell, resources)
-    training, scored, *reserved = outcomes.open_target(cell)
+    training, scored, *reserved = open_target(cell)
     encoder, control = _open(cell, training, job.device)
 
     labelled = len(training)
