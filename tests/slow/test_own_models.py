@@ -105,6 +105,7 @@ def test_looks_redraw_exhibits_and_train_nothing(monkeypatch):
     redone = changed(digests(), digests(plugins=plugins))
     assert {path.partition("records/")[2] for path in redone} == {
         "figures/grid.json",
+        "figures/grid_gains.json",
         "tables/grid.json",
         "report.json",
     }

@@ -91,7 +91,8 @@ def test_a_curve_is_the_mean_and_range_of_its_seeds(page):
 @pytest.mark.parametrize("exhibit", ["grid", "answer"])
 def test_a_cell_need_not_be_a_classifier(exhibit, in_tmp, monkeypatch):
     monkeypatch.setattr(Transfer, "metrics", ("map25",))
-    monkeypatch.setattr(Transfer, "task", replace(Transfer.task, has_confusion=False))
+    task = replace(Transfer.task, has_confusion=False, metrics={"map25": "map25"})
+    monkeypatch.setattr(Transfer, "task", task)
     results = present(scored(grid=GRID, exhibits=exhibit))
     compared = rows(results / "comparisons.csv")[1]
     assert [compared[key] for key in ("metric", "gain", "gain_low")] == ["map25", "3.0", ""]

@@ -74,8 +74,8 @@ def test_the_whole_paper_scale_plans(tmp_path):
     output = snakemake(tmp_path, "--dry-run", scale="paper", seeds=[0], datasets=datasets)
     assert len(re.findall(r"Job \d+: download:", output)) == 9
     # The grid and the detection exhibits each have a figure and a table, the claims a table, and
-    # five figures of gradients have their controls.
-    assert len(re.findall(r"Job \d+: (?:figure|table):", output)) == len(GROUPS["all"]) + 9
+    # five figures of gradients have their controls. The grid also has its gains.
+    assert len(re.findall(r"Job \d+: (?:figure|table):", output)) == len(GROUPS["all"]) + 10
     for cell in ("scannet/votenet/strl/seed0/sunrgbd", "kitti_raw/pvrcnn/strl/seed0/kitti"):
         assert f"{cell}/finetune/metrics.json" in output
     assert "generate" not in re.findall(r"Job \d+: (\w+):", output)

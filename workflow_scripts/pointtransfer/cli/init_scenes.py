@@ -119,7 +119,7 @@ def _typical(paths: Iterable[Path]) -> list[Path]:
     middle = np.searchsorted(np.cumsum([*sizes.values()]), sum(sizes.values()) / 2)
     chosen = list(sizes)[middle:][:_MOST_SEEN]
     fitting = np.searchsorted(np.cumsum([sizes[path] for path in chosen]), SAMPLED_BYTES)
-    return chosen[: max(1, fitting)]
+    return chosen[: max(1, int(fitting))]
 
 
 def _glance(own: Dataset, files: Sequence[Block]) -> list[_Seen]:

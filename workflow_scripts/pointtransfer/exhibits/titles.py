@@ -38,7 +38,10 @@ _TITLES = {
     "further_density": "Accuracy on sparser clouds",
     "further_compute": "Accuracy for the arithmetic spent",
     "further_encoder_only": "Segmentation without the pre-trained decoder",
-    "modern": "Newer backbones and strategies",
+    "modern_protocols": "Later networks under a probe and fine-tuned",
+    "modern_layers": "The first layer against the last, in later networks",
+    "modern_gradients": "Gradients by layer, in later networks",
+    "modern_normals": "Predicting normals, in later networks",
     "answer": "The candidates, and the winner's mistakes",
 }
 

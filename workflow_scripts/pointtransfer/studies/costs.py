@@ -47,7 +47,7 @@ _PAIR_SECONDS, _PAIR_MB = 0.001, 0.008  # of an SVM, for a pair of classes
 
 def uses_gpu(cell: Cell) -> bool:
     if isinstance(cell, CrossValidated | Final):
-        return any(map(uses_gpu, _fitted_by(cell)))
+        return any(map(uses_gpu, fitted_by(cell)))
     if isinstance(cell, Encoder) and cell.own:
         return True  # even untrained it is tried, and may have no code for a CPU
     encodes = isinstance(cell, OnTarget | GradientNorms | Drift | Preflight)
@@ -76,7 +76,7 @@ def _of_job(cell: Cell, config: Config, on_gpu: bool) -> Cost:
     base = Cost(threads=threads_of(cell, config), gpus=gpus)
     base = replace(base, memory_mb=base.memory_mb + gpus * _GPU_PROCESS_MB)
     if isinstance(cell, CrossValidated | Final):
-        each = (_of_job(one, config, on_gpu) for one in _fitted_by(cell))
+        each = (_of_job(one, config, on_gpu) for one in fitted_by(cell))
         dearest = max(each, key=lambda cost: cost.seconds, default=base)
         fits = cell.folds + 1 if isinstance(cell, CrossValidated) else 1
         seconds = base.seconds + fits * max(0, dearest.seconds - base.seconds)
@@ -119,7 +119,7 @@ def workload_of(cell: Transfer) -> Workload:
     return resolve_name(own)(cell) if own else Workload(1, cell.schedule.points)
 
 
-def _fitted_by(cell: CrossValidated | Final) -> list[Transfer]:
+def fitted_by(cell: CrossValidated | Final) -> list[Transfer]:
     """The plain cells whose protocol it may have to fit."""
     cells = cell.transfers * bool(cell.task.refit) if isinstance(cell, Final) else (cell,)
     return [one.of if isinstance(one, CrossValidated) else one for one in cells]

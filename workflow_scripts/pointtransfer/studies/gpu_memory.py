@@ -13,13 +13,21 @@ from typing import NamedTuple
 import numpy as np
 
 from pointtransfer.cells.analysis import Analysis, GradientNorms
+from pointtransfer.cells.answer import CrossValidated, Final
 from pointtransfer.cells.training import Encoder
 from pointtransfer.cells.transfer import OnTarget, Thinned, Transfer
 from pointtransfer.config.schema import Config
 from pointtransfer.core.cell import Cell
 from pointtransfer.core.resources import GpuMemory
 from pointtransfer.registry.tasks import Workload
-from pointtransfer.studies.costs import BATCH, points_in, processes_of, uses_gpu, workload_of
+from pointtransfer.studies.costs import (
+    BATCH,
+    fitted_by,
+    points_in,
+    processes_of,
+    uses_gpu,
+    workload_of,
+)
 
 _Row = dict[str, int]
 
@@ -38,6 +46,9 @@ class _Step(NamedTuple):
 
 def gpu_memory_of(cell: Cell, config: Config) -> GpuMemory:
     """On each of its GPUs. It errs upwards, and is 0 for a cell that runs no network on one."""
+    if isinstance(cell, CrossValidated | Final):
+        needs = (gpu_memory_of(one, config) for one in fitted_by(cell))
+        return max(needs, key=lambda need: need.least_mb, default=GpuMemory())
     if not (uses_gpu(cell) and (step := _step_of(cell))):
         return GpuMemory()
     encoder, work = step.encoder, step.work
