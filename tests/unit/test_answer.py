@@ -54,6 +54,27 @@ def by_strategy(scratch, supervised, dae):
     return {"scratch": scratch, "supervised": supervised, "dae": dae}
 
 
+@pytest.mark.parametrize(
+    ("scenes", "right", "heading"),
+    [(1, 72, "No network clearly beats"), (1, 90, "The winner"), (5, 72, "The winner")],
+)
+def test_a_small_lead_on_one_scene_does_not_displace_the_forest(scenes, right, heading):
+    def confusions(right):
+        one = [[right, 100 - right], [100 - right, right]]
+        scores = {"confusions": [one] * scenes, "confusion": (scenes * np.array(one)).tolist()}
+        scores["metrics"] = {"miou": 100 * right / (200 - right), "accuracy": right}
+        return scores | {"ids": [*"abcde"[:scenes]], "scored_shapes": scenes}
+
+    grid = GRID | {"targets": "s3dis", "protocols": "finetune"}
+    _, words = table_of(
+        lambda cell: confusions(right),
+        lambda cell: confusions(70 if cell.spec.learns else 50),
+        grid=grid,
+    )
+    assert words.startswith(f"## {heading}")
+    assert ("that lead may be luck" in words) == (heading != "The winner")
+
+
 def test_the_test_split_plays_no_part_in_the_choice():
     validation = by_strategy(50, 80, 78)
     agreeing, _ = answer(validation, by_strategy(40, 90, 60))

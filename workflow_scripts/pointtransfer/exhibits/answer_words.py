@@ -46,7 +46,8 @@ def heading(ranking: Ranking) -> str:
     if _unbeaten_guess(ranking):
         return f"No candidate beats always answering {_constant_answer(ranking)} on {data}"
     if isinstance(group, RivalGroup):
-        return f"No network beats the classical model on {data}: {group.title}"
+        clearly = "clearly " * ranking.spared
+        return f"No network {clearly}beats the classical model on {data}: {group.title}"
     return f"The winner on {data}: {group.title}"
 
 
@@ -161,6 +162,11 @@ def _against_classical(ranking: Ranking) -> str:
     networks = (one for one in ranking.candidates if not isinstance(one.group, RivalGroup))
     if not (other := next(networks, None) if is_rival else ranking.best_rival(learns=True)):
         return ""
+    if ranking.spared:
+        return (
+            f"The best network, {other.group.title}, scores {other.validation.mean:.1f}% on "
+            f"validation. On so few {ranking.task.unit}s, that lead may be luck."
+        )
     lead = stated(winner.validation - other.validation, " points", "+")
     name = f"best network, {other.group.title}," if is_rival else "best classical model"
     return f"The {name} scores {other.validation.mean:.1f}% on validation, so the lead is {lead}."

@@ -17,6 +17,8 @@ from pointtransfer.exhibits.seed_groups import SeedGroup, controls_of, seed_grou
 
 WINNER, TIED, BEHIND, STOPPED = "winner", "too close to tell", "behind", "stopped early"
 SPLITS = ("validation", "test")  # a candidate has a sample of each name
+# So few scenes give no useful interval, and on a single one a poorer model can lead by some points.
+FEWEST_UNITS, LUCKY_LEAD = 5, 10
 
 Outcome = dict[str, Any]  # a record, or its part about the test split
 
@@ -138,6 +140,8 @@ class Ranking:
         self.candidates = sorted(self._by_group.values(), key=lambda c: _place(c, c.validation))
         if not self.candidates:
             raise UserError(f"every candidate on '{self.target.name}' diverged.")
+        if self.spared and (classical := self.best_rival(learns=True)):
+            self.candidates.sort(key=lambda one: one is not classical)
         self.has_test = bool(self.winner.test)
         others = self.candidates[1:]
         self.verdicts = {self.winner: WINNER} | {
@@ -148,6 +152,17 @@ class Ranking:
     @property
     def winner(self) -> Candidate:
         return self.candidates[0]
+
+    @cached_property
+    def spared(self) -> bool:
+        """Whether the classical model wins though a network leads it, by no more than luck."""
+        best, classical = self.candidates[0], self.best_rival(learns=True)
+        if self.task.cross_validation or not classical or isinstance(best.group, RivalGroup):
+            return False
+        guess, units = self.best_rival(learns=False), best.validation.units
+        has_learnt = not guess or classical.validation.mean > guess.validation.mean
+        lead = best.validation.mean - classical.validation.mean
+        return has_learnt and units < FEWEST_UNITS and lead < LUCKY_LEAD / units**0.5
 
     @property
     def folds(self) -> int:
