@@ -17,7 +17,9 @@ from studies import write_boxes
 REFERENCE = Path(__file__).parents[2] / "results/reference"
 
 
-@pytest.mark.parametrize("study", ["transfer", "forty_classes", "rates", "rates_short"])
+@pytest.mark.parametrize(
+    "study", sorted(one.parent.name for one in REFERENCE.glob("*/config.yaml"))
+)
 def test_the_results_have_a_real_score_for_each_cell_of_their_config(study, in_tmp):
     plan = Plan(read_config(REFERENCE / study / "config.yaml"))
     assert plan.config.name == study  # which is where the script looks
