@@ -1,6 +1,7 @@
 """Runs one cell of a run."""
 
 import argparse
+import atexit
 import faulthandler
 import io
 import logging
@@ -9,8 +10,9 @@ import shlex
 import signal
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import NoReturn
 
 from pointtransfer.core import locks, stopping
 from pointtransfer.core.cell import Cell, Result
@@ -73,7 +75,7 @@ def _start(run_file: Path, target: Path, threads: int, log_file: Path) -> int:
     stopping.stop_without(run_file)
     if rank not in (None, "0"):
         _start_log(log_file, logging.WARNING)
-        return _status_of(lambda: making.assist(cell, resources), note)
+        _assist(cell, resources, note)
     with _alone(cell, note, run_file, log_file):
         _start_log(log_file, logging.DEBUG)
         log.debug("Digest %s of %s", cell.digest, cell.settings)
@@ -86,6 +88,15 @@ def _start(run_file: Path, target: Path, threads: int, log_file: Path) -> int:
             note.forget()
             return 0
     return _start_again_under_torchrun(processes, note, log_file)
+
+
+def _assist(cell: Cell, resources: Resources, note: JobNote) -> NoReturn:
+    """Ends without Python's own shutdown, in which a thread of the process group can abort."""
+    status = 0
+    with suppress(SystemExit):  # when training is over
+        status = _status_of(lambda: making.assist(cell, resources), note)
+    atexit._run_exitfuncs()
+    os._exit(status)
 
 
 @contextmanager
